@@ -58,6 +58,18 @@ def python_source(name: str, version: str) -> Path:
     return CACHE / f"{name}-{version}"
 
 
+def copy_django(root: Path) -> Path:
+    """Puts a copy of Django's package, 3,660 files, into this folder, and returns the folder."""
+    package = python_source("django", "5.2.7") / "django"
+    shutil.copytree(package, root / "django", ignore=shutil.ignore_patterns("__pycache__"))
+    return root
+
+
+def git(root: Path, *words: str) -> None:
+    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
+    subprocess.run(["git", *identity, *words], cwd=root, check=True)
+
+
 def npm_source(name: str, version: str) -> Path:
     """An npm package's files, unpacked. Copy them before you edit them."""
     label = f"{name.replace('/', '-')}-{version}"

@@ -18,7 +18,6 @@ import asyncio
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -183,10 +182,10 @@ async def as_new_process(root: str, cache: str, name: str, started: str) -> None
     print(json.dumps(figures))
 
 
-def growth(table: Table, package: Path) -> None:
+def growth(table: Table) -> None:
     with corpus.building("django-ten-times") as folder:
         for copy in range(10 if folder else 0):
-            shutil.copytree(package, f"{folder}/{copy}/django")
+            corpus.copy_django(Path(f"{folder}/{copy}"))
     large = corpus.CACHE / "django-ten-times"
     ripgrep(large, "-c", "so that the system has the files in its cache")
     one, ten = (in_new_process(root, "QuerySet.get_or_create") for root in (large / "0", large))
@@ -204,17 +203,15 @@ def growth(table: Table, package: Path) -> None:
 
 
 async def main() -> None:
-    package = corpus.python_source("django", "5.2.7") / "django"
     serena_peer.install()
     table = Table()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        root = scratch / "project"
-        shutil.copytree(package, root / "django", ignore=shutil.ignore_patterns("__pycache__"))
+        root = corpus.copy_django(scratch / "project")
         async with Toolbox(root, tools=["cs"], cache_dir=scratch / "cache") as box:
             await definitions(table, box, root, scratch)
             await searches(table, box, root)
-    growth(table, package)
+    growth(table)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ through `Toolbox.call` in this process. The two take turns, and each figure is a
 import asyncio
 import json
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -97,13 +96,11 @@ async def overhead(table: Table, root: Path, scratch: Path, symbol: Symbol) -> N
 
 
 def main() -> None:
-    package = corpus.python_source("django", "5.2.7") / "django"
     serena_peer.install()
     table = Table()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        root = scratch / "project"
-        shutil.copytree(package, root / "django", ignore=shutil.ignore_patterns("__pycache__"))
+        root = corpus.copy_django(scratch / "project")
         symbols = sample(root, 16)
         beside_serena(table, root, scratch, symbols)
         asyncio.run(overhead(table, root, scratch, symbols[0]))
