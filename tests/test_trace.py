@@ -1,10 +1,12 @@
 import json
 import os
 import random
+from contextlib import suppress
 
 import pytest
 
-from tarloop import Agent, Reply, Run, UsageError
+from tar_cli import recorded
+from tarloop import Agent, Reply, Run, TarloopError, UsageError
 from tarloop.testing import ScriptedModel, call
 
 
@@ -47,6 +49,46 @@ def test_a_damaged_trace_reads_or_names_the_line(workspace, tmp_path):
             assert "t.jsonl:" in str(error)
             refused += 1
     assert refused > 100
+
+
+ODD = [None, True, -1, 10**30, 1e308, float("nan"), "", "x", "\ud800\x00", [], [[]], {}, {"a": {}}]
+
+
+def spoil(value, dice):
+    """The value with one part, at any depth, dropped or of another kind."""
+    if not value or not isinstance(value, dict | list) or dice.random() < 0.1:
+        return dice.choice(ODD)
+    value, key = (
+        value.copy(),
+        dice.choice(list(value if type(value) is dict else range(len(value)))),
+    )
+    if dice.random() < 0.2:
+        del value[key]
+    else:
+        value[key] = spoil(value[key], dice)
+    return value
+
+
+def test_a_rearranged_trace_is_refused_or_serves_every_subcommand(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("TARLOOP_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.chdir(workspace)
+    steps = [call("write", path="a.txt", content="a"), call("think", thought_process="é"), "Done."]
+    model = ScriptedModel(steps)
+    trace = Agent(model, tools=["write", "think"], approve=True).run_sync("Go").trace
+    whole, shown = [json.loads(line) for line in trace.read_bytes().splitlines()], 0
+    for seed in range(int(os.environ.get("TRACE_EDITS", 120))):
+        dice, records = random.Random(seed), whole.copy()
+        here, there = dice.randrange(len(whole)), dice.randrange(len(whole))
+        records[here] = spoil(records[here], dice) if seed % 4 else records[there]
+        trace.write_text("".join(json.dumps(record) + "\n" for record in records))
+        (workspace / "a.txt").write_text("a")
+        with suppress(TarloopError):
+            recorded.runs()
+            recorded.show(str(trace), full=True)
+            recorded.show(str(trace), html=tmp_path / "run.html", as_json=True)
+            shown += 1
+            recorded.undo(str(trace))
+    assert shown > 40
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

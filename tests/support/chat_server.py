@@ -14,6 +14,8 @@ class ChatServer(ThreadingHTTPServer):
     one of these. The last step repeats.
     """
 
+    request_queue_size = 512
+
     def __init__(self, steps):
         super().__init__(("127.0.0.1", 0), Handler)
         self.steps, self.requests = list(steps), []

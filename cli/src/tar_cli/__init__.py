@@ -65,6 +65,8 @@ def main() -> None:
     # at either time is a fifth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # pydantic would search every installed package for plugins, which may report what it validates.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     configure_logs()
@@ -92,6 +94,8 @@ def _add_commands(asked: str) -> None:
 
     An entry point in `tarloop.commands` is a function as Typer takes them, or a Typer.
     """
+    if asked in ("", "-h", "--help") and _add_summaries():
+        return
     for name in [asked] if asked in _BUILT_IN else _BUILT_IN:
         app.command(name)(_BUILT_IN[name])
     if asked in _BUILT_IN or asked == "--version":
@@ -112,3 +116,21 @@ def _add_commands(asked: str) -> None:
                 app.add_typer(command, name=name)
             else:
                 app.command(name)(command)
+
+
+def _add_summaries() -> bool:
+    """Add each command without its options, which a list of them does not need.
+
+    That spares importing pydantic and the core. False if a plugin needs a closer look.
+    """
+    if "_TARLOOP_COMPLETE" in os.environ:
+        return False
+    try:
+        found = {e.name: e.load() for e in metadata.entry_points(group="tarloop.commands")}
+    except (Exception, SystemExit):
+        return False
+    if any(isinstance(command, typer.Typer) for command in found.values()):
+        return False
+    for name, command in (_BUILT_IN | dict(sorted(found.items())) | _BUILT_IN).items():
+        app.command(name, help=command.__doc__)(lambda: None)
+    return True

@@ -98,7 +98,7 @@ def _write_report(run: "Run", path: Path) -> None:
         raise UsageError(f"{path} is a trace's name. Name a file for the page, like report.html.")
     page = render(run)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, "utf-8")
+    path.write_text(page, "utf-8", "replace")
 
 
 def undo(name: o.RunName) -> None:

@@ -8,6 +8,8 @@ import typer
 
 from . import options as o
 
+_MOST_READ = 40_000_000
+
 
 def run(
     task: Annotated[str, typer.Argument(metavar="TASK", help="What to do; - reads it from stdin.")],
@@ -46,7 +48,7 @@ def run(
         stream=stream,
         sandbox=_sandbox(no_sandbox),
     )
-    text = sys.stdin.read() if task == "-" else task
+    text = _given(task)
     session = Session(yes, as_json)
     agent = session.agent(model, folder, settings)
     session.finish(agent.run(text, trace=trace, on_event=session.watch))
@@ -141,7 +143,7 @@ def call(
     """Call one tool, with no model. Typing the call is its approval."""
     from tarloop import Result, Toolbox, exit_code, interruptible, printable
 
-    given = sys.stdin.read() if arguments == "-" else arguments
+    given = _given(arguments)
 
     async def once() -> Result:
         box = Toolbox(
@@ -152,6 +154,11 @@ def call(
     result = interruptible(once()) or Result(status="unknown", text="Interrupted.")
     print(result.model_dump_json(ensure_ascii=True) if as_json else printable(result.text))
     raise typer.Exit(exit_code(result.status))
+
+
+def _given(text: str) -> str:
+    """The argument, or for `-` standard input, up to a length that the core refuses."""
+    return sys.stdin.read(_MOST_READ).removeprefix("\ufeff") if text == "-" else text
 
 
 def _sandbox(off: bool) -> dict[str, Any] | None:

@@ -24,7 +24,6 @@ from .settings import Section, Settings
 from .showing import clip, exit_code, printable, timeless
 from .toolbox import Toolbox
 from .tools import Example, Tool, in_thread, tool
-from .trace import read_trace
 from .values import (
     Approval,
     Call,
@@ -78,7 +77,6 @@ __all__ = [
     "log",
     "own_verdict",
     "printable",
-    "read_trace",
     "timeless",
     "tool",
     "worked_examples",

@@ -1,5 +1,6 @@
 """The path of one call: validation, hooks, approval, the tool, hooks again. It never raises."""
 
+import errno
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from inspect import isawaitable
@@ -19,6 +20,13 @@ from .values import Approval, Call, Integration, Result
 
 Approver = Callable[[Approval], bool | str | Awaitable[bool | str]]
 """Returns True to allow a change. False denies it, and so does a string, which is the reason."""
+
+_ELSEWHERE = "TARLOOP_STATE_DIR and TARLOOP_CACHE_DIR name other folders for tarloop's own files."
+_MACHINE_FAULTS: dict[int | None, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), f"The user must free some space. {_ELSEWHERE}"),
+    **dict.fromkeys((errno.EROFS, errno.EACCES), _ELSEWHERE),
+    **dict.fromkeys((errno.EMFILE, errno.EFBIG), "The user must raise that limit, with ulimit."),
+}
 
 
 async def perform(ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
@@ -41,8 +49,7 @@ async def perform(ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
             result = Result(status="error", text=str(error))
         except (Exception, SystemExit) as error:
             log("debug", "tool crashed", tool=call.name, error=type(error).__name__)
-            advice = "Nothing was checked. Try other arguments or another tool."
-            result = Result(status="error", text=f"{call.name} crashed: {explain(error)}\n{advice}")
+            result = _failure(call, error)
         result = await _after(ctx, call, result)
         span.record(call, result, box.capture_content)
         seconds = span.seconds
@@ -62,6 +69,14 @@ async def perform(ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
     return CallFinished(
         call=call, result=result, seconds=seconds, writes=writes, shown=shown, labels=labels
     )
+
+
+def _failure(call: Call, error: BaseException) -> Result:
+    if isinstance(error, OSError) and (fix := _MACHINE_FAULTS.get(error.errno)):
+        cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        return Result(status="error", text=f"{call.name} could not finish. {cause}. {fix}")
+    advice = "Nothing was checked. Try other arguments or another tool."
+    return Result(status="error", text=f"{call.name} crashed: {explain(error)}\n{advice}")
 
 
 async def _before(

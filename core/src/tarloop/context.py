@@ -56,6 +56,7 @@ class _Shared:
         self.states = Instances()
         self.stop_reason: str | None = None
         self.clocks = Clocks()
+        self.warned: set[str] = set()
 
 
 class Context:
@@ -78,7 +79,6 @@ class Context:
         self.overflow: ContextOverflow | None = None
         """Set while the model's last request stands refused as too large."""
         self.listener = listener
-        self.warned: set[str] = set()
         self.shared = _Shared(writer)
 
     def service(self, kind: Callable[["Context"], T]) -> T:
@@ -118,8 +118,8 @@ class Context:
 
     async def warn(self, text: str) -> None:
         """Tell the user, once in a run."""
-        if text not in self.warned:
-            self.warned.add(text)
+        if text not in self.shared.warned:
+            self.shared.warned.add(text)
             await self.emit(Notice(text=text))
 
     async def emit(self, event: Event) -> None:

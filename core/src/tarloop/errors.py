@@ -1,5 +1,7 @@
 """Errors. Each message names its cause and, where there is one, the fix."""
 
+from pydantic import ValidationError
+
 
 class TarloopError(Exception):
     """Base of every error that is meant to be shown as it is, without a traceback."""
@@ -33,3 +35,9 @@ class ContextOverflow(ModelError):
 def explain(error: BaseException) -> str:
     """One line for any exception: ours speak for themselves, others need their type."""
     return str(error) if isinstance(error, TarloopError) else f"{type(error).__name__}: {error}"
+
+
+def problems(error: ValidationError) -> str:
+    """What is wrong, field by field, without the values: they may be secret or huge."""
+    found = error.errors(include_input=False, include_url=False)
+    return " ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in found[:8])

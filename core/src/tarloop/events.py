@@ -1,7 +1,7 @@
 """The typed events of a run. Its history, trace, views and metrics all derive from them."""
 
 from time import time as _now
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,11 +9,12 @@ from .models import Reply
 from .values import Call, Data, Outcome, Result, Text, Usage, Value
 
 TRACE_FORMAT = 1
+Seconds = Annotated[float, Field(ge=0, lt=1e11)]
 
 
 class Event(Value):
     type: str
-    time: float = Field(default_factory=_now)
+    time: Seconds = Field(default_factory=_now)
     stored: ClassVar[bool] = True
     """Whether it belongs to the run's record. Others are only shown as they happen."""
 
@@ -48,7 +49,7 @@ class ModelReplied(Event):
     type: Literal["model_replied"] = "model_replied"
     step: int
     reply: Reply
-    seconds: float = 0
+    seconds: Seconds = 0
 
 
 class Thought(Event):
@@ -69,7 +70,7 @@ class CallFinished(Event):
     call: Call
     """The call as it ran, after any rewriting."""
     result: Result
-    seconds: float = 0
+    seconds: Seconds = 0
     writes: bool = False
     """Whether the call was an attempt to change something."""
     shown: Text | None = None

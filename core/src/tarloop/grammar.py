@@ -154,8 +154,8 @@ def _read_call(text: str, start: int) -> tuple[Call, int]:
     assert head
     name, start = head[1], head.end()
     if not text.startswith("{", start):
-        rest = text[head.end(1) :].partition("\n")[0]
-        return Call.parse(name, rest.strip("`() \r")), head.end(1) + len(rest)
+        end = text.find("\n", head.end(1)) % (len(text) + 1)
+        return Call.parse(name, text[head.end(1) : end].strip("`() \r")), end
     try:
         arguments, end = json.JSONDecoder(strict=False).raw_decode(text, start)
         return Call.parse(name, json.dumps(arguments)), end

@@ -24,6 +24,7 @@ class Hooks:
     def __init__(self) -> None:
         self._manager = pluggy.PluginManager("tarloop")
         self._manager.add_hookspecs(hookspecs)
+        self._warned: set[str] = set()
         self.policies: set[str] = set()
         self.impls: dict[str, list[pluggy.HookImpl]] = {name: [] for name in _NAMES}
 
@@ -84,8 +85,12 @@ class Hooks:
         message = ctx.scrub(f"The plugin {impl.plugin_name!r} failed in {name}: {explain(error)}")
         if impl.plugin_name in self.policies and name not in ("on_event", "run_finished"):
             raise UsageError(message) from error
-        if message not in ctx.warned:
-            ctx.warned.add(message)
+        self.warn(message)
+
+    def warn(self, message: str) -> None:
+        """Log a plugin's fault, once."""
+        if message not in self._warned:
+            self._warned.add(message)
             log("warning", message)
 
 

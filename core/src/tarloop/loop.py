@@ -12,12 +12,13 @@ from .errors import ContextOverflow, ModelError, TarloopError
 from .grammar import NativeGrammar, TextGrammar, Turn
 from .hooks import expect
 from .models import Model, Reply
-from .outcomes import own_verdict, worst
+from .outcomes import standing
 from .run import Run, new_call_id
 from .spans import ChatSpan, Span
 from .values import Call, Retry, Usage, Verdict
 
 MAX_WASTED_TURNS = 3
+MAX_CALLS_IN_A_TURN = 100
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _CUT = "Your reply was cut off at the output limit."
 
@@ -127,6 +128,9 @@ class Loop:
     def _check(self, turn: Turn) -> Turn:
         """The turn with ids that every provider takes back, and nothing cut off left to run."""
         reply = turn.reply
+        if len(reply.calls) > MAX_CALLS_IN_A_TURN:
+            complaint = f"Nothing ran: a turn may have at most {MAX_CALLS_IN_A_TURN} calls."
+            return Turn(reply.replace(calls=(), provider={}), turn.thought, complaint=complaint)
         calls = [self._with_id(call) for call in reply.calls]
         if reply.finish == "length":
             if not calls:
@@ -178,12 +182,11 @@ class Loop:
             if isinstance(value, Retry):
                 await self.ctx.emit(events.Told(text=value.reason, source=source))
                 return None
-            may_verify = source == "verify" and source in self.box.hooks.policies
-            if expect(value, Verdict).outcome != "verified" or may_verify:
-                verdicts.append(value)
+            trusted = source == "verify" and source in self.box.hooks.policies
+            verdicts.append((expect(value, Verdict), trusted))
         if self.ctx.shared.stop_reason:
             return None
-        return worst(verdicts, own_verdict(self.run, bool(self.ctx.settings.tests)))
+        return standing(self.run, verdicts, bool(self.ctx.settings.tests))
 
 
 def _size(run: Run) -> int:

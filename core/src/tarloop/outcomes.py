@@ -25,7 +25,19 @@ def own_verdict(run: Run, tests_required: bool = False) -> Verdict:
     return Verdict(outcome="answered", reason="No change was made, and nothing was verified.")
 
 
-def worst(verdicts: Sequence[Verdict], own: Verdict) -> Verdict:
-    """The plugins' worst verdict. None of them can call a run that made changes `answered`."""
-    fitting = [v for v in verdicts if v.outcome != "answered" or own.outcome == "answered"]
+def standing(run: Run, verdicts: Sequence[tuple[Verdict, bool]], tests_required: bool) -> Verdict:
+    """The worst of the plugins' verdicts, each given with whether it is the verify policy's.
+
+    Only that policy can say `verified`, or that files which changed, though the run attempted no
+    change, were left by its tests.
+    """
+    own = own_verdict(run, tests_required)
+    attempted = any(type(e) is CallFinished and e.writes for e in run.events)
+
+    def fits(verdict: Verdict, trusted: bool) -> bool:
+        if verdict.outcome == "answered":
+            return own.outcome == "answered" or (trusted and not attempted and not tests_required)
+        return trusted or verdict.outcome != "verified"
+
+    fitting = [verdict for verdict, trusted in verdicts if fits(verdict, trusted)]
     return min(fitting, key=lambda verdict: _WORST_FIRST.index(verdict.outcome), default=own)

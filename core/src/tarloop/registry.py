@@ -9,7 +9,6 @@ import pluggy
 from .context import Context
 from .discovery import PLUGINS, POLICIES, Catalog
 from .errors import UsageError
-from .logs import log
 from .spans import Span
 from .tools import Tool
 
@@ -28,8 +27,6 @@ class Registry:
         self.complete = False
         """Whether `offered` is final. Some plugins give their tools only when the Toolbox opens."""
         self.hosts: dict[str, Tool] = {}
-        self.broken: dict[str, str] = {}
-        """Why each plugin that could not be loaded is left out."""
         self._ctx = ctx
         self._hooks = ctx.toolbox.hooks
         self._given: dict[str, list[Tool]] = {}
@@ -81,13 +78,10 @@ class Registry:
         return self._installed().get(name) or self.hosts.get(name)
 
     def _add(self, name: str) -> None:
-        if name in self.broken:
-            return
         try:
             self._hooks.add(self.catalog.load(PLUGINS, name), name)
         except UsageError as error:
-            self.broken[name] = str(error)
-            log("warning", str(error))
+            self._hooks.warn(str(error))
 
     def _late(self) -> list[pluggy.HookImpl]:
         return [i for i in self._hooks.impls["register_tools"] if iscoroutinefunction(i.function)]
@@ -120,7 +114,8 @@ class Registry:
         for name in known if self.wanted is None else self.wanted:
             if name in known:
                 try:
-                    known[name].schema()
+                    if self.wanted is None or not self._ctx.toolbox.one_shot:
+                        known[name].schema()
                 except Exception as error:
                     if self.wanted is not None:
                         raise UsageError(f"The tool {name!r} has no schema: {error}") from error
@@ -133,7 +128,4 @@ class Registry:
                 raise UsageError(f"There is no tool {name!r}. Installed: {names or 'none'}.")
 
     def _leave_out(self, tool: Tool, plugin: str, why: str) -> None:
-        message = f"The tool {tool.name!r} of {plugin} is left out: {why}."
-        if message not in self._ctx.warned:
-            self._ctx.warned.add(message)
-            log("warning", message)
+        self._hooks.warn(f"The tool {tool.name!r} of {plugin} is left out: {why}.")

@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
+
+if TYPE_CHECKING:
+    from docstring_parser import Docstring
 
 
 class Signature:
@@ -20,8 +22,10 @@ class Signature:
         self._function = function
 
     @cached_property
-    def _doc(self) -> docstring_parser.Docstring:
-        return docstring_parser.parse(inspect.getdoc(self._function) or "")
+    def _doc(self) -> "Docstring":
+        from docstring_parser import parse
+
+        return parse(inspect.getdoc(self._function) or "")
 
     @property
     def summary(self) -> str:

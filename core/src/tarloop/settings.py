@@ -17,7 +17,7 @@ from pydantic import (
     ValidationError,
 )
 
-from .errors import UsageError
+from .errors import UsageError, problems
 from .logs import log
 
 M = TypeVar("M", bound=BaseModel)
@@ -136,9 +136,3 @@ def _validate(kind: type[M], values: dict[str, Any], where: str) -> M:
         return kind.model_validate(values)
     except ValidationError as error:
         raise UsageError(f"In {where}: {problems(error)}") from None
-
-
-def problems(error: ValidationError) -> str:
-    """What is wrong, field by field, without the values: they may be secret or huge."""
-    found = error.errors(include_input=False, include_url=False)
-    return " ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in found[:8])

@@ -90,12 +90,12 @@ class Toolbox:
             within: A context from `record`, to make the call part of that run.
             on_event: Receives this call's events, such as its progress.
         """
-        text = (
-            arguments
-            if isinstance(arguments, str)
-            else json.dumps(arguments or {}, default=to_jsonable_python)
-        )
-        call = Call.parse(name, text, new_call_id())
+        try:
+            if not isinstance(arguments, str):
+                arguments = json.dumps(arguments or {}, default=to_jsonable_python)
+            call = Call.parse(name, arguments, new_call_id())
+        except (ValueError, TypeError, RecursionError) as error:
+            call = Call(id=new_call_id(), name=name, problem=f"The arguments are no JSON: {error}.")
         async with self:
             ctx = copy(within) if within else Context(self)
             ctx.listener = on_event or ctx.listener

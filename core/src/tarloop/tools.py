@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from .errors import ToolError, UsageError
+from .errors import ToolError, UsageError, problems
 from .schemas import Signature, schema_problems
-from .settings import problems
 from .values import Result
 
 if TYPE_CHECKING:

@@ -1,6 +1,8 @@
 """The trace: one event on each line, written as the run goes."""
 
+import errno
 import fcntl
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,10 +10,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from pydantic_core import from_json
+from pydantic import ValidationError
 
-from .errors import UsageError
+from .errors import UsageError, problems
 from .events import TRACE_FORMAT, Event, RunStarted, parse_event
+
+MAX_LINE_BYTES = 128 << 20
+_TOO_LONG = f"an event is past the limit of {MAX_LINE_BYTES >> 20} MiB"
 
 
 class TraceWriter:
@@ -49,6 +54,8 @@ class TraceWriter:
             return writer
 
     def write(self, line: bytes) -> None:
+        if len(line) >= MAX_LINE_BYTES:  # It could not be read again.
+            raise OSError(errno.EFBIG, _TOO_LONG)
         line += b"\n"
         while line:
             line = line[self._file.write(line) :]
@@ -98,21 +105,24 @@ def read_trace(path: Path) -> Iterator[Event]:
     number = 0
     try:
         with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+                if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+                    raise ValueError(_TOO_LONG)
                 if not line.endswith(b"\n"):
                     number -= 1
                     break
                 yield _read_line(line, first=number == 1)
     except OSError as error:
         raise UsageError(f"Cannot read the trace {path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise UsageError(f"{path}:{number} is not part of a tarloop trace: {error}") from error
+    except (ValueError, RecursionError) as error:
+        why = problems(error) if isinstance(error, ValidationError) else error
+        raise UsageError(f"{path}:{number} is not part of a tarloop trace: {why}") from error
     if not number:
         raise UsageError(f"{path} holds no run.")
 
 
 def _read_line(line: bytes, first: bool) -> Event:
-    record = from_json(line)
+    record = json.loads(line)  # It reads deeper nesting than pydantic can write.
     if not isinstance(record, dict):
         raise ValueError("expected a JSON object")
     if first and record.get("format", TRACE_FORMAT) != TRACE_FORMAT:

@@ -9,6 +9,8 @@ from pydantic_core import PydanticSerializationError, from_json, to_json, to_jso
 Status = Literal["pass", "fail", "ok", "unknown", "error"]
 Outcome = Literal["verified", "failed", "unverified", "answered", "stopped"]
 
+MAX_ARGUMENT_CHARS = 32_000_000
+
 
 def _encodable(text: str) -> str:
     # Undecodable file names and arguments arrive as lone surrogates, which JSON writers refuse.
@@ -53,6 +55,9 @@ class Call(Value):
     @classmethod
     def parse(cls, name: str, text: str, id: str = "") -> Self:
         """A call from its arguments as JSON text, which may be malformed."""
+        if len(text) > MAX_ARGUMENT_CHARS:
+            problem = f"The arguments are past the limit of {MAX_ARGUMENT_CHARS:,} characters."
+            return cls(id=id, name=name, problem=problem)
         try:
             arguments = from_json(_encodable(text).strip() or "{}", allow_inf_nan=False)
         except ValueError as error:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from tarloop import Context, Tool, explain, hookimpl, log
+from tarloop import Context, Tool, explain, hookimpl
 
 from .entries import listed
 from .names import prefix
@@ -30,7 +30,9 @@ class Client:
         tools: dict[str, Tool] = {}
         for server, listing in zip(servers, listings, strict=True):
             if isinstance(listing, BaseException):
-                _warn(ctx, f"The MCP server {server.name!r} is left out: {server.explain(listing)}")
+                ctx.toolbox.hooks.warn(
+                    f"The MCP server {server.name!r} is left out: {server.explain(listing)}"
+                )
                 continue
             for described in listing:
                 try:
@@ -38,11 +40,5 @@ class Client:
                     tools[tool.name] = tool
                 except Exception as error:  # No schema may cost the other tools their place.
                     whose = f"{described.name[:80]!r} of the MCP server {server.name!r}"
-                    _warn(ctx, f"The tool {whose} is left out: {explain(error)}")
+                    ctx.toolbox.hooks.warn(f"The tool {whose} is left out: {explain(error)}")
         return list(tools.values())
-
-
-def _warn(ctx: Context, text: str) -> None:
-    if text not in ctx.warned:
-        ctx.warned.add(text)
-        log("warning", text)

@@ -9,14 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from .context import Context
-from .discovery import PLUGINS
-from .errors import TarloopError, ToolError, explain
-from .hookspecs import hookimpl
-from .showing import timeless
-from .toolbox import Toolbox
-from .tools import Tool
-from .values import Approval, Call, Result
+from ..context import Context
+from ..discovery import PLUGINS
+from ..errors import TarloopError, ToolError, explain
+from ..hookspecs import hookimpl
+from ..showing import timeless
+from ..toolbox import Toolbox
+from ..tools import Tool
+from ..values import Approval, Call, Result
 
 Arguments = dict[str, Any]
 _ANSWERS = ("pass", "fail", "ok")

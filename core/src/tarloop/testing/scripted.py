@@ -1,4 +1,4 @@
-"""For testing tools, plugins and hosts without a real model."""
+"""A model that plays a script."""
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -6,13 +6,10 @@ from contextlib import asynccontextmanager
 from copy import copy
 from typing import Any
 
-from .context import Context
-from .contract import check_tool
-from .errors import ModelError
-from .models import Model, Reply, Request
-from .values import Call
-
-__all__ = ["ScriptedModel", "Step", "call", "check_tool"]
+from ..context import Context
+from ..errors import ModelError
+from ..models import Model, Reply, Request
+from ..values import Call
 
 Plain = str | Call | list[Call] | Reply | Exception
 Step = Plain | Callable[[Request], Plain | Awaitable[Plain]]
