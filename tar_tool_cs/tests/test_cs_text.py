@@ -96,7 +96,7 @@ async def test_a_very_long_line_is_shown_around_the_match(cs, write, places):
 
 async def test_a_pathological_regex_ends_and_says_what_it_missed(cs, write):
     write({"bad.txt": "a" * 60 + "!\n", "good.txt": "aa\n"})
-    result = await cs("^(a|aa)+$", "regex")
+    result = await cs("^(a|aa)+(?!.)", "regex")
     assert result.status == "unknown" and not result.data["complete"]
     assert "timed out (bad.txt)" in result.text and "good.txt:1:1" in result.text
 

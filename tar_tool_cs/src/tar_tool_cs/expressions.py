@@ -3,28 +3,29 @@
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import regex
 
 from tarloop import ToolError
 
-from .answers import Answer, Hit, count, excerpt, quote, spread
-from .literals import required
+from .answers import Answer, Hit, count, hits_at, quote, spread
 from .scope import Scope
+from .sieve import Sieve
 from .text import defining, rank
 
 _SECONDS_PER_FILE = 0.5
-_SECONDS_PER_CHARACTER = 2e-6
+_SECONDS_PER_BYTE = 2e-6
 _SECONDS_IN_ALL = 10
 _MAX_SLOW_FILES = 2
 _MAX_REPEATS = 100_000
 _SPANS_LINES = re.compile(r"\n|(?<!\\)(?:\\\\)*\\n")
 _NEGATED_SET = re.compile(r"\[\^(?:\\.|[^\]])*\]")
-# What could match otherwise, or run on for long, if it saw past the end of its line.
-_NEEDS_ONE_LINE = re.compile(r"\[\^|\[:|\\[ADGKPRWXZpz]|\(\?(?!:|P<|i\))|[*+?}]\+|\(\*")
 _REPEAT = re.compile(r"(\)\s*)?\{\s*(\d+)")
+_NAME = re.compile(r"(?:\\b)?(\w+)(?:\\b|\\\()?")
+
+Search = Callable[..., "regex.Match[str] | None"]
 
 
 class Expression:
@@ -33,36 +34,43 @@ class Expression:
     def __init__(self, pattern: str) -> None:
         self._compiled = _compile(pattern)
         self._spans_lines = bool(_SPANS_LINES.search(_NEGATED_SET.sub("", pattern)))
-        self._can_skip = not _NEEDS_ONE_LINE.search(pattern)
-        self.literals, self.fold = required(pattern)
-        only = len(self.literals) == 1 and not (self.fold or self._spans_lines)
-        self._literal = self.literals[0] if only else ""
+        self._sieve = Sieve(pattern, self._spans_lines)
 
-    def starts(self, text: str) -> list[int]:
-        """Where the first match of each matching line starts. Raises TimeoutError."""
+    def starts(self, content: bytes) -> list[int]:
+        """The offset of the first match in each matching line. Raises TimeoutError."""
+        if not (ends := self._sieve.ends(content)):
+            return ends
         # The engine's own limit is in processor time too, so a busy machine times nothing out.
-        seconds = _SECONDS_PER_FILE + len(text) * _SECONDS_PER_CHARACTER
+        seconds = _SECONDS_PER_FILE + len(content) * _SECONDS_PER_BYTE
         search = partial(self._compiled.search, concurrent=True, timeout=seconds)
-        deadline, at, starts = time.thread_time() + seconds, 0, []
-        while at < len(text):
-            if self._literal:
-                near = text.find(self._literal, at)
-            elif self._can_skip or self._spans_lines:
-                near = found.start() if (found := search(text, at)) else -1
-            else:
-                near = at
-            start, end = text.rfind("\n", 0, near) + 1, text.find("\n", near)
-            if near < 0 or start == len(text):
-                break
-            end = len(text) if end < 0 else end
-            if self._spans_lines:
-                starts.append(near)
-            elif found := search(text[start:end]):
-                starts.append(start + found.start())
+        deadline, starts = time.thread_time() + seconds, []
+        for start in (
+            _across_lines(search, content)
+            if self._spans_lines
+            else _in_lines(search, content, ends)
+        ):
+            if start is not None:
+                starts.append(start)
             if time.thread_time() > deadline:
                 raise TimeoutError
-            at = end + 1
         return starts
+
+
+def _in_lines(search: Search, content: bytes, ends: list[int]) -> Iterator[int | None]:
+    for end in ends:
+        if (start := content.rfind(b"\n", 0, end) + 1) < len(content):
+            found = search(line := content[start:end].decode())
+            yield start + len(line[: found.start()].encode()) if found else None
+
+
+def _across_lines(search: Search, content: bytes) -> Iterator[int]:
+    text, at, counted, offset = content.decode(), 0, 0, 0
+    while at < len(text) and (found := search(text, at)):
+        if (start := found.start()) == len(text) and text.endswith("\n"):
+            return
+        offset, counted = offset + len(text[counted:start].encode()), start
+        yield offset
+        at = text.find("\n", start) + 1 or len(text)
 
 
 def _compile(pattern: str) -> "regex.Pattern[str]":
@@ -84,17 +92,15 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
 
 def search(scope: Scope, query: str) -> Answer:
     expression = Expression(query)
-    name = expression.literals[0].strip() if len(expression.literals) == 1 else ""
-    definition = defining(name.encode()) if name.isidentifier() else None
-    needles = [literal.encode() for literal in expression.literals] or [b""]
+    definition = (name := _NAME.fullmatch(query)) and defining(name[1].encode())
     total, found, slow, deadline = 0, [], 0, time.monotonic() + _SECONDS_IN_ALL
-    for document, content in scope.containing(*needles, fold=expression.fold):
+    for document, content in scope.containing(b""):
         if slow == _MAX_SLOW_FILES or time.monotonic() > deadline:
             slow = _MAX_SLOW_FILES
             scope.leave_out(document, "not reached")
             continue
         try:
-            starts = expression.starts(content.decode())
+            starts = expression.starts(content)
         except (TimeoutError, MemoryError):
             scope.leave_out(document, "timed out")
             slow += 1
@@ -104,7 +110,7 @@ def search(scope: Scope, query: str) -> Answer:
             defines = definition and document.language and definition.search(content)
             found.append((rank(document.path, defines), content, starts))
     found.sort(key=lambda each: each[0])
-    hits = spread(_hits(order[-1], content.decode(), starts) for order, content, starts in found)
+    hits = spread(hits_at(order[-1], content, starts) for order, content, starts in found)
     amount = f"{count(total, 'line')} in {count(len(found), 'file')}"
     if slow:
         verdict = f"Incomplete: {quote(query)} took too long, after matching {amount}."
@@ -113,15 +119,6 @@ def search(scope: Scope, query: str) -> Answer:
     if not found:
         return Answer(f"No line matches {quote(query)}.", advice=_advice(scope, query))
     return Answer(f"{quote(query)}: {amount}.", total, len(found), hits)
-
-
-def _hits(path: str, text: str, starts: list[int]) -> Iterator[Hit]:
-    line, counted = 1, 0
-    for at in starts:
-        line, counted = line + text.count("\n", counted, at), at
-        start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
-        column = at - start + 1
-        yield Hit(path, line, column, excerpt(text[start : end if end >= 0 else None], column))
 
 
 def _advice(scope: Scope, query: str) -> str:

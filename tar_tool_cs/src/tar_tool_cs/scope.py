@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from difflib import get_close_matches
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stringzilla import contains  # type: ignore[import-not-found, unused-ignore]
@@ -87,9 +88,7 @@ class Scope:
         wider.documents, wider._left_out = self._store.sources, {}
         return wider
 
-    def containing(self, *needles: bytes, fold: bool = False) -> Iterator[tuple[Document, bytes]]:
-        """The files that hold any of the needles, which are in lower case if `fold` is set."""
-        first, *others = needles
+    def containing(self, needle: bytes) -> Iterator[tuple[Document, bytes]]:
         for document in self.documents:
             content = document.content
             if content is None:
@@ -98,14 +97,8 @@ class Scope:
                     self.leave_out(document, loaded)
                     continue
                 content = loaded
-            searched = content.lower() if fold else content
-            if not first or contains(searched, first):
+            if not needle or contains(content, needle):
                 yield document, content
-                continue
-            for needle in others:
-                if contains(searched, needle):
-                    yield document, content
-                    break
 
     def parsed(
         self,
@@ -113,15 +106,16 @@ class Scope:
         content: bytes,
         kind: str,
         compute: Callable[[bytes, Language], list[Any]],
+        stored: bool = True,
     ) -> list[Any]:
         """What `compute` gives for a source file: from memory, else from the index, else anew."""
         language = document.language
         assert language
         if document.parsed and kind in document.parsed:
             return document.parsed[kind]
-        key = f"{kind} {document.path}"
-        value: list[Any] = self._index.get(
-            key, version(language), content, lambda: compute(content, language)
+        anew, key = partial(compute, content, language), f"{kind} {document.path}"
+        value: list[Any] = (
+            self._index.get(key, version(language), content, anew) if stored else anew()
         )
         if content is document.content:
             document.parsed = {**(document.parsed or {}), kind: value}

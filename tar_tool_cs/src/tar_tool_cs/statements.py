@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tar_toolkit.definitions import Language, parse, parser, whole_word
 
+from . import indentation
+
 if TYPE_CHECKING:
     from tree_sitter import Query
 
@@ -46,6 +48,8 @@ def _query(language: Language) -> "Query":
 
 def layout(content: bytes, language: Language) -> list[Any]:
     """Each statement's start, end and parent, or nothing if the file does not parse."""
+    if language == "python":
+        return indentation.layout(content)
     from tree_sitter import QueryCursor
 
     root = parse(content, language).root_node
@@ -55,7 +59,6 @@ def layout(content: bytes, language: Language) -> list[Any]:
         node.byte_range
         for holder in QueryCursor(_query(language)).captures(root).get("it", [])
         for node in holder.named_children
-        if node.type != "case_clause"  # It does not parse without its `match`.
     )
     parents: list[int] = []
     for start, _ in spans:

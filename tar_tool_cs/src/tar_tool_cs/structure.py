@@ -111,13 +111,14 @@ def search(scope: Scope, query: str) -> Answer:
 
 def _run(scope: Scope, words: list[str], matchers: dict[Language, _Matcher]) -> None:
     needles = [word.encode() for word in words]
-    for document, content in scope.containing(*needles[:1] or [b""]):
+    for document, content in scope.containing(needles[0] if needles else b""):
         language, source = document.language, (document.path, content)
         if language not in matchers or not all(whole_word(word).search(content) for word in words):
             continue
         matcher = matchers[language]
         anchors = matcher.pattern.anchors
-        if anchors and (statements := scope.parsed(document, content, "statements", layout)):
+        stored = language != "python"  # Whose layout is as quick to find as to store.
+        if anchors and (statements := scope.parsed(document, content, "layout", layout, stored)):
             matcher.add(source, list(pieces(content, language, statements, anchors[0], needles)))
         else:
             matcher.whole(source)

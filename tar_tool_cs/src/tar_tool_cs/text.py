@@ -53,7 +53,8 @@ def search(scope: Scope, query: str) -> Answer:
 def _advice(scope: Scope, query: str) -> str:
     if _REGEX_LIKE.search(query):
         return "The query was taken literally. For a regular expression, use mode regex."
-    if files := sum(1 for _ in scope.containing(query.encode().lower(), fold=True)):
+    lower = query.encode().lower()
+    if files := sum(lower in content.lower() for _, content in scope.containing(b"")):
         pattern = quote("(?i)" + re.escape(query).replace("\\ ", " "))
         return f"It is in {count(files, 'file')} in another case: use mode regex with {pattern}."
     if any(query in document.path for document in scope.documents):
