@@ -33,6 +33,10 @@ async def test_check(module, home):
     module.write({"more.go": 'package app\n\nimport _ "example.test/later"\n'})
     result = await module.dep("check")
     assert result.status == "fail" and "more.go:3:8" in result.text, result.text
+    module.write({"more.go": 'package app\n\nimport _ "nowhere/pkg"\n'})
+    assert (await module.dep("check")).status == "fail"
+    module.write({"more.go": "package app\n\nimport (\n"})  # Its imports cannot be told.
+    assert (await module.dep("check")).status == "unknown"
     (module.root / "more.go").unlink()
     (home / "go").rename(home / "away")
     assert (await module.dep("check")).status == "unknown"

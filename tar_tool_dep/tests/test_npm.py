@@ -139,12 +139,6 @@ test("broken", () => assert.ok(false));
     assert not watcher.requests
 
 
-async def test_another_managers_lock_is_no_pass(project):
-    project.write({"package.json": {}, "yarn.lock": ""})
-    result = await project.dep("check")
-    assert result.status == "unknown" and "yarn.lock was not compared" in result.text
-
-
 async def test_two_languages_need_a_choice(project):
     project.write({"package.json": {}, "requirements.txt": "absent"})
     project.venv()

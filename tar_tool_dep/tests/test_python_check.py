@@ -133,7 +133,10 @@ async def test_the_python_version_counts(project):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({}, "no pyproject.toml"),
+        ({}, "no requirements file"),
+        ({"requirements.txt": "", "Pipfile": ""}, "Pipfile is in a format that is not read"),
+        ({"requirements.txt": "", "pdm.lock": ""}, "pdm.lock is in a format that is not read"),
+        ({"setup.py": "setup(extras_require=read())"}, "setup.py computes"),
         ({"pyproject.toml": "[tool.ruff]\n"}, "declares Python dependencies"),
         ({"pyproject.toml": "[project\n"}, "pyproject.toml cannot be read"),
         ({"pyproject.toml": '[project]\ndependencies = "flask"\n'}, "must be a list"),
@@ -166,3 +169,76 @@ async def test_nested_projects_are_named_and_can_be_chosen(project):
     result = await project.dep("check")
     assert result.status == "pass" and "not covered (give one as `path`): demo" in result.text
     assert found(await project.dep("check", path="demo")) == {("missing", "absent")}
+
+
+@pytest.mark.parametrize("need", ["jinja2>=3", "jinja2[i18n]"])
+async def test_a_lock_made_for_another_requirement_is_drift(project, flask, need):
+    project.write({"pyproject.toml": PYPROJECT.format(need), "uv.lock": UV_LOCK})
+    project.venv("jinja2-3.1.6", "markupsafe-3.0.2")
+    assert f"needs {need}, but uv.lock was made for jinja2" in (await project.dep("check")).text
+
+
+async def test_both_locks_count(project, flask):
+    stale = POETRY_LOCK.replace("3.1.6", "3.1.5")
+    manifest = PYPROJECT.format("jinja2")
+    project.write({"pyproject.toml": manifest, "uv.lock": UV_LOCK, "poetry.lock": stale})
+    project.venv("jinja2-3.1.6", "markupsafe-3.0.2")
+    assert "poetry.lock: has jinja2 3.1.5" in (await project.dep("check")).text
+
+
+async def test_a_member_is_checked_with_its_workspaces_lock(project, flask):
+    members = '[tool.uv.workspace]\nmembers = ["part"]\n'
+    part = PYPROJECT.format("markupsafe").replace("app", "part")
+    project.write({"pyproject.toml": PYPROJECT.format("jinja2") + members, "uv.lock": UV_LOCK})
+    project.write({"part/pyproject.toml": part, ".git/HEAD": ""})
+    project.venv("jinja2-3.1.6", "markupsafe-2.1.5")
+    assert "uv.lock: has markupsafe 3.0.2" in (await project.dep("check", path="part")).text
+    project.root /= "part"
+    result = await project.dep("check")
+    assert result.status == "unknown" and "../uv.lock, which was not read" in result.text
+
+
+async def test_an_environment_with_no_manifest(project, flask):
+    project.venv(*flask)
+    text = (await project.dep("why", "markupsafe")).text
+    assert "installed -> flask 3.1.2 -> jinja2 3.1.6 (>=3.1.2) -> markupsafe 3.0.2" in text
+    assert (await project.dep("check")).status == "unknown"
+    assert (await project.dep("try", "asgiref")).status == "unknown"
+    project.venv("flask-3.1.2", "jinja2-3.1.6", "markupsafe-3.0.2")
+    assert found(await project.dep("check")) == {("missing", "werkzeug")}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.cfg": "[options]\ninstall-requires = absent", "setup.py": "setup(name='a')"},
+        {
+            "setup.cfg": "[metadata]\nname = a\n[options.extras_require]\nb = c",
+            "setup.py": "setup(install_requires=['absent'])",
+        },
+        {"setup.cfg": "[options]\ninstall_requires = file: needs", "needs": "absent"},
+    ],
+)
+async def test_setup_cfg_and_setup_py_both_count(project, files):
+    project.write(files)
+    project.venv()
+    assert found(await project.dep("check")) == {("missing", "absent")}
+
+
+async def test_a_version_between_poetrys_alternatives(project, index):
+    for version in ("1.0.0", "1.0.1", "1.0.2"):
+        index.wheel("lib", version)
+    index.wheel("top", "1.0", "lib<1.0.2")
+    project.write({"pyproject.toml": '[tool.poetry.dependencies]\nlib = "1.0.0 || 1.0.2"'})
+    project.venv("lib-1.0.1")
+    assert "needs lib==1.0.0 || ==1.0.2, but 1.0.1 is" in (await project.dep("check")).text
+    assert (await project.dep("try", "lib==1.0.1")).status == "fail"
+    assert (await project.dep("try", "top")).data["projects"][0]["resolved"]["lib"] == "1.0.0"
+
+
+async def test_damaged_metadata_is_no_pass(project, flask):
+    project.write({"requirements.txt": "flask"})
+    project.venv("flask-3.1.2")
+    (project.site / "flask-3.1.2.dist-info/METADATA").write_text("")
+    result = await project.dep("check")
+    assert result.status == "unknown" and "flask-3.1.2.dist-info is damaged" in result.text

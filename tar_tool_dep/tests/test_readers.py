@@ -8,8 +8,9 @@ from packaging.specifiers import SpecifierSet
 
 from tar_tool_dep.files import Files
 from tar_tool_dep.go.module import order
+from tar_tool_dep.npm.locks import read_locks
+from tar_tool_dep.npm.manifests import read_manifests
 from tar_tool_dep.npm.specs import range_of
-from tar_tool_dep.npm.tree import read_lock, read_manifests
 from tar_tool_dep.python.manifest import read_manifest
 from tar_tool_dep.python.poetry import specifier
 from tar_tool_dep.report import hosts_only
@@ -198,9 +199,9 @@ def test_both_formats_of_npms_lock_give_the_same_tree(files):
         (files.root / "package.json").write_text(json.dumps(manifest), "utf-8-sig")
         for lock in ({"dependencies": nested}, {"packages": flat}):
             (files.root / "package-lock.json").write_text(json.dumps(lock))
-            trees.append(read_lock(files, files.root, read_manifests(files, files.root)))
-        assert list(trees[0].links()) == list(trees[1].links())
-        assert {link.target for link in trees[1].links()} - {None} == flat.keys() - {""}
+            trees.append(read_locks(files, files.root, read_manifests(files, files.root))[0][0])
+        assert list(trees[0].links) == list(trees[1].links)
+        assert {link.target for link in trees[1].links} - {None} == flat.keys() - {""}
 
 
 def test_no_address_or_file_passes_for_a_range():

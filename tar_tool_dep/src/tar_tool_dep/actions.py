@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from tar_toolkit.projects import python_environments_in
 from tar_toolkit.toolchains import Language, Project, Toolchains
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, Result, ToolError
@@ -22,7 +24,7 @@ _MANIFESTS = {
     "go": ("go.mod",),
 }  # fmt: skip
 _FORMS = {"python": "flask or flask>=3.1", "npm": "zod or zod@4", "go": "example.com/mod@v1.2.0"}
-_MAX_PACKAGES, _MAX_LENGTH, _MAX_PROJECTS = 50, 300, 12
+MAX_PACKAGES, MAX_LENGTH, MAX_PROJECTS = 50, 300, 12
 
 
 async def perform(
@@ -36,11 +38,12 @@ async def perform(
     requests = list(dict.fromkeys(request.strip() for request in packages))
     if action != "check" and not requests:
         raise ToolError(f'{action} needs `packages`, such as ["flask"].')
-    if len(requests) > _MAX_PACKAGES or any(len(request) > _MAX_LENGTH for request in requests):
-        raise ToolError(f"The limit is {_MAX_PACKAGES} packages, of {_MAX_LENGTH} characters each.")
+    if len(requests) > MAX_PACKAGES or any(len(request) > MAX_LENGTH for request in requests):
+        raise ToolError(f"The limit is {MAX_PACKAGES} packages, of {MAX_LENGTH} characters each.")
     if run_tests and action != "try":
         raise ToolError("run_tests goes with try. To run the tests as things are, use tr.")
-    backends, nested = _projects(ctx, [language] if language else list(_TOOLCHAINS), path)
+    languages = [language] if language else list(_TOOLCHAINS)
+    backends, nested = _projects(ctx, languages, path, undeclared=action == "why")
     notes = []
     if action == "check":
         notes += ["check covers every package; `packages` was not used."] * bool(requests)
@@ -62,9 +65,12 @@ def _language(backend: Backend) -> str:
 
 
 def _projects(
-    ctx: Context, languages: list[str], path: str | None
+    ctx: Context, languages: list[str], path: str | None, undeclared: bool
 ) -> tuple[list[Backend], list[Project]]:
-    """The outermost projects at or below a folder, and those nested in them."""
+    """The outermost projects at or below a folder, and those nested in them.
+
+    A Python environment with no manifest counts if there is nothing else, or if `undeclared`.
+    """
     workspace = ctx.service(Workspace)
     folder = workspace.resolve(path or ".")
     if not folder.exists():
@@ -72,24 +78,42 @@ def _projects(
     folder = folder if folder.is_dir() else folder.parent
     backends: list[Backend] = []
     nested: list[Project] = []
+
+    def project(language: str, root: Path) -> Project:
+        return Project(_TOOLCHAINS[language], root, root.relative_to(workspace.root).as_posix())
+
+    def backend(language: str, root: Path) -> Backend:
+        made: Backend = import_module(f".{language}", __package__).BACKEND(
+            ctx, project(language, root)
+        )
+        return made
+
     for language in languages:
-        toolchain = _TOOLCHAINS[language]
-        roots = {project.root for project in ctx.service(Toolchains).projects(toolchain)} | {folder}
+        known = ctx.service(Toolchains).projects(_TOOLCHAINS[language])
         outer: list[Path] = []
-        for root in sorted(roots):
+        for root in sorted({found.root for found in known} | {folder}):
             if root.is_relative_to(folder) and _has_manifest(root, language):
-                project = Project(toolchain, root, root.relative_to(workspace.root).as_posix())
                 if any(root.is_relative_to(other) for other in outer):
-                    nested.append(project)
+                    nested.append(project(language, root))
                 else:
                     outer.append(root)
-                    module = import_module(f".{language}", __package__)
-                    backends.append(module.BACKEND(ctx, project))
+        # A member has no lock of its own, so its workspace answers for it.
+        for above in folder.parents if outer else ():
+            if above.is_relative_to(workspace.root) and _has_manifest(above, language):
+                with suppress(CannotCheck):
+                    members = backend(language, above).members()
+                    outer = [above if root in members else root for root in outer]
+        backends += [backend(language, root) for root in dict.fromkeys(outer)]
+    if "python" in languages and (undeclared or not backends):
+        named = any(b.root == folder and _language(b) == "python" for b in backends)
+        other = any((folder / name).exists() for name in ("Pipfile", "environment.yml"))
+        if not named and (other or python_environments_in(folder)):
+            backends.append(backend("python", folder))
     if not backends:
         looked = "pyproject.toml, requirements file, package.json or go.mod"
         what = looked if languages[1:] else f"{languages[0]} manifest"
         raise CannotCheck(f"Nothing was checked: there is no {what} in {path or 'the workspace'}.")
-    if len(backends) > _MAX_PROJECTS:
+    if len(backends) > MAX_PROJECTS:
         names = some(backend.project.name for backend in backends)
         raise ToolError(f"There are {len(backends)} projects: {names}. Give one as `path`.")
     return backends, nested

@@ -1,5 +1,6 @@
 """What each language provides, and what all of them run their resolvers with."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -44,9 +45,13 @@ class Backend(ABC):
     def name_in(request: str) -> str | None:
         """The package that a request names, or None unless it is a plain name with versions."""
 
-    @abstractmethod
+    def members(self) -> set[Path]:
+        """The folders of the projects that share this one's lock and environment."""
+        return set()
+
     def covers(self) -> set[Path]:
-        """The folders of other projects that are part of this one, as a workspace's are."""
+        """The folders of all other projects that are checked with this one."""
+        return self.members()
 
     @abstractmethod
     async def check(self) -> Report: ...
@@ -57,6 +62,19 @@ class Backend(ABC):
 
     @abstractmethod
     async def attempt(self, requests: Sequence[str], run_tests: bool) -> Report: ...
+
+    def lock_above(self, names: Iterable[str], top: Path) -> list[str]:
+        """The gap, where a project uses the packages of a larger one that has the lock."""
+        paths = (
+            folder / name
+            for folder in self.root.parents
+            if folder.is_relative_to(top)
+            for name in names
+        )
+        if not (lock := next(filter(os.path.lexists, paths), None)):
+            return []
+        shown = os.path.relpath(lock, self.files.root)
+        return [f"Its packages are shared with the project of {shown}, which was not read."]
 
     def conceal(self, settings: str) -> None:
         """Keep the credentials in these index settings out of the result, even if echoed."""

@@ -1,16 +1,20 @@
 """Reading the repository's manifests and locks, none of which is trusted."""
 
 import json
-import tomllib
-from collections.abc import Callable, Iterator
+import os
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tar_toolkit.workspace import Workspace
-from tarloop import CannotCheck, Context, ToolError
+from tarloop import CannotCheck, Context, ToolError, clip
 
-MAX_BYTES = 50_000_000
+MAX_MANIFEST_BYTES, MAX_LOCK_BYTES = 2_000_000, 20_000_000
+MAX_YAML_DEPTH = 100
+MAX_PATTERNS = 1_000
+_BRACES = re.compile(r"\{([^{}]*)\}")
 
 
 def decode(data: bytes) -> str:
@@ -35,20 +39,30 @@ class Files:
         except ToolError:
             return None
 
-    def text(self, path: Path) -> str:
+    def text(self, path: Path, limit: int = MAX_MANIFEST_BYTES) -> str:
+        name = self.name(path)
         if not (real := self.inside(path)):
-            raise CannotCheck(f"{self.name(path)} is secret or leads out of the workspace.")
-        if not real.is_file():
-            raise CannotCheck(f"There is no file {self.name(path)}.")
-        if real.stat().st_size > MAX_BYTES:
-            raise CannotCheck(f"{self.name(path)} is over the limit of {MAX_BYTES:,} bytes.")
-        return decode(real.read_bytes())
-
-    def parse(self, path: Path, text: str | None = None) -> dict[str, Any]:
-        """A JSON or TOML document."""
-        load: Callable[[str], Any] = json.loads if path.suffix == ".json" else tomllib.loads
+            raise CannotCheck(f"{name} is secret, or a link that loops or leaves the workspace.")
+        if not os.path.isfile(real):
+            raise CannotCheck(f"{name} is missing or is not a regular file.")
         try:
-            document = load(self.text(path) if text is None else text)
+            if real.stat().st_size > limit:
+                raise CannotCheck(f"{name} is over the limit of {limit:,} bytes.")
+            return decode(real.read_bytes())
+        except OSError as error:
+            raise CannotCheck(f"{name} cannot be read: {error.strerror}.") from None
+
+    def parse(self, path: Path, text: str) -> dict[str, Any]:
+        """A JSON, YAML or TOML document. Bun's JSON has trailing commas, which YAML allows."""
+        try:
+            if path.suffix == ".json":
+                document = json.loads(text)
+            elif path.suffix in (".yaml", ".yml") or path.name in ("yarn.lock", "bun.lock"):
+                document = _yaml(text)
+            else:
+                import tomli  # Unlike tomllib it is compiled, reads TOML 1.1 and bounds nesting.
+
+                document = tomli.loads(text)
         except (ValueError, RecursionError) as error:
             raise CannotCheck(f"{self.name(path)} cannot be read: {error}") from None
         if not isinstance(document, dict):
@@ -60,18 +74,68 @@ class Files:
         """Around code that takes a document to have the shape that its format prescribes."""
         try:
             yield
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            problem = f"{type(error).__name__}: {error}"
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+            problem = clip(f"{type(error).__name__}: {error}", 200)
             raise CannotCheck(f"{self.name(path)} has a malformed entry ({problem}).") from None
 
     def folders(self, base: Path, patterns: list[str], holding: str) -> list[Path]:
-        """The folders of the workspace that match one of these globs and hold such a file."""
-        found = {
-            folder
-            for pattern in patterns
-            if not pattern.startswith("/")
-            for file in base.glob(f"{pattern.rstrip('/')}/{holding}")
-            if "node_modules" not in file.relative_to(base).parts
-            and (folder := self.inside(file.parent))
-        }
+        """The folders that match one of these globs and hold such a file. Raises ValueError."""
+        if not isinstance(patterns, list):
+            raise ValueError("the workspace's members must be a list")
+        found = set()
+        for pattern in _expanded(patterns):
+            if pattern.startswith("/") or "(" in pattern:
+                raise ValueError(f"{pattern!r} is not a plain, relative glob")
+            for folder in _matching(base, pattern.replace("\\", "/").split("/")):
+                if os.path.lexists(folder / holding):
+                    if not (real := self.inside(folder)):
+                        raise ValueError(f"{pattern!r} names a secret or outside folder")
+                    found.add(real)
         return sorted(found - {base})
+
+
+def _expanded(patterns: list[str]) -> Iterator[str]:
+    waiting = list(patterns)
+    for pattern in waiting:
+        if len(waiting) > MAX_PATTERNS or len(pattern) > MAX_PATTERNS:
+            raise ValueError(f"the limit is {MAX_PATTERNS:,} globs, of as many characters each")
+        if braces := _BRACES.search(pattern):
+            before, after = pattern[: braces.start()], pattern[braces.end() :]
+            waiting += [before + choice + after for choice in braces[1].split(",")]
+        else:
+            yield pattern
+
+
+def _matching(base: Path, parts: list[str]) -> set[Path]:
+    """Step by step, since `Path.glob` would walk every node_modules for a `**`."""
+    folders = {base}
+    for part in parts:
+        if part == "**":
+            for top in list(folders):
+                for folder, inner, _ in os.walk(top):
+                    inner[:] = [n for n in inner if n != "node_modules" and not n.startswith(".")]
+                    folders.add(Path(folder))
+        elif part not in ("", "."):
+            found = (match for folder in folders for match in folder.glob(part))
+            folders = {f.resolve() for f in found if f.name != "node_modules" and os.path.isdir(f)}
+    return folders
+
+
+def _yaml(text: str) -> Any:
+    """The last document, with every scalar as text."""
+    import yaml
+
+    loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+    try:
+        depth = 0  # libyaml builds a document by recursion, which would overflow the C stack.
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_YAML_DEPTH:
+                raise ValueError(f"it is nested past the limit of {MAX_YAML_DEPTH} levels")
+        return next(filter(None, reversed(list(yaml.load_all(text, loader)))), {})
+    except yaml.MarkedYAMLError as error:  # Its own message quotes the line.
+        line = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
+        raise ValueError(f"{error.problem}{line}") from None
+    except yaml.YAMLError:
+        raise ValueError("it holds control characters") from None

@@ -1,6 +1,5 @@
 """Who needs whom, in any language, and the chains that `why` shows."""
 
-import difflib
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
@@ -88,6 +87,8 @@ def _unneeded(graphs: list[Graph], name: str) -> str:
             only = f" Only {some(others)} does." if others else ""
             label = graph.label(keys[0])
             return f"{label} is in {graph.source}, but the project does not need it.{only}"
+    import difflib
+
     known = {node[0] for graph in graphs for node in graph.nodes.values()}
     close = difflib.get_close_matches(name, sorted(known), 3, 0.75)
     close = close or sorted(other for other in known if name in other)[:3]

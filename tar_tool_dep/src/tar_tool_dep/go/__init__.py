@@ -18,9 +18,15 @@ _REQUEST = re.compile(
 )
 _DOWNLOAD = "Some modules are not downloaded. Run: go mod download"
 _OFFLINE = "GOPROXY=off"
+# Errors that hide no import.
+_NO_MATTER = re.compile(
+    r"^pattern |build constraints exclude|import cycle|use of internal package|no non-test Go"
+)
 _SIGNS: tuple[tuple[str, Kind], ...] = (
     ("no required module provides", "missing"),
     ("cannot find module providing", "missing"),
+    ("is not in std", "missing"),
+    ("is not in GOROOT", "missing"),
     ("replacement directory", "missing"),
     ("missing go.sum entry", "drift"),
     ("updates to go.mod needed", "drift"),
@@ -38,9 +44,6 @@ class GoBackend(Backend):
     def name_in(request: str) -> str | None:
         match = _REQUEST.fullmatch(request)
         return match[1] if match else None
-
-    def covers(self) -> set[Path]:
-        return set()
 
     async def go(self, *arguments: str | Path) -> Finished:
         """Run in the project's own toolchain, offline."""
@@ -77,8 +80,8 @@ class GoBackend(Backend):
                 findings.append(Finding(kind, name[0] if name else "", text, where or module.file))
             elif _OFFLINE in text:
                 gaps.append(_DOWNLOAD)
-            elif "Pos" not in error and "ImportStack" not in error:
-                gaps.append(f"go list failed: {text}")
+            elif not _NO_MATTER.search(text):
+                gaps.append(f"go could not read all the imports: {text}")
         used = {p["Module"]["Path"] for p in packages if p.get("Module")} - {module.path}
         idle = {k: v for k, v in module.requires(indirect=False).items() if k not in used}
         for path in idle.keys() - module.replaced().keys() if not vendored else ():

@@ -9,10 +9,13 @@ from tarloop import in_thread
 from ..backend import Backend
 from ..graph import Graph
 from ..report import Report
-from . import checking
+from .locks import read_locks
+from .manifests import LOCKS, read_manifests
 from .program import Npm
 from .specs import REQUEST
-from .tree import Installed, Tree, read_lock, read_manifests
+from .tree import Installed, Tree
+
+_PLUG_N_PLAY = (".pnp.cjs", ".pnp.js")
 
 
 class NpmBackend(Backend):
@@ -21,37 +24,57 @@ class NpmBackend(Backend):
         match = REQUEST.fullmatch(request)
         return match[1] if match else None
 
-    def covers(self) -> set[Path]:
+    def members(self) -> set[Path]:
         members = read_manifests(self.files, self.root).members
         return {Path(os.path.normpath(self.root / member)) for member in members}
 
-    async def trees(self) -> tuple[Tree, Tree | None]:
+    @property
+    def pnp(self) -> bool:
+        """Whether Yarn keeps the packages in archives, in place of node_modules."""
+        return any(os.path.lexists(self.root / name) for name in _PLUG_N_PLAY)
+
+    async def trees(self) -> tuple[Tree, list[Tree], list[str]]:
+        """What is installed, the locks, and what could not be read."""
         modules = (await self.toolchains.node(self.project)).modules
         above = tuple(folder for folder in modules if folder.parent != self.root)
 
-        def read() -> tuple[Tree, Tree | None]:
+        def read() -> tuple[Tree, list[Tree], list[str]]:
             manifests = read_manifests(self.files, self.root)
             installed = Installed(manifests, self.root, above)
-            installed.versions()  # Reads it all, off the event loop.
-            return installed, read_lock(self.files, self.root, manifests)
+            locks, unread = read_locks(self.files, self.root, manifests)
+            for tree in (installed, *locks):
+                tree.versions()  # Reads it all, off the event loop.
+            gaps = [f"{name} is in a format that is not read." for name in unread]
+            if not locks and not unread and installed.shares_packages():
+                gaps += self.lock_above(LOCKS, Path("/"))
+            return installed, locks, gaps
 
-        trees: tuple[Tree, Tree | None] = await in_thread(read)
+        trees: tuple[Tree, list[Tree], list[str]] = await in_thread(read)
         return trees
 
     async def npm(self) -> Npm:
         return Npm(self, (await self.toolchains.node(self.project)).executable)
 
     async def check(self) -> Report:
-        return await checking.check(await self.npm(), self.root, *await self.trees())
+        from .checking import check
+
+        installed, locks, gaps = await self.trees()
+        gaps += ["What Yarn's Plug'n'Play has installed is not read."] * self.pnp
+        return await check(await self.npm(), installed, locks, gaps, self.pnp)
 
     async def graphs(self) -> list[Graph]:
-        graphs = [tree.graph() for tree in await self.trees() if tree]
-        return sorted(graphs, key=lambda graph: bool(graph.gap))
+        installed, locks, _ = await self.trees()
+        return sorted((tree.graph() for tree in (installed, *locks)), key=lambda g: bool(g.gap))
 
     async def attempt(self, requests: Sequence[str], run_tests: bool) -> Report:
+        from ..trial import untested
         from .trying import Attempt
 
-        return await Attempt(self, await self.npm(), *await self.trees(), requests).run(run_tests)
+        attempt = Attempt(self, await self.npm(), *await self.trees(), requests)
+        report = await attempt.run(run_tests and not self.pnp)
+        if run_tests and self.pnp and report.status != "fail":
+            return untested(report, "Yarn's Plug'n'Play would load the old versions.")
+        return report
 
 
 BACKEND = NpmBackend

@@ -1,30 +1,40 @@
 """`check`: package.json against node_modules, and the lock against both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from ..report import Finding, Report, checked, count
+from .manifests import SECTIONS, table
 from .program import Npm
-from .specs import range_of
-from .tree import OTHER_LOCKS, SECTIONS, Link, Tree, table
+from .specs import plain, range_of
+from .tree import Link, Tree
 
 Unmet = set[tuple[str, str]]
 
 
-def pair(tree: Tree, link: Link) -> tuple[str, str]:
-    """The version found and the range wanted. Where there is no range, any version will do."""
+def pairs(tree: Tree, link: Link) -> list[tuple[str, str]]:
+    """The version found, with each range that would do. Where there is none, any version will."""
+    manifests = tree.manifests
+    specs = manifests.overrides(link.name)
+    # Managers differ on whether an override beats the project's own line, or a peer's range.
+    own = link.parent in manifests.records and manifests.manager != "pnpm"
+    if own or link.name not in manifests.forced:
+        specs.append(link.spec)
     version = "" if link.target is None else tree.version(link.target)
-    return (version, range_of(link.spec) or "*") if version else ("*", "*")
+    known = version[:1].isalnum() and ":" not in version
+    return [(version, range_of(spec) or "*") if known else ("*", "*") for spec in specs]
 
 
-def broken(tree: Tree, links: list[Link], unmet: Unmet) -> Iterator[Link]:
-    overridden, own = tree.manifests.overridden(), tree.manifests.owned()
-    for link in links:
+async def unmet_in(npm: Npm, trees: Iterable[Tree]) -> Unmet:
+    return await npm.unmet(p for tree in trees for link in tree.links for p in pairs(tree, link))
+
+
+def broken(tree: Tree, unmet: Unmet) -> Iterator[Link]:
+    for link in tree.links:
         if link.target is None:
-            if not link.optional:
+            if not link.optional and not tree.leaves_out(link):
                 yield link
-        elif pair(tree, link) in unmet and (link.parent in own or link.name not in overridden):
+        elif unmet.issuperset(pairs(tree, link)):
             yield link
 
 
@@ -34,62 +44,87 @@ def describe(tree: Tree, link: Link, lacking: str, has: str) -> Finding:
     where = tree.manifests.where(link.parent, link.section, link.name) if own else ""
     peer = link.section == "peerDependencies"
     need = f"{who}needs {link.name}@{link.spec}{' as a peer' if peer else ''}"
+    if forced := tree.manifests.forced.get(link.name):
+        need += f", overridden with {forced}"
     if link.target is None:
         return Finding("missing", link.name, f"{need}, {lacking}", where)
     text = f"{need}, but {has.format(tree.version(link.target))}"
     return Finding("drift" if own and not peer else "conflict", link.name, text, where)
 
 
-async def check(npm: Npm, root: Path, installed: Tree, lock: Tree | None) -> Report:
+async def check(npm: Npm, installed: Tree, locks: list[Tree], gaps: list[str], pnp: bool) -> Report:
     manifests = installed.manifests
-    links, locked = list(installed.links()), list(lock.links()) if lock else []
-    pairs = [pair(installed, link) for link in links] + [pair(lock, k) for k in locked if lock]
-    unmet = await npm.unmet(pairs)
+    unmet = await unmet_in(npm, [installed, *locks])
     findings = [
         describe(installed, link, "which is not installed", "{} is installed")
-        for link in broken(installed, links, unmet)
+        for link in broken(installed, unmet)
+        if not pnp
     ]
-    gaps = []
-    if lock:
-        said = {finding.package for finding in findings if finding.kind == "conflict"}
-        for link in broken(lock, locked, unmet):
-            old = "" not in lock.records and link.section == "peerDependencies"
-            if link.name not in said and not old:
+    said = {finding.package for finding in findings if finding.kind == "conflict"}
+    for lock in locks:
+        for link in broken(lock, unmet):
+            if link.name not in said:
                 found = describe(lock, link, f"which {lock.source} lacks", lock.source + " has {}")
                 findings.append(replace(found, kind="drift") if found.kind == "missing" else found)
-        findings += _dropped(lock)
+        findings += _outdated(lock, {finding.package for finding in findings})
         findings += _unsynced(installed, lock, {finding.package for finding in findings})
-    elif other := next((name for name in OTHER_LOCKS if (root / name).exists()), None):
-        gaps.append(f"{other} was not compared with them: only npm's lock is read.")
-    if any((root / name).exists() for name in (".pnp.cjs", ".pnp.js")):
-        return Report("unknown", "Nothing was checked: Yarn's Plug'n'Play layout is not read.")
-    packages = {link.target for link in links} - {None, *manifests.records}
+    packages = {link.target for link in installed.links} - {None, *manifests.records}
     sources = [manifests.files[""]]
     sources += [count(len(manifests.members), "workspace")] * bool(manifests.members)
-    sources += [lock.source] if lock else []
+    sources += [lock.source for lock in locks]
     covered = f"{', '.join(sources)} and node_modules ({count(len(packages), 'package')})"
     conflict = any(finding.kind == "conflict" for finding in findings)
-    fix = (
-        "Next: try versions that agree." if conflict else "Next: run the project's install command."
-    )
+    fix = f"Next: `{manifests.manager} install`."
+    if conflict:
+        fix = "Next: try versions that agree."
+    elif locks[1:]:
+        fix += " If one of the locks is a leftover, delete it."
     return checked(findings, gaps, covered, fix)
 
 
-def _dropped(lock: Tree) -> Iterator[Finding]:
-    for location in lock.manifests.owned():
+def _outdated(lock: Tree, reported: set[str]) -> Iterator[Finding]:
+    """What the manifests asked for when the lock was made, against what they ask for now."""
+    manifests = lock.manifests
+    for location in manifests.owned():
         now, then = lock.record(location), lock.records.get(location, {})
-        wanted = {name for section in SECTIONS for name in table(now, section)}
-        for name in sorted({n for section in SECTIONS for n in table(then, section)} - wanted):
-            text = f"has {name}, which {lock.manifests.files[location]} no longer asks for"
-            yield Finding("drift", name, text, lock.source)
+        for name in sorted({name for section in SECTIONS for name in table(then, section)}):
+            asked = {s: table(now, s)[name] for s in SECTIONS if name in table(now, s)}
+            was = next(plain(str(table(then, s)[name])) for s in SECTIONS if name in table(then, s))
+            if not asked:
+                text = f"has {name}, which {manifests.files[location]} no longer asks for"
+                yield Finding("drift", name, text, lock.source)
+            elif name not in reported and not manifests.overrides(name):
+                section, spec = next(iter(asked.items()))
+                strict = lock.strict or "#" in was + spec or "://" in spec  # No range to go by.
+                if (
+                    strict
+                    and was not in map(plain, asked.values())
+                    and "catalog:" not in was + spec
+                ):
+                    text = f"needs {name}@{spec}, but {lock.source} was made for {was}"
+                    yield Finding("drift", name, text, manifests.where(location, section, name))
 
 
 def _unsynced(installed: Tree, lock: Tree, reported: set[str]) -> Iterator[Finding]:
-    """By name and not by place, since installers lay out the same versions differently."""
-    locked = lock.versions()
-    for name, versions in installed.versions().items():
-        wanted = locked.get(name, versions)
-        other = set(versions.split(" and ")) - set(wanted.split(" and "))
-        if other and name not in reported and ":" not in wanted:
-            text = f"has {name} {wanted}, but {' and '.join(sorted(other))} is installed"
-            yield Finding("drift", name, text, lock.source)
+    """By who needs what, since installers lay out the same versions differently."""
+    locked: dict[tuple[str, str], set[str]] = {}
+    for link in lock.links:
+        if link.target and link.section != "peerDependencies":
+            key = (lock.label(link.parent), link.name)
+            locked.setdefault(key, set()).add(lock.version(link.target))
+    bundlers = tuple(
+        f"{place}/"
+        for place, record in installed.records.items()
+        if record.get("bundleDependencies") or record.get("bundledDependencies")
+    )
+    for link in installed.links:
+        wanted = locked.get((installed.label(link.parent), link.name))
+        if not (wanted and link.target) or link.name in reported:
+            continue
+        if link.target in installed.manifests.records or link.target.startswith(bundlers):
+            continue
+        versions, found = " and ".join(sorted(wanted)), installed.version(link.target)
+        # A version may be written v1.0.0 or 1.0.0+build, and one with a colon is an address.
+        if found.lstrip("v=").partition("+")[0] not in {v.partition("+")[0] for v in wanted}:
+            text = f"has {link.name} {versions}, but {found} is installed"
+            yield from [Finding("drift", link.name, text, lock.source)] * (":" not in versions)

@@ -8,14 +8,16 @@ import json
 import os
 import posixpath
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tarloop import CannotCheck
 
 from ..files import Files
-from .specs import NAME, VERSION, from_registry, range_of
-from .tree import SECTIONS, Manifests, Record, Tree, local_folder, table
+from .manifests import SECTIONS, Manifests, Record, local_folder, table
+from .specs import NAME, VERSION, from_registry, plain, range_of
+from .tree import Tree
 
 HELD = ".held"
 _PLAIN = ("integrity", "peerDependenciesMeta", "bin", "os", "cpu", "libc", "engines", "inBundle")
@@ -42,7 +44,7 @@ class Stage:
             self._request(records, name, spec)
         members = ["./" * m.startswith("!") + m for m in source.members]
         records[""] |= {"workspaces": members} if members else {}
-        records[""]["overrides"] = _overrides(table(source.records[""], "overrides"), requests)
+        records[""]["overrides"] = _overrides(self._rules(records[""], requests), requests)
         for place, original in self.held.items():
             records[place] = _package(self._installed.record(original))
         for place, record in records.items():
@@ -51,7 +53,21 @@ class Stage:
             packages = self._lock(self._start, records, requests)
             _save(folder / "package-lock.json", {"lockfileVersion": 3, "packages": packages})
         staged = {place: records[place] for place in source.records}
-        return folder, Manifests(staged, source.members, source.files, source.texts)
+        forced = {name: requests.get(name, spec) for name, spec in source.forced.items()}
+        return folder, replace(source, records=staged, forced=forced)
+
+    def _rules(self, top: Record, requests: dict[str, str]) -> Record:
+        """The overrides in npm's form. Other managers let one differ from the project's line."""
+        source = self._source
+        self.replaced += [
+            f"the override {n}@{s}" for n, s in source.forced.items() if n in requests
+        ]
+        if source.manager == "npm":
+            return table(source.records[""], "overrides")
+        rules = {n: plain(s) for n, s in source.forced.items() if from_registry(n, s) and s != "-"}
+        for needs in (top[section] for section in SECTIONS):
+            needs |= {name: requests.get(name, rules[name]) for name in needs.keys() & rules}
+        return rules
 
     def _manifest(self, place: str, requests: dict[str, str]) -> Record:
         original = self._source.records[place]
@@ -74,7 +90,7 @@ class Stage:
         # A sibling in a monorepo above the project has a plain range, and is not the registry's.
         sibling = found and "node_modules/" not in found and found not in self._source.records
         if range_of(spec) is not None and not sibling:
-            return spec
+            return plain(spec)
         if folder := local_folder(self._files, self._root / place, spec):
             return "file:./" + os.path.relpath(folder, self._root / place)
         if found is None:
@@ -132,7 +148,9 @@ def _package(original: Record) -> Record:
             record[key] = str(original[key])
     for section in (SECTIONS[0], *SECTIONS[2:]):
         needs = table(original, section).items()
-        record[section] = {n: s for n, s in needs if isinstance(s, str) and from_registry(n, s)}
+        record[section] = {
+            n: plain(s) for n, s in needs if isinstance(s, str) and from_registry(n, s)
+        }
     return record
 
 

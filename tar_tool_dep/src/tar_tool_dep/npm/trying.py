@@ -13,11 +13,11 @@ from tarloop import CannotCheck, ToolError, in_thread
 
 from ..backend import Backend
 from ..report import Finding, Report, count, differences, resolved, some
-from .checking import broken, describe, pair
+from .checking import broken, describe, pairs, unmet_in
 from .program import Npm
 from .specs import REQUEST
 from .staging import Stage
-from .tree import Link, Tree
+from .tree import Tree
 
 _ABSENT = re.compile(
     r"No matching version found for (\S+?)\.?$|404 +(?:The requested resource )?'(.+?)' ", re.M
@@ -38,7 +38,8 @@ class Attempt:
         backend: Backend,
         npm: Npm,
         installed: Tree,
-        lock: Tree | None,
+        locks: list[Tree],
+        gaps: list[str],
         requests: Sequence[str],
     ) -> None:
         self.backend, self.npm, self.installed = backend, npm, installed
@@ -47,12 +48,22 @@ class Attempt:
         self.requests = {match[1]: match[2] or "latest" for match in matches}
         if own := self.requests.keys() & set(map(installed.name, installed.manifests.owned())):
             raise ToolError(f"{some(sorted(own))} is part of the workspace, not of the registry.")
-        self.complete = all(link.target is not None or link.optional for link in installed.links())
         self.flat = not any("node_modules/." in place for place in installed.records)
-        # The lock's first format has no peers, and pnpm's layout is not one that npm can keep.
-        self.start = lock if lock and "" in lock.records else None
-        if not self.start and self.flat and installed.records:
-            self.start = installed
+        self.gaps = gaps
+        # npm trusts what it starts from, so that must name the peers of each package.
+        lock = locks[0] if locks else None
+        self.start: Tree | None = None
+        if lock and lock.peers and lock.source.endswith(".json"):
+            self.start = lock
+        elif installed.records and (installed.complete or not (lock and lock.peers)):
+            self.start = installed if self.flat else installed.hoisted()
+        elif lock and lock.peers:
+            self.start = lock.hoisted()
+        if lock and not lock.peers and not installed.complete:
+            gaps.append(
+                f"{lock.source} names no peers, so what is not installed was taken at its newest "
+                "version and not at the locked one. Install the project first."
+            )
         self.stage = Stage(backend.files, backend.root, installed, self.start)
 
     async def run(self, run_tests: bool) -> Report:
@@ -102,25 +113,23 @@ class Attempt:
         return Report("fail", f"{self.label} cannot be resolved:", [finding], notes=notes)
 
     async def judge(self, old: Tree, new: Tree) -> Report:
-        old_links, new_links = list(old.links()), list(new.links())
-        pairs = [*(pair(old, link) for link in old_links), *(pair(new, link) for link in new_links)]
-        unmet = await self.npm.unmet(pairs)
+        unmet = await unmet_in(self.npm, [old, new])
 
-        def problems(tree: Tree, links: list[Link]) -> dict[tuple[str, ...], Finding]:
+        def problems(tree: Tree) -> dict[tuple[object, ...], Finding]:
             return {
-                (tree.label(link.parent), link.name, *pair(tree, link)): replace(
+                (tree.label(link.parent), link.name, *pairs(tree, link)): replace(
                     describe(tree, link, "which npm could not place", "it would get {}"),
                     kind="conflict",
                 )
-                for link in broken(tree, links, unmet)
+                for link in broken(tree, unmet)
             }
 
-        was, now = problems(old, old_links), problems(new, new_links)
+        was, now = problems(old), problems(new)
         caused = [f for key, f in now.items() if key not in was or f.package in self.requests]
         if caused:
             holders = [
                 Finding("conflict", link.name, f"needs {link.name}@{link.spec}", where)
-                for link in new_links
+                for link in new.links
                 if link.parent in new.manifests.records and link.section != "peerDependencies"
                 if link.name in {f.package for f in caused} - self.requests.keys()
                 for where in [new.manifests.where(link.parent, link.section, link.name)]
@@ -128,13 +137,14 @@ class Attempt:
             return Report("fail", f"{self.label} conflicts:", [*caused, *holders])
         changes = differences(old.versions(), new.versions())
         changes.sort(key=lambda change: change.package not in self.requests)
-        left = sorted(self.stage.left_out)
-        gaps = [f"Left out, as not installed and not from your registry: {some(left)}."] * bool(
-            left
-        )
+        gaps, manifests = list(self.gaps), self.installed.manifests
+        if left := sorted(self.stage.left_out):
+            gaps.append(f"Left out, as not installed and not from your registry: {some(left)}.")
+        if masked := sorted(self.requests.keys() & manifests.conditional.keys()):
+            gaps.append(f"An override keeps some packages from the new {some(masked)}.")
         report = resolved(self.label, changes, gaps, "npm, scripts off")
         if replaced := self.stage.replaced:
-            report.notes.append(f"It replaces {some(replaced, 3)}.")
+            report.notes.append(f"It replaces {some(dict.fromkeys(replaced), 3)}.")
         if now:
             report.notes.append(
                 f"{count(len(now), 'older conflict')} would stay; check lists them."
@@ -148,9 +158,9 @@ class Attempt:
         from ..trial import Side, compare, untested
 
         sides = []
-        same = self.flat and self.complete and before.tree.versions() == self.installed.versions()
+        same = self.installed.complete and before.tree.versions() == self.installed.versions()
         for staged in (before, after):
-            if staged is before and same:
+            if staged is before and same and self.flat:
                 sides.append(Side())
                 continue
             if self.flat:

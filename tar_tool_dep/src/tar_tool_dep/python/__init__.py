@@ -9,7 +9,7 @@ from tarloop import in_thread
 from ..backend import Backend
 from ..graph import Graph
 from ..report import Report
-from . import checking
+from .locks import COMMANDS
 from .manifest import read_manifest
 from .model import normal, parse
 from .state import State
@@ -31,14 +31,23 @@ class PythonBackend(Backend):
         packages = read_manifest(self.files, self.root).locals.values()
         return {package.folder for package in packages if package.folder}
 
+    def members(self) -> set[Path]:
+        return read_manifest(self.files, self.root).members
+
     async def state(self) -> State:
         python = await self.toolchains.python(self.project)
         state: State = await in_thread(lambda: State(self.files, self.root, python))
+        # An environment further up may be that of a workspace, whose lock decides on it.
+        outer = python.prefix.parent
+        if state.isolated and outer in self.root.parents and not state.locks:
+            state.manifest.gaps += self.lock_above(COMMANDS, outer)
         return state
 
     async def check(self) -> Report:
+        from .checking import check
+
         state = await self.state()
-        report: Report = await in_thread(lambda: checking.check(state))
+        report: Report = await in_thread(lambda: check(state))
         return report
 
     async def graphs(self) -> list[Graph]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..report import Finding, Report, checked, count, some
 from .locks import Lock
-from .model import Need, Package, is_among, parse, walk
+from .model import Need, Package, is_among, normal, parse, walk
 from .state import State
 
 
@@ -21,13 +21,15 @@ def check(state: State) -> Report:
         findings.append(Finding("conflict", "python", text, manifest.files[0]))
     fix = "Next: install what the manifest asks for, or correct it."
     sources = list(manifest.files)
-    if lock := state.lock:
+    for lock in state.locks:
         stale = list(_stale(state, lock))
         findings += [*stale, *_unsynced(state, lock, {finding.package for finding in findings})]
-        fix = f"Next: `{lock.relock}`, then `{lock.sync}`." if stale else f"Next: `{lock.sync}`."
+        if stale or lock is state.lock:
+            fix = "Next: " + f"`{lock.relock}`, then " * bool(stale) + f"`{lock.sync}`."
         sources.append(lock.file)
     packages = count(len(state.installed), "package")
-    covered = f"{some(sources, 4)} and the environment ({state.python.description}; {packages})"
+    covered = f"the environment ({state.python.description}; {packages})"
+    covered = f"{some(sources, 4)} and {covered}" if sources else covered
     report = checked(findings, manifest.gaps, covered, fix)
     if unused:
         listed = (f"{group} ({some(absent, 2)})" for group, absent in unused.items())
@@ -89,27 +91,42 @@ def _stale(state: State, lock: Lock) -> Iterator[Finding]:
     manifest, own = state.manifest, state.manifest.package
     overridden = {need.name for need in manifest.overrides}
     declared = [(own, need) for need in manifest.needs if ".toml" in need.where]
-    members = [package for package in manifest.locals.values() if package is not own]
-    declared += [(member, need) for member in members for need in member.needs if not need.extra]
+    declared += [
+        (package, need)
+        for package in manifest.locals.values()
+        for need in package.needs
+        if package is not own and (not need.extra or package.folder in manifest.members)
+    ]
     for package, need in declared:
         # One that does not hold here may be for a Python that the lock does not cover.
-        if need.name == own.name or not state.holds(need):
+        if need.name in (own.name, package.name) or not state.holds(need):
             continue
         versions = lock.versions.get(need.name, [])
-        recorded = need.name in lock.direct.get(package.name, {need.name})
-        if not versions or not (recorded or need.group.startswith("member")):
+        asked = lock.direct.get(package.name, {need.name: []}).get(need.name)
+        if not versions or (asked is None and not need.group.startswith("member")):
             yield Finding("drift", need.name, f"needs {need}, which {lock.file} lacks", need.where)
         elif all(versions) and not any(map(need.allows, versions)) and need.name not in overridden:
             text = f"needs {need}, but {lock.file} has {' and '.join(versions)}"
             yield Finding("drift", need.name, text, need.where)
+        elif asked and not need.group.startswith("member"):
+            # uv records no versions for a package that comes from a folder or an address.
+            sourced = need.foreign or need.name in manifest.locals
+            if not any(_same(need, old, sourced) for old in asked):
+                text = f"needs {need}, but {lock.file} was made for {some(asked, 2)}"
+                yield Finding("drift", need.name, text, need.where)
     if not manifest.gaps:
         yield from _dropped(state, lock)
+
+
+def _same(need: Need, old: Need, sourced: bool) -> bool:
+    extras = [set(map(normal, one.requirement.extras)) for one in (need, old)]
+    return extras[0] == extras[1] and (sourced or need.specifier == old.specifier)
 
 
 def _dropped(state: State, lock: Lock) -> Iterator[Finding]:
     wanted = {need.name for need in state.manifest.needs}
     if lock.file.endswith("uv.lock"):
-        dropped = lock.direct.get(state.manifest.package.name, set()) - wanted
+        dropped = lock.direct.get(state.manifest.package.name, {}).keys() - wanted
     else:
         inner = {n.name for p in lock.packages.values() for n in p.needs if n.name != p.name}
         dropped = lock.packages.keys() - wanted - inner

@@ -3,7 +3,6 @@
 import configparser
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,8 +53,10 @@ def user_index() -> Index:
 
 
 def _uv_places(path: Path, text: str) -> list[Any]:
+    import tomli
+
     try:
-        document = tomllib.loads(text)
+        document = tomli.loads(text)
     except ValueError as error:
         raise CannotCheck(f"{path} cannot be read: {error}") from None
     values = [t[k] for t in (document, document.get("pip", {})) for k in _UV_KEYS if t.get(k)]

@@ -4,10 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from importlib.metadata import PathDistribution
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tarloop import CannotCheck
 
 from .model import Need, Package, is_name, normal, parse
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 _REQUIRES = re.compile(r"^Requires-Dist:[ \t]*(.+)", re.M | re.I)
 
@@ -29,7 +34,7 @@ class Installed(Mapping[str, Package]):
     def _add(self, path: Path) -> None:
         name, _, version = path.stem.partition("-")
         if path.suffix == ".egg-info":
-            version = version.partition("-")[0] or PathDistribution(path).version or ""
+            version = version.partition("-")[0] or _egg(path).version or ""
         if not is_name(name := normal(name)):
             return
         if name not in self.paths:
@@ -57,7 +62,20 @@ class Installed(Mapping[str, Package]):
         return len(self.versions)
 
 
+def _egg(path: Path) -> "Distribution":
+    from importlib.metadata import PathDistribution
+
+    return PathDistribution(path)
+
+
 def _requirements(path: Path) -> list[str]:
-    if not (metadata := path / "METADATA").is_file():
-        return PathDistribution(path).requires or []
-    return _REQUIRES.findall(metadata.read_text("utf-8", "replace").partition("\n\n")[0])
+    try:
+        if path.suffix == ".egg-info":
+            return _egg(path).requires or []
+        if (metadata := path / "METADATA").is_file():
+            head = metadata.read_text("utf-8", "replace").partition("\n\n")[0]
+            if re.search(r"^Name:", head, re.M | re.I):
+                return _REQUIRES.findall(re.sub(r"\n[ \t]+", " ", head))
+    except (OSError, ValueError):
+        pass
+    raise CannotCheck(f"The metadata in {path.name} is damaged. Install that package again.")

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from packaging.markers import default_environment
@@ -13,11 +13,19 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import InvalidVersion, Version
 
+MAX_REQUIREMENT = 10_000
+
 
 @lru_cache(maxsize=20_000)
 def parse(text: str) -> Requirement:
     """Raises ValueError. The results are shared, so nothing may change them."""
-    requirement = Requirement(text)
+    if len(text) > MAX_REQUIREMENT:
+        raise ValueError(f"It is over the limit of {MAX_REQUIREMENT:,} characters")
+    try:
+        requirement = Requirement(text)
+        str(requirement)  # Whatever is too deep to print or evaluate fails here, and not later.
+    except RecursionError:
+        raise ValueError("It is nested too deeply") from None
     if not re.fullmatch(r"[\w.*+!<>=~,-]*", str(requirement.specifier)):  # `===` takes any text.
         raise ValueError("Expected a version")
     return requirement
@@ -49,8 +57,10 @@ class Need:
     """It comes from an address, a folder or an index that the repository names."""
     compiled: bool = False
     """A pin that a tool derived from other requirements, as a lock's are."""
+    choices: tuple[SpecifierSet, ...] = ()
+    """Poetry's alternatives. The specifier spans them, and one of them must hold too."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return normal(self.requirement.name)
 
@@ -63,24 +73,33 @@ class Need:
         exact = (s.version for s in self.specifier if s.operator in ("==", "==="))
         return next((version for version in exact if "*" not in version), None)
 
-    def __str__(self) -> str:
+    @property
+    def bare(self) -> str:
         extras = ",".join(sorted(self.requirement.extras))
-        return f"{self.name}{f'[{extras}]' if extras else ''}{self.specifier}"
+        return f"{self.name}[{extras}]" if extras else self.name
+
+    @property
+    def standard(self) -> str:
+        return f"{self.bare}{self.specifier}"
+
+    def __str__(self) -> str:
+        return self.bare + " || ".join(map(str, self.choices or [self.specifier]))
 
     def unbounded(self) -> "Need":
         """The same need, for any version."""
-        bare, marker = str(self).removesuffix(str(self.specifier)), self.requirement.marker
-        return replace(self, requirement=parse(f"{bare}; {marker}" if marker else bare))
+        bare, marker = self.bare, self.requirement.marker
+        return replace(self, requirement=parse(f"{bare}; {marker}" if marker else bare), choices=())
 
     def line(self) -> str:
         """As a line of a requirements file or of a wheel's metadata."""
         markers = [self.requirement.marker, self.extra and f'extra == "{self.extra}"']
         joined = " and ".join(f"({marker})" for marker in markers if marker)
-        return f"{self} ; {joined}" if joined else str(self)
+        return f"{self.standard} ; {joined}" if joined else self.standard
 
     def allows(self, version: str) -> bool:
         try:
-            return not self.specifier or self.specifier.contains(Version(version), True)
+            choices = self.choices or [self.specifier]
+            return any(not choice or choice.contains(Version(version), True) for choice in choices)
         except InvalidVersion:
             return self.pin == version
 

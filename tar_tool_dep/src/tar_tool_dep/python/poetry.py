@@ -3,7 +3,10 @@
 import re
 from typing import Any
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+from .model import MAX_REQUIREMENT
 
 _TERM = re.compile(r"(\^|~=|~|===|==|=|!=|<=|>=|<|>)?\s*(v?\d[\w.*+!-]*|\*)[\s,]*")
 
@@ -14,9 +17,17 @@ def specifier(constraint: str) -> str:
     The standard has no "or", so alternatives become the range that spans them, less the whole
     release series that lie between.
     """
-    choices = [_terms(choice) for choice in re.split(r"\|\|?", constraint)]
-    terms = choices[0] if len(choices) == 1 else _span(choices)
+    if len(constraint) > MAX_REQUIREMENT:
+        raise ValueError(f"a constraint is over the limit of {MAX_REQUIREMENT:,} characters")
+    parts = [_terms(part) for part in re.split(r"\|\|?", constraint)]
+    terms = parts[0] if len(parts) == 1 else _span(parts)
     return ",".join(operator + version for operator, version in terms)
+
+
+def choices(constraint: str) -> tuple[SpecifierSet, ...]:
+    """The alternatives in a constraint, if it has several."""
+    parts = re.split(r"\|\|?", constraint)
+    return tuple(SpecifierSet(specifier(part)) for part in parts) if parts[1:] else ()
 
 
 def requirement(name: str, entry: dict[str, Any]) -> str:
@@ -25,8 +36,8 @@ def requirement(name: str, entry: dict[str, Any]) -> str:
     if platform := entry.get("platform"):
         markers.append(f"sys_platform == {platform!r}")
     if python := entry.get("python"):
-        choices = (map(_python_marker, _terms(choice)) for choice in re.split(r"\|\|?", python))
-        markers.append(" or ".join(filter(None, map(" and ".join, choices))))
+        parts = (map(_python_marker, _terms(part)) for part in re.split(r"\|\|?", python))
+        markers.append(" or ".join(filter(None, map(" and ".join, parts))))
     marker = " and ".join(f"({marker})" for marker in markers if marker)
     return f"{name}{extras}{specifier(entry.get('version', '*'))}{'; ' if marker else ''}{marker}"
 
@@ -43,6 +54,7 @@ def _python_marker(term: tuple[str, str]) -> str:
 
 
 def _terms(constraint: str) -> list[tuple[str, str]]:
+    constraint = " ".join(constraint.split())
     if _TERM.sub("", constraint).strip():
         raise ValueError(f"{constraint!r} is not a version constraint")
     terms = []

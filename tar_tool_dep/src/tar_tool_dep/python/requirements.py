@@ -45,7 +45,7 @@ def entries(text: str) -> Iterator[Entry]:
                 )
                 continue
         line = _TRAILING_OPTIONS.split(line, maxsplit=1)[0].strip()
-        located = _LOCATION.match(line) and not _NAMED_ADDRESS.match(line)
+        located = _LOCATION.match(line[:2000]) and not _NAMED_ADDRESS.match(line)
         yield Entry(number, "location" if located else "requirement", line)
 
 

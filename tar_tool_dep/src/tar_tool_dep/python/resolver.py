@@ -8,7 +8,6 @@ import itertools
 import os
 import re
 import sys
-import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,7 @@ from tar_toolkit.toolchains import own_program
 
 from ..backend import Backend
 from .index import user_index
-from .model import Need, Package, normal
+from .model import Need, Package, normal, parse
 from .state import State
 
 _PIN = re.compile(r"^([\w.-]+)(?:\[.*?\])?(?:==(\S+)| @ \S+)[^#\n]*(?:# via (.*))?", re.M)
@@ -118,8 +117,18 @@ class Resolver:
             held = set(self.held)
             resolution = await self._resolve(needs, limits, preferred)
             unbuilt = set(map(normal, _NO_WHEEL.findall(resolution.refusal))) - held - set(free)
-            if not (installed := unbuilt & self.state.installed.keys()):
+            installed = unbuilt & self.state.installed.keys()
+            # uv has no "or": a version between Poetry's alternatives is ruled out once it is taken.
+            inner = (n for k in held & resolution.versions.keys() for n in self.held[k].needs)
+            between = [
+                Need(parse(f"{need.name}!={version}"))
+                for need in [*needs, *limits, *(n for n in inner if not n.extra)]
+                if need.choices and need.name not in held and self.state.holds(need)
+                if (version := resolution.versions.get(need.name)) and not need.allows(version)
+            ]
+            if not installed and set(map(str, between)) <= set(map(str, limits)):
                 return resolution
+            limits = [*limits, *between]
             for name in installed:
                 self.hold(name)
 
@@ -155,9 +164,9 @@ class Resolver:
     def _lines(self, needs: Iterable[Need]) -> list[str]:
         """Those that hold here, without markers. Only a version can follow each name."""
         return [
-            str(need.unbounded())
+            need.bare
             if need.name in self.held and not self.held[need.name].version
-            else str(need)
+            else need.standard
             for need in needs
             if need.name not in self.unknown and self.state.holds(need) and _safe(need)
         ]
@@ -167,6 +176,8 @@ class Resolver:
         stem = f"{package.name.replace('-', '_')}-{version}"
         path = self.scratch / f"{stem}-py3-none-any.whl"
         if not path.exists():
+            import zipfile
+
             needs = [
                 need for need in package.needs if need.name not in self.unknown and _safe(need)
             ]

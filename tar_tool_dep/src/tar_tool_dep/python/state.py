@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import cast
 
 from tar_toolkit.toolchains import Python
+from tarloop import CannotCheck
 
 from ..files import Files
 from ..graph import Edge, Graph
 from ..report import some
 from .installed import Installed
-from .locks import Lock, read_lock
+from .locks import Lock, read_locks
 from .manifest import read_manifest
-from .model import Markers, Need, Package, walk
+from .model import Markers, Need, Package, parse, walk
 
 
 class State:
@@ -25,12 +26,35 @@ class State:
         self.holds = Markers(python.version)
         self.isolated = (python.prefix / "pyvenv.cfg").exists()
         """A virtual environment, so that all that is in it is the project's."""
+        if not self.manifest.files:
+            self._take_as_declared()
         for name, package in self.manifest.locals.items():
             package.version = package.version or self.installed.versions.get(name, "")
 
+    def _take_as_declared(self) -> None:
+        """With no manifest, the packages that nothing else needs stand for one."""
+        manifest, installed = self.manifest, self.installed
+        lack = (
+            "Nothing declares Python dependencies: there is no "
+            "[project] or Poetry table in a pyproject.toml, and no requirements file."
+        )
+        if not (self.isolated or (self.python.prefix / "conda-meta").is_dir()):
+            raise CannotCheck(" ".join([lack, *manifest.gaps]))
+        manifest.gaps.insert(0, lack)
+        needed = {n.name for p in installed.values() for n in p.needs if self.holds(n)}
+        reached: set[str] = set()
+        for name in sorted(installed, key=needed.__contains__):  # What is left is in a cycle.
+            if name not in reached:
+                manifest.needs.append(need := Need(parse(name), "installed"))
+                reached |= {found.name for _, found in walk([need], installed, self.holds)}
+
     @cached_property
+    def locks(self) -> list[Lock]:
+        return read_locks(self.files, self.root)
+
+    @property
     def lock(self) -> Lock | None:
-        return read_lock(self.files, self.root)
+        return self.locks[0] if self.locks else None
 
     def over(self, packages: Mapping[str, Package]) -> Mapping[str, Package]:
         """These packages, but the workspace's own as their manifests have them now."""
@@ -43,11 +67,8 @@ class State:
         return [name for name in names if name not in self.installed and name != own]
 
     def graphs(self) -> list[Graph]:
-
-        graphs = [self._graph(self.python.description, self.installed, self.holds)]
-        if self.lock:
-            graphs.append(self._graph(self.lock.file, self.lock.packages, lambda *_: True))
-        return graphs
+        locked = (self._graph(lock.file, lock.packages, lambda *_: True) for lock in self.locks)
+        return [self._graph(self.python.description, self.installed, self.holds), *locked]
 
     def _graph(
         self, source: str, packages: Mapping[str, Package], holds: Callable[[Need, str], bool]
