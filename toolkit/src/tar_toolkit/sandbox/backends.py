@@ -1,9 +1,11 @@
 """Which back end works on this machine."""
 
+import hashlib
 import os
 import shutil
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,12 +16,14 @@ from tarloop import CannotCheck
 from . import bubblewrap
 from .installs import SYSTEM
 from .launcher import Launcher
+from .limits import Limits
 from .policy import Command, Policy
 from .process import Process, Tree
-from .settings import BackendName
+from .settings import BackendName, SandboxSettings
 from .variables import user_path
 
 NAMES: tuple[BackendName, ...] = get_args(BackendName)
+_CONFINEMENT = ("Uid", "CapEff", "NoNewPrivs", "Seccomp")
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,13 @@ def unconfined(launcher: Launcher) -> Backend:
     return Backend("none", partial(launcher.launch, "none"))
 
 
-async def choose(wanted: BackendName | None, launcher: Launcher, workspace: Path) -> Backend:
+async def choose(
+    wanted: BackendName | None, launcher: Launcher, workspace: Path, proofs: Path
+) -> Backend:
+    """`proofs` is a folder that records which have worked, to spare later calls the trial."""
     problems = []
     for name in [wanted] if wanted else NAMES:
-        found = await _attempt(name, launcher, workspace)
+        found = await _attempt(name, launcher, workspace, proofs)
         if isinstance(found, Backend):
             return found
         problems.append(f"{name}: {found}")
@@ -67,24 +74,52 @@ async def diagnose(workspace: Path | None = None) -> list[Diagnosis]:
     return [Diagnosis(name, it if isinstance(it, str) else None) for name, it in found.items()]
 
 
-async def _attempt(name: BackendName, launcher: Launcher, workspace: Path) -> Backend | str:
+async def _attempt(
+    name: BackendName, launcher: Launcher, workspace: Path, proofs: Path | None = None
+) -> Backend | str:
     if sys.platform != "linux":
         return "it needs Linux"
-    backend = Backend(name, partial(launcher.launch, name))
+    backend, program = Backend(name, partial(launcher.launch, name)), sys.executable
     if name == "bubblewrap":
-        if not (program := shutil.which("bwrap", path=os.pathsep.join(user_path(workspace)))):
+        if not (program := shutil.which("bwrap", path=os.pathsep.join(user_path(workspace))) or ""):
             return "bwrap is not on PATH"
         backend = Backend(name, partial(bubblewrap.launch, program))
-    policy = Policy()
+    circumstances = _circumstances(program)
+    with suppress(OSError):
+        if proofs and circumstances and (proofs / name).read_bytes() == circumstances:
+            return backend
+    if problem := await _problem(backend):
+        return problem
+    if proofs:
+        with suppress(OSError):
+            proofs.mkdir(exist_ok=True)
+            (proofs / name).write_bytes(circumstances)
+    return backend
+
+
+def _circumstances(program: str) -> bytes:
+    """Changes with a new boot, user, container, system call filter or program."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as boot, open("/proc/self/status") as status:
+            facts = [boot.read(), *(s for s in status if s.startswith(_CONFINEMENT))]
+        facts += (os.readlink(f"/proc/self/ns/{kind}") for kind in ("user", "mnt"))
+        facts += (program, str(os.stat(program).st_ctime_ns))
+    except OSError:
+        return b""
+    return hashlib.sha256(ascii(facts).encode()).digest()
+
+
+async def _problem(backend: Backend) -> str | None:
+    policy, limits = Policy(), Limits(SandboxSettings())
     for folder in SYSTEM:
         policy.show(folder)
-    process = Process(2000, 1000)
+    process = Process(2000, limits)
+    command = Command(["/bin/sh", "-c", ":"], "/", {}, policy, limits.tasks, limits.scratch_bytes)
     try:
-        command = Command(["/bin/sh", "-c", ":"], "/", {}, policy)
         await process.start(backend.launch, command, piped_input=False, streamed=False)
     except OSError as error:
         return str(error)
     done = await process.finish(20)
     if done.returncode:
         return done.stderr.strip().removeprefix("tarloop: ") or f"exit code {done.returncode}"
-    return backend
+    return None

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from .helper.procfs import listeners
 from .installs import holds_home
-from .policy import Policy, within
+from .policy import Policy, grant, within
 
-_MEMORY = re.compile(r"^tarloop: over (\d+) MB of memory", re.M)
+_ENDED = re.compile(r"^tarloop: (The sandbox ended it at .*)", re.M)
 _REFUSED = re.compile(r"read-only file system|permission denied|EROFS|EACCES", re.I)
 _MISSING = re.compile(
     r"no such file|ENOENT|(file|:) not found|does not exist|cannot (find|open)", re.I
@@ -36,14 +36,16 @@ def blame(
     keys: list[str],
 ) -> str | None:
     """Needs the error's words and, where it can be told, that the host has what was missed."""
-    if match := _MEMORY.search(output):
-        return _grant(f"ended it at {match[1]} MB of memory", f"memory_mb = {2 * int(match[1])}")
+    if match := _ENDED.search(output):
+        return match[1]
     for line in _lines(_REFUSED, output):
+        if "/dev/shm" in line and policy.access("/dev/shm") != "write":
+            return grant("keeps /dev/shm apart", 'writable = ["/dev/shm"]')
         for path in _paths(line, root):
             if os.path.exists(path) and not policy.visible(path):
                 return _hidden(path, root)
             if policy.access(path) != "write" and (folder := _writable_on_host(path)):
-                return _grant(
+                return grant(
                     f"keeps {_name(path, root)} read-only", _list("writable", folder, root)
                 )
     for line in _lines(_MISSING, output):
@@ -57,17 +59,17 @@ def blame(
                 if not policy.visible(folder):
                     return _hidden(folder, root)
                 if folder not in linked and "PYTHONPATH" not in passed:
-                    return _grant("does not pass on PYTHONPATH", 'variables = ["PYTHONPATH"]')
+                    return grant("does not pass on PYTHONPATH", 'variables = ["PYTHONPATH"]')
     if _NO_LISTENER.search(output):
         numbers = set(map(int, re.findall(r"(?:[:=,(]|port)\s?(\d{2,5})\b", output)))
         if ports := sorted(numbers & {port for port, _ in listeners()} - set(policy.ports)):
-            return _grant("has a loopback of its own", f"ports = {ports}")
+            return grant("has a loopback of its own", f"ports = {ports}")
     for line in _lines(_UNSET, output):
         for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", line):
             if os.environ.get(name) in keys:
                 return f"The sandbox never passes on {name}, which holds the model's API key."
             if name in os.environ and name not in passed:
-                return _grant(f"does not pass on {name}", f'variables = ["{name}"]')
+                return grant(f"does not pass on {name}", f'variables = ["{name}"]')
     if _NO_NETWORK.search(output):
         return (
             "The sandbox has no outside network. The user can serve what is needed on the loopback "
@@ -98,7 +100,7 @@ def _writable_on_host(path: str) -> str | None:
 
 def _hidden(path: str, root: Path) -> str:
     key = "writable" if Path(path).is_socket() else "readable"
-    return _grant(f"hides {_name(path, root)}", _list(key, path, root))
+    return grant(f"hides {_name(path, root)}", _list(key, path, root))
 
 
 def _name(path: str, root: Path) -> str:
@@ -107,7 +109,3 @@ def _name(path: str, root: Path) -> str:
 
 def _list(key: str, path: str, root: Path) -> str:
     return f"{key} = [{json.dumps(_name(path, root), ensure_ascii=False)}]"
-
-
-def _grant(cause: str, setting: str) -> str:
-    return f"The sandbox {cause}. The user can add `{setting}` under [sandbox] in their settings."

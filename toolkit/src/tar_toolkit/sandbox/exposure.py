@@ -31,7 +31,9 @@ class Exposure:
 
     @cached_property
     def _system(self) -> Policy:
-        policy = Policy(ports=self._settings.ports)
+        shm = Path(self._temp).with_name("shm")
+        shm.mkdir(exist_ok=True)
+        policy = Policy(ports=self._settings.ports, shm=str(shm))
         show_system(policy, self._path)
         return policy
 

@@ -75,6 +75,9 @@ class Launcher:
             "rules": policy.ordered(),
             "network": policy.network,
             "ports": policy.ports,
+            "shm": policy.shm,
+            "tasks": command.tasks,
+            "scratch_bytes": command.scratch_bytes,
         }
         ours, theirs = socket.socketpair()
         with theirs:

@@ -15,6 +15,10 @@ class Rule(NamedTuple):
     """What appears at the rule's path: the path itself, another one, or a link's text."""
 
 
+def grant(cause: str, setting: str) -> str:
+    return f"The sandbox {cause}. The user can add `{setting}` under [sandbox] in their settings."
+
+
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
@@ -53,6 +57,8 @@ class Policy:
     rules: dict[str, Rule] = field(default_factory=dict)
     network: bool = False
     ports: tuple[int, ...] = ()
+    shm: str | None = None
+    """A folder that stands in for /dev/shm where nothing can be mounted."""
 
     def copy(self) -> Self:
         return replace(self, rules=dict(self.rules))
@@ -113,5 +119,7 @@ class Command:
     cwd: str
     env: dict[str, str]
     policy: Policy
+    tasks: int
+    scratch_bytes: int
     fds: tuple[int, ...] = ()
     """Its descriptors, from 0 up."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Protocol, Self
 
-from .helper.procfs import memory_exceeds
+from .limits import Limits
 from .output import Capture, Reader
 from .policy import Command
 
@@ -26,6 +26,8 @@ class Finished:
     cut: bool = False
     """The middle of a stream is missing, and a line there says so."""
     out_of_memory: bool = False
+    exceeded: str | None = None
+    """If it was ended at the limit on memory, processes or disk: a message with the grant."""
 
     @property
     def output(self) -> str:
@@ -44,17 +46,18 @@ class Tree(Protocol):
 class Process:
     """Made by `Sandbox.spawn`. It ends with `aclose`, or with the Toolbox."""
 
-    def __init__(self, max_output: int, memory_mb: int) -> None:
+    def __init__(self, max_output: int, limits: Limits) -> None:
         self.stdout = asyncio.StreamReader(_MAX_MESSAGE)
         self.returncode: int | None = None
         self.out_of_memory = False
+        self.exceeded: str | None = None
+        self.limits = limits
         self.cleanup = AsyncExitStack()
         self.checks: list[Callable[[], Awaitable[bool]]] = []
         """Each says whether the process has gone stale."""
         self.rewrite_input: Callable[[bytes], bytes] = bytes
         self.rewrite_output: tuple[bytes, bytes] | None = None
         self._out, self._err = Capture(max_output), Capture(max_output)
-        self._memory_mb = memory_mb
         self._readers: list[Reader] = []
         self._stdin: asyncio.StreamWriter | None = None
 
@@ -106,15 +109,15 @@ class Process:
         try:
             pauses = chain(repeat(0.1, 100), repeat(0.5))  # An idle server should cost little.
             while not (await asyncio.wait([ending], timeout=next(pauses)))[0]:
-                if memory_exceeds(self._tree.pid, self._memory_mb << 20):
-                    self.out_of_memory = True
+                if not self.exceeded and (found := self.limits.exceeded(self._tree.pid)):
+                    self.out_of_memory, self.exceeded = found[0] == "memory_mb", found[1]
                     self._tree.kill()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LAST_READ_S):
                     for reader in self._readers:
                         await reader.ended.wait()
-            if self.out_of_memory:
-                self._err.feed(f"\ntarloop: over {self._memory_mb} MB of memory\n".encode())
+            if self.exceeded:
+                self._err.feed(f"\ntarloop: {self.exceeded}\n".encode())
             self.returncode = code = ending.result()
             return code
         finally:
@@ -125,6 +128,11 @@ class Process:
     def errors(self) -> str:
         """Its standard error so far."""
         return self._err.text()
+
+    @property
+    def never_started(self) -> bool:
+        """Whether it was the back end that failed."""
+        return (self.returncode, self.errors.partition(": ")[0]) in ((1, "bwrap"), (125, "tarloop"))
 
     def write(self, data: bytes) -> None:
         if self._stdin and not self._stdin.is_closing():
@@ -168,7 +176,8 @@ class Process:
             await self.aclose()
         cut = bool(self._out.missing or self._err.missing)
         code = self._life.result()
-        return Finished(code, self._out.text(), self.errors, timed_out, cut, self.out_of_memory)
+        ending = timed_out, cut, self.out_of_memory, self.exceeded
+        return Finished(code, self._out.text(), self.errors, *ending)
 
     async def __aenter__(self) -> Self:
         return self

@@ -16,6 +16,7 @@ from .blame import blame
 from .exposure import Exposure
 from .guarded import Guard, Guarded
 from .launcher import Launcher
+from .limits import Limits
 from .policy import Command, StrPath, within
 from .process import Finished, Process
 from .settings import SandboxSettings
@@ -48,6 +49,7 @@ class Sandbox:
         self.shown: list[Path] = []
         """Readable by every command."""
         self._launcher = Launcher()
+        self._proofs = self.cache.with_name("backends")
         self._choosing = asyncio.Lock()
         self._running: set[Process] = set()
 
@@ -84,8 +86,7 @@ class Sandbox:
             process.write(stdin.encode() if isinstance(stdin, str) else stdin)
             process.close_input()
         done = await process.finish(timeout_s or self.settings.timeout_s)
-        first_words = (done.returncode, done.stderr.partition(": ")[0])
-        if first_words in ((1, "bwrap"), (125, "tarloop")) and not done.stdout:
+        if process.never_started and not done.stdout:
             raise CannotCheck(f"Cannot start {argv[0]} in the sandbox: {done.stderr.strip()}")
         return done
 
@@ -132,7 +133,7 @@ class Sandbox:
                 self.backend = backends.unconfined(self._launcher)
             else:
                 wanted, origin = self.settings.backend, self._workspace.origin
-                self.backend = await backends.choose(wanted, self._launcher, origin)
+                self.backend = await backends.choose(wanted, self._launcher, origin, self._proofs)
             return self.backend
 
     async def aclose(self) -> None:
@@ -141,8 +142,8 @@ class Sandbox:
         self._private.cleanup()
 
     def _new(self, max_output: int | None) -> Process:
-        half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21
-        return Process(max_output or self.settings.max_output, self.settings.memory_mb or half)
+        folders = (self._workspace.root, self.temp, self.cache, *self.granted_paths)
+        return Process(max_output or self.settings.max_output, Limits(self.settings, folders))
 
     def _variables(self) -> dict[str, str]:
         own = {"TMPDIR": self.temp, "GOCACHE": self.cache / "go-build", "HOME": Path.home()}
@@ -221,7 +222,8 @@ class Sandbox:
                 from .index import index_variables
 
                 variables |= index_variables() | given
-            command = Command(words, folder, variables, policy)
+            limits = process.limits
+            command = Command(words, folder, variables, policy, limits.tasks, limits.scratch_bytes)
             if copy:
                 command = copy.adapt(command, process, self.temp)
             if policy.ports and backend.mounts and not network:
@@ -233,12 +235,17 @@ class Sandbox:
             raise
         if server and self.settings.enabled:
             self._watch(process, guarded, carved=landlock and not copy)
-        process.cleanup.callback(self._running.discard, process)
+        process.cleanup.callback(self._ended, process)
         try:
             await process.start(backend.launch, command, piped_input=piped, streamed=server)
         except OSError as error:
             raise CannotCheck(f"Cannot start {argv[0]}: {error.strerror or error}.") from error
         self._running.add(process)
+
+    def _ended(self, process: Process) -> None:
+        self._running.discard(process)
+        if process.never_started:  # The back end may have stopped working.
+            shutil.rmtree(self._proofs, ignore_errors=True)
 
     def _watch(self, process: Process, guarded: Guarded, carved: bool) -> None:
         entries = self._guard.entries_beside(guarded) if carved else None

@@ -36,5 +36,9 @@ class SandboxSettings(Section):
     """For a command whose tool sets no limit."""
     memory_mb: PositiveInt | None = None
     """For all the processes of one command together. By default, half of the machine's."""
+    max_processes: PositiveInt = 1024
+    """Of one command, at one time."""
+    disk_mb: PositiveInt | None = None
+    """What one command may add to a disk. By default, half of what is free when it starts."""
     max_output: PositiveInt = 4_000_000
     """Bytes kept of each stream, where the tool sets no limit."""

@@ -18,7 +18,6 @@ _ALLOWED = (
 )
 _UNATTENDED = {
     "TERM": "dumb",
-    "NO_COLOR": "1",
     "PAGER": "cat",
     "GIT_PAGER": "cat",
     "GIT_EDITOR": "true",

@@ -25,13 +25,19 @@ def restrict(rules: list[tuple[str, str, str]]) -> None:
     ruleset = call("syscall", _CREATE, attributes, len(attributes), 0)
     wanted = {path: _RIGHTS[access] for access, path, _ in rules if access != "link"}
     wanted |= {f"/dev/{name}": _RIGHTS["write"] for name in _DEVICES}
-    wanted |= {"/proc": _RIGHTS["read"], "/dev/shm": _RIGHTS["write"] & ~_LIST}
+    wanted |= {"/proc": _RIGHTS["read"]}
     for path, rights in wanted.items():
         if rights:
             lesser = [p for p, r in wanted.items() if rights & ~r and p.startswith(f"{path}/")]
             _grant_around(ruleset, path, rights, lesser)
     call("syscall", _RESTRICT, ruleset, 0, doing="landlock_restrict_self")
     os.close(ruleset)
+
+
+def is_writable(rules: list[tuple[str, str, str]], path: str) -> bool:
+    """The rules name folders before their contents, so the last that fits decides."""
+    fitting = [access for access, top, _ in rules if f"{path}/".startswith(f"{top}/")]
+    return fitting[-1:] == ["write"]
 
 
 def _grant_around(ruleset: int, path: str, rights: int, lesser: list[str]) -> None:

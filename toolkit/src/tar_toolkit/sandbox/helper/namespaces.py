@@ -33,7 +33,7 @@ def enter(network: bool) -> None:
             fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
-def build_root(rules: list[tuple[str, str, str]]) -> None:
+def build_root(rules: list[tuple[str, str, str]], scratch_bytes: int) -> None:
     """Replace the file tree by one that holds only what the rules name."""
     call("unshare", _MOUNT)  # Only now: the supervisor must keep the host's /proc.
     _mount("none", "/", "", _RECURSIVE | _PRIVATE)
@@ -42,13 +42,14 @@ def build_root(rules: list[tuple[str, str, str]]) -> None:
     os.mkdir("old")
     _pivot("old")
     _fresh("/new", "tmpfs")
-    _fresh("/new/tmp", "tmpfs")
     _fresh("/new/proc", "proc", _NOSUID | _NODEV | _NOEXEC)
     for name in ("sys", "sysrq-trigger", "irq", "bus"):  # Root needs no capability to write these.
         if os.path.exists(path := f"/new/proc/{name}"):
             _bind(path, path, read_only=True)
     _devices()
-    sealed = ["/new"]
+    for path in ("/new/tmp", "/new/dev/shm"):
+        _fresh(path, "tmpfs", data=b"size=%d" % scratch_bytes)
+    sealed = ["/new", "/new/dev"]
     for access, path, source in rules:
         target = f"/new{path}"
         if os.path.realpath(target) != target:
@@ -79,7 +80,6 @@ def _devices() -> None:
         if os.path.exists(source := f"/old/dev/{name}"):
             _mount_point(source, f"/new/dev/{name}")
             _mount(source, f"/new/dev/{name}", "", _BIND)
-    os.mkdir("/new/dev/shm")
     _fresh("/new/dev/pts", "devpts", _NOSUID | _NOEXEC, b"newinstance,ptmxmode=0666,mode=620")
     for name, text in _LINKS.items():
         os.symlink(text, f"/new/dev/{name}")

@@ -1,6 +1,7 @@
 """What /proc tells of processes and sockets. Where there is no /proc, nothing is found."""
 
 import os
+import resource
 
 
 def _read(path: str) -> bytes:
@@ -35,19 +36,33 @@ def descendants(pid: int) -> list[int]:
     return found[1:]
 
 
-def _memory(pids: list[int], file: str, fields: tuple[bytes, ...]) -> int:
+def _total(pids: list[int], file: str, fields: tuple[bytes, ...]) -> int:
     lines = (line for pid in pids for line in _read(f"/proc/{pid}/{file}").splitlines())
-    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(fields))
+    return sum(int(line.split()[1]) for line in lines if line.startswith(fields))
 
 
-def memory_exceeds(pid: int, limit: int) -> bool:
+def memory_exceeds(pids: list[int], limit: int) -> bool:
     """By the memory in use: Node and Go reserve far more address space than they ever touch."""
-    pids = descendants(pid)
-    if _memory(pids, "status", (b"RssAnon:", b"RssShmem:")) <= limit:
+    if 1024 * _total(pids, "status", (b"RssAnon:", b"RssShmem:")) <= limit:
         return False
     # That counts a page once for each fork that shares it. This does not, but is slow to read.
-    exact = _memory(pids, "smaps_rollup", (b"Pss_Anon:", b"Pss_Shmem:"))
+    exact = 1024 * _total(pids, "smaps_rollup", (b"Pss_Anon:", b"Pss_Shmem:"))
     return exact > limit or not exact
+
+
+def bytes_written(pids: list[int]) -> int:
+    """At most this much, by these processes and their ended children, through calls or maps."""
+    return max(_total(pids, "io", (field,)) for field in (b"wchar:", b"write_bytes:"))
+
+
+def machine_tasks() -> int:
+    return int(_read("/proc/loadavg").partition(b"/")[2].partition(b" ")[0] or 0)
+
+
+def limit_tasks(pid: int, count: int) -> None:
+    limits = resource.getrlimit(resource.RLIMIT_NPROC)
+    soft, hard = (count if old < 0 else min(old, count) for old in limits)
+    resource.prlimit(pid, resource.RLIMIT_NPROC, (soft, hard))
 
 
 def listeners() -> list[tuple[int, int]]:

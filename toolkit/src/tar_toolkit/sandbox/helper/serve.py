@@ -10,12 +10,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .procfs import descendants
+from .procfs import descendants, limit_tasks
 
 LINUX = sys.platform == "linux"
 if LINUX:
-    from . import landlock, linux, namespaces, seccomp
+    from . import landlock, linux, metadata, namespaces, seccomp, shm
     from .gate import Gate
+    from .notices import Notices
 
 Request = dict[str, Any]
 _NEW_LISTENER, _WAIT_KILLABLE = 8, 32
@@ -61,12 +62,12 @@ def _supervise(control_fd: int, *given: int) -> int:
         namespaces.enter(request["network"])
         child = _fork(fds[2], _init, request, fds, control)
     elif request["backend"] == "landlock":
+        linux.drop_privileges()  # Ours too, since we act for the command.
         ours, theirs = socket.socketpair()
         with theirs:
             child = _fork(fds[2], _landlocked, request, fds, theirs)
         for fd in socket.recv_fds(ours, 1, 1)[1]:
-            writable = [path for access, path, _ in request["rules"] if access == "write"]
-            gate = Gate(fd, request["ports"], writable)
+            gate = _gate(fd, request)
     else:
         child = _fork(fds[2], _execute, request, fds)
     for fd in fds:
@@ -79,7 +80,16 @@ def _supervise(control_fd: int, *given: int) -> int:
     return 0
 
 
-def _wait(child: int, control: int, wake: int, gate: "Gate | None") -> int:
+def _gate(fd: int, request: Request) -> "Notices":
+    def writable(path: str) -> bool:
+        return os.path.dirname(path) == private or landlock.is_writable(request["rules"], path)
+
+    private = None if landlock.is_writable(request["rules"], "/dev/shm") else request["shm"]
+    sockets = Gate(request["ports"], writable).handlers
+    return Notices(fd, sockets | metadata.handlers(writable) | shm.handlers(private))
+
+
+def _wait(child: int, control: int, wake: int, gate: "Notices | None") -> int:
     events = select.poll()
     for fd in (control, wake, *([gate.fd] if gate else [])):
         events.register(fd, select.POLLIN)
@@ -119,7 +129,7 @@ def _init(request: Request, fds: list[int], control: socket.socket) -> int:
     """The first process of the PID namespace. When it ends, the kernel ends the others."""
     control.close()
     linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
-    namespaces.build_root(request["rules"])
+    namespaces.build_root(request["rules"], request["scratch_bytes"])
     linux.drop_privileges()
     linux.prctl(linux.PR_SET_DUMPABLE, 0)
     linux.install_filter(seccomp.namespace_filter(request["network"]))
@@ -132,7 +142,6 @@ def _init(request: Request, fds: list[int], control: socket.socket) -> int:
 
 
 def _landlocked(request: Request, fds: list[int], channel: socket.socket) -> NoReturn:
-    linux.drop_privileges()
     landlock.restrict(request["rules"])
     if request["network"]:
         linux.install_filter(seccomp.namespace_filter(network=True))
@@ -144,6 +153,8 @@ def _landlocked(request: Request, fds: list[int], channel: socket.socket) -> NoR
 
 def _execute(request: Request, fds: list[int]) -> NoReturn:
     os.setsid()
+    if LINUX:
+        limit_tasks(0, request["tasks"])
     os.chdir(request["cwd"])
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
