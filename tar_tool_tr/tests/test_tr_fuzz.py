@@ -72,7 +72,7 @@ def from_go(lines):
 
 def from_junit(lines):
     report = Report("runner")
-    read_junit(b"\n".join(lines), report, lambda path: path or None)
+    read_junit([b"\n".join(lines)], report, lambda path: path or None)
     return report
 
 

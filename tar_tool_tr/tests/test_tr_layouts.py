@@ -112,7 +112,7 @@ async def test_a_linked_environment_does_not_stop_narrowing(project):
 @pytest.mark.needs("node", "jest")
 async def test_each_runner_of_a_script_is_run(project):
     scripts = {
-        "test": "jest --clearCache && npm run unit && jest e2e && mocha old",
+        "test": "jest --clearCache && npm run unit && jest e2e && ava old",
         "unit": "node --test unit/a.test.js",
     }
     project.write({
@@ -124,7 +124,7 @@ async def test_each_runner_of_a_script_is_run(project):
     result = await project.once()
     outcomes = {"unit/a.test.js::a": "passed", "e2e/b.test.js::b": "failed"}
     assert project.outcomes(result) == outcomes
-    assert "Not run, of the test script: mocha old" in result.text
+    assert "Not run, of the test script: ava old" in result.text
     for test, outcome in outcomes.items():
         assert project.outcomes(await project.once({"select": [test]})) == {test: outcome}
 
@@ -194,7 +194,7 @@ async def test_a_secret_module_names_its_grant(project):
 @pytest.mark.needs("node")
 async def test_a_script_with_a_runner_that_is_not_read_cannot_pass(project):
     project.write({
-        "package.json": json.dumps({"scripts": {"test": "node --test a.test.js && mocha old"}}),
+        "package.json": json.dumps({"scripts": {"test": "node --test a.test.js && ava old"}}),
         "a.test.js": 'require("node:test")("a", () => {});',
     })  # fmt: skip
     result = await project.once()

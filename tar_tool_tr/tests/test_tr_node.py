@@ -113,7 +113,7 @@ async def test_nested_packages_and_python_in_one_repository(project):
     }
 
 
-@pytest.mark.parametrize(("script", "words"), [("vitest", "npm install"), ("mocha", "{junit}")])
+@pytest.mark.parametrize(("script", "words"), [("vitest", "npm install"), ("ava", "{junit}")])
 async def test_a_runner_that_cannot_be_used_is_unknown(project, script, words):
     project.write({"package.json": json.dumps({"scripts": {"test": script}}), "a.test.js": ""})
     project.write({"test_a.py": "def test_a(): pass"})

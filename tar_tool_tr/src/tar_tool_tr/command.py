@@ -21,6 +21,7 @@ _PLACEHOLDER = re.compile(r"\{(labels|files|junit)\}")
 _NO_RESULTS = (
     "The command succeeded, but gave no result for any test. Have it write JUnit XML to {junit}."
 )
+_NO_JUNIT = "The command succeeded, but wrote nothing to {junit}."
 
 
 async def run(job: Job, command: Command) -> Report:
@@ -41,18 +42,33 @@ async def run(job: Job, command: Command) -> Report:
     script = _PLACEHOLDER.sub(refer, command.command)
     ending = await job.run(["/bin/sh", "-c", script, "sh", *arguments], env, readable)
     report = read_events(job.lines("events.jsonl"), Report("", ", ".join(names)))
-    if not report.runner:
-        if ending.exit_code == NOT_FOUND:
-            raise CannotCheck(f"The test command could not start: {ending.output[-300:]}")
-        if xml := b"".join(job.lines("junit.xml")):
-            read_junit(xml, report, lambda path: _locate(job, path))
-        elif ending.exit_code == 0:
-            report.ended = True
-            report.gaps.append(Failure(_NO_RESULTS, output=ending.output))
+    if not report.runner and ending.exit_code == NOT_FOUND:
+        raise CannotCheck(f"The test command could not start: {ending.output[-300:]}")
+    if os.path.lexists(job.folder / "junit.xml"):
+        _add_junit(job, report)
+    elif ending.exit_code == 0 and (not report.runner or "{junit}" in command.command):
+        report.ended |= not report.runner
+        report.gaps.append(
+            Failure(_NO_RESULTS if not report.runner else _NO_JUNIT, output=ending.output)
+        )
     if report.runner and names:
         report.environment = names[0]
     report.runner = f"{report.runner} by the test command" if report.runner else "The test command"
     return report.settle(ending)
+
+
+def _add_junit(job: Job, report: Report) -> None:
+    """Beside pytest or unittest, it may repeat their tests or hold those of another runner."""
+    junit = Report("")
+    read_junit(job.lines("junit.xml", in_blocks=True), junit, lambda path: _locate(job, path))
+    known = {test.rpartition("::")[2] for test in report.outcomes}
+    unexplained = {} if report.failures else junit.failures
+    for test, outcome in junit.outcomes.items():
+        if test in unexplained or re.sub(r" \[\d+\]$", "", test.rpartition("::")[2]) not in known:
+            report.record(test, outcome, junit.failures.get(test))
+    report.problems += junit.problems
+    report.gaps += [] if report.runner else junit.gaps
+    report.ended = junit.ended and (report.ended or not report.runner)
 
 
 def _locate(job: Job, path: str) -> str | None:

@@ -7,7 +7,10 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from .records import Failure, Outcome, Report
+from .records import Failure, Outcome, Report, Uncovered, file_of
+
+MAX_UNREADABLE = 1000
+UNREADABLE = Failure("Part of the runner's report is unreadable.")
 
 
 @dataclass(frozen=True)
@@ -16,18 +19,19 @@ class _Event:
         "begin",
         "collected",
         "deselected",
+        "uncollected",
         "start",
         "result",
         "busy",
         "idle",
         "problem",
+        "gap",
         "stuck",
         "end",
     ]
     runner: str = ""
     id: str = ""
     ids: tuple[str, ...] = ()
-    count: int = 0
     outcome: Outcome = "not_run"
     failure: Failure | None = None
 
@@ -42,21 +46,24 @@ def read_events(lines: Iterable[bytes], report: Report) -> Report:
         try:
             event = _EVENT.validate_python(json.loads(line))
         except (ValueError, RecursionError):
-            unreadable += 1
+            if (unreadable := unreadable + 1) >= MAX_UNREADABLE:
+                break
             continue
         match event.event:
             case "begin":
                 begun += 1
-                report.runner = event.runner or report.runner
+                report.runner = event.runner[:100] or report.runner
             case "collected":
                 for test in event.ids:
                     report.outcomes.setdefault(test, "not_run")
             case "deselected":
-                report.deselected += event.count
+                report.deselected.update(event.ids)
+            case "uncollected":
+                report.uncovered += (Uncovered("tests", file_of(id), id) for id in event.ids)
             case "start":
                 report.running[event.id] = None
                 report.outcomes.setdefault(event.id, "not_run")
-            case "result":
+            case "result" if event.id:
                 report.record(event.id, event.outcome, event.failure)
             case "busy":  # With a whole file, for runners that report no single test's start.
                 report.running[event.id] = None
@@ -64,11 +71,16 @@ def read_events(lines: Iterable[bytes], report: Report) -> Report:
                 report.running.pop(event.id, None)
             case "problem":
                 report.problems.append(event.failure or Failure("The runner failed."))
+            case "gap" if event.failure:
+                report.gaps.append(event.failure)
             case "stuck":
                 report.stuck = event.failure
-            case "end":
+            case "end" if ended < begun:
                 ended += 1
+            case _:
+                unreadable += 1
     report.ended = begun == ended > 0
+    report.deselected -= report.outcomes.keys()
     if unreadable:
-        report.gaps.append(Failure(f"{unreadable} lines of the runner's report are unreadable."))
+        report.gaps.append(UNREADABLE)
     return report

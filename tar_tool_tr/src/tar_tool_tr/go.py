@@ -29,11 +29,14 @@ async def run(job: Job) -> Report:
     ending = await job.run(wrapped, go.env, list(go.folders))
 
     ran_in = os.fsdecode(b"".join(job.lines("go.jsonl.folder"))).strip()  # It may be a copy.
+    by_folder: dict[str, list[str]] = {}
+    for file in job.suite.files:
+        by_folder.setdefault(os.path.dirname(file) or ".", []).append(file)
 
     def package(path: str) -> Package:
         inside = path.removeprefix(module[1]).lstrip("/") if module else ""
         folder = str(PurePosixPath(job.suite.name, inside))
-        files = [file for file in job.suite.files if str(PurePosixPath(file).parent) == folder]
+        files = by_folder.get(folder, [])
         return Package(folder, {name: file for file in files for name in _tests_in(job, file)})
 
     def locate(path: str) -> str | None:

@@ -8,13 +8,14 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from .inside.tarloop_tr.report import LIMIT, shorten
+from .events import MAX_UNREADABLE, UNREADABLE
+from .inside.tarloop_tr.report import LIMIT, selectors, shorten
 from .records import Exit, Failure, Outcome, Report
 
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- [A-Z]+: )|(PASS|FAIL|ok )\s|exit status \d")
-_LOGGED = re.compile(r"^\s+([^\s:]+\.go):(\d{1,9}): ?", re.M)
-_STACK = re.compile(r"^\s+(\S.*\.go):(\d{1,9})(?: \+0x\w+)?$", re.M)
+_LOGGED = re.compile(r"^[ \t]+([^\s:]+\.go):(\d{1,9}): ?", re.M)
+_STACK = re.compile(r"^[ \t]+(\S.*\.go):(\d{1,9})(?: \+0x\w+)?$", re.M)
 _PANIC = re.compile(r"^(panic|fatal error): .*", re.M)
 _COMPILED = re.compile(r"^(?:vet: )?([^\s:][^:\n]*\.go):(\d{1,9})(?::\d+)?: ", re.M)
 NOT_DOWNLOADED = re.compile("GOPROXY=off|/cache/download.*: (read-only file|permission denied)")
@@ -63,7 +64,8 @@ class Package:
     """The file of each test function."""
     outputs: dict[str, _Output] = field(default_factory=dict)
     running: dict[str, None] = field(default_factory=dict)
-    failed: set[str] = field(default_factory=set)
+    failed: dict[str, list[str]] = field(default_factory=dict)
+    """The ids of the failed tests, under each test that holds them and under ""."""
     summed_up: bool = False
     """Whether the test program printed its last line."""
     closing: bool = False
@@ -71,6 +73,10 @@ class Package:
 
     def id(self, test: str) -> str:
         return f"{self.files.get(test.partition('/')[0], self.folder)}::{test}"
+
+    def note_failed(self, test: str) -> None:
+        for holder in ("", *selectors(f"::{test}")[2:]):
+            self.failed.setdefault(holder[2:], []).append(self.id(test))
 
 
 class GoReader:
@@ -87,14 +93,15 @@ class GoReader:
         self._builds: dict[str, _Output] = {}
 
     def read(self, lines: Iterable[bytes], ending: Exit) -> None:
-        report, unreadable = self._report, False
+        report, unreadable = self._report, 0
         for line in lines:
             try:
                 event = _EVENT.validate_python(json.loads(line))
             except (ValueError, RecursionError):
                 # Before Go 1.24, a package that does not build is reported in plain text.
                 if not (broken := re.match(rb"FAIL\s+(\S+) \[", line)):
-                    unreadable = True
+                    if (unreadable := unreadable + 1) == MAX_UNREADABLE:
+                        break
                     continue
                 event = _Event("fail", broken[1].decode(errors="replace"), FailedBuild="?")
             if event.ImportPath:
@@ -107,7 +114,7 @@ class GoReader:
                 report.running[package.id(test)] = None
                 report.stuck = Failure(output=shorten(str(package.outputs.get(test, ""))))
         if unreadable:
-            report.gaps.append(Failure("Part of go test's report is unreadable."))
+            report.gaps.append(UNREADABLE)
 
     def _take(self, event: _Event, ending: Exit) -> None:
         if not (package := self._packages.get(event.Package)):
@@ -132,14 +139,14 @@ class GoReader:
         package.running.pop(test, None)
         text, failure = str(package.outputs.pop(test, "")), None
         if outcome == "failed":
-            children = [package.id(t) for t in package.failed if t.startswith(test + "/")]
+            children = package.failed.pop(test, [])
             failure = self._failure(package, text)
             known = self._report.failures
             if _PANIC.search(text):  # Go prints a subtest's panic under its parent.
                 known.update((child, failure) for child in children if not known[child].frames)
             elif children and not failure.frames:
                 failure = known[min(children)]
-            package.failed.add(test)
+            package.note_failed(test)
         self._report.record(package.id(test), outcome, failure)
 
     def _end_package(self, package: Package, event: _Event, ending: Exit) -> None:
@@ -156,7 +163,7 @@ class GoReader:
             died = self._failure(package, str(package.outputs.get(test, "")) + text)
             message = f"The test program ended in this test. {died.message}"
             report.record(package.id(test), "error", Failure(message.strip(), died.frames))
-            package.failed.add(test)
+            package.note_failed(test)
         package.running.clear()
         if event.Action == "fail" and not package.failed:
             report.record(package.folder, "error", self._failure(package, text))
@@ -178,7 +185,7 @@ class GoReader:
             return Failure(shorten(text.strip()) or "It failed, with no message.")
         # Go does not tell errors from logs, but a test most often ends with its error.
         last = logged[-1]
-        message = re.sub(r"\s*(Error Trace|Test):\s.*", "", text[last.end() :]).strip()
+        message = re.sub(r"(?<!\s)\s*(Error Trace|Test):\s.*", "", text[last.end() :]).strip()
         frames = self._frames([(f"{package.folder}/{last[1]}", last[2])])
         compared = next(filter(None, (form.search(message[:LIMIT]) for form in _COMPARED)), None)
         expected, actual = compared.group("expected", "actual") if compared else (None, None)

@@ -20,7 +20,7 @@ from .suites import Suite
 
 INSIDE = Path(__file__).parent / "inside"
 MAX_REPORT_BYTES = 1 << 29
-MAX_LINE_BYTES = 1 << 26
+MAX_LINE_BYTES = 1 << 23
 MAX_PATTERN = 20_000
 NOT_FOUND = 127
 """The shell's exit code for a missing program."""
@@ -64,11 +64,11 @@ class Job:
             readable=[INSIDE, *readable],
             max_output=32_000,
         )
-        if finished.out_of_memory:
-            raise CannotCheck(sandbox.blame(finished.stderr))
+        if finished.exceeded:
+            raise CannotCheck(finished.exceeded)
         return Exit(finished.returncode, finished.output, finished.timed_out)
 
-    def lines(self, name: str) -> Iterator[bytes]:
+    def lines(self, name: str, in_blocks: bool = False) -> Iterator[bytes]:
         """A file that the run wrote. The tests could have put anything in its place."""
         try:
             descriptor = os.open(self.folder / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -77,9 +77,14 @@ class Job:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_REPORT_BYTES:
             os.close(descriptor)
-            raise CannotCheck("The runner's report is larger than 512 MiB, or is not a file.")
+            limit = f"{MAX_REPORT_BYTES >> 20} MiB"
+            raise CannotCheck(f"The runner's report is larger than {limit}, or is not a file.")
         with open(descriptor, "rb") as file:
-            yield from iter(lambda: file.readline(MAX_LINE_BYTES), b"")
+            while line := file.read(MAX_LINE_BYTES) if in_blocks else file.readline(MAX_LINE_BYTES):
+                if len(line) == MAX_LINE_BYTES and not in_blocks:
+                    limit = f"{MAX_LINE_BYTES >> 20} MiB"
+                    raise CannotCheck(f"A line of the runner's report is longer than {limit}.")
+                yield line
 
 
 @contextmanager

@@ -1,44 +1,130 @@
 """Reads JUnit XML, which nearly every other runner can write."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cache
-from xml.etree import ElementTree
+from xml.parsers import expat
 
-from .inside.tarloop_tr.report import shorten
+from .inside.tarloop_tr.report import LIMIT, shorten
 from .records import Failure, Outcome, Report
 
+MAX_DEPTH = 100
 _PLACE = re.compile(r"""(?<![^\s("'])([^\s:("']{1,300}\.\w{1,8})(?::|", line )(\d{1,9})""")
+_BY_CHILD: dict[str, Outcome] = {
+    "failure": "failed",
+    "error": "error",
+    "rerunFailure": "failed",
+    "rerunError": "error",
+    "skipped": "skipped",
+    "flakyFailure": "flaky",
+    "flakyError": "flaky",
+}
+_BY_STATUS: dict[str, Outcome] = {
+    **dict.fromkeys(("fail", "failed", "failure", "error"), "failed"),
+    **dict.fromkeys(("notrun", "disabled", "skip", "skipped", "pending", "ignored"), "skipped"),
+}
+_OTHER_TAGS = ("properties", "system-out", "system-err")
 
 
-def read_junit(xml: bytes, report: Report, locate: Callable[[str], str | None]) -> None:
+@dataclass
+class _Element:
+    tag: str
+    attributes: dict[str, str]
+    text: str = ""
+    cases: int = 0
+    children: dict[str, "_Element"] = field(default_factory=dict)
+    """The first of each kind that decides an outcome."""
+
+
+def read_junit(xml: Iterable[bytes], report: Report, locate: Callable[[str], str | None]) -> None:
     """`locate` gives a file's path in the workspace, if it has one."""
+    reader = _Reader(report, cache(locate))
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = reader.start, reader.end
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = reader.text, _refuse_entities
     try:
-        root = ElementTree.fromstring(xml)
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        for piece in xml:
+            parser.Parse(piece)
+        parser.Parse(b"", True)
+    except (expat.ExpatError, ValueError, LookupError) as error:
         report.problems.append(Failure(f"The JUnit report is not valid XML: {error}."))
         return
-    locate = cache(locate)
-    for case in root.iter("testcase"):
-        group, name = case.get("classname", ""), case.get("name", "")
-        file = locate(case.get("file", "")) or locate(group)
-        test = (
-            f"{file or group}::{f'{group}::' if file and not locate(group) and group else ''}{name}"
-        )
-        tags = {child.tag: child for child in case}
-        outcome: Outcome = "passed"
-        failure = None
-        if (cause := tags.get("failure", tags.get("error"))) is not None:
-            outcome, text = "failed" if "failure" in tags else "error", shorten(cause.text or "")
-            places = [(locate(path), int(line)) for path, line in _PLACE.findall(text)]
-            frames = tuple((path, line) for path, line in places if path)[:1]
-            failure = Failure(shorten(cause.get("message") or text), frames)
-        elif "skipped" in tags or case.get("status") in ("notrun", "disabled", "skipped"):
-            outcome = "skipped"
-        elif "flakyFailure" in tags or "flakyError" in tags:
-            outcome = "flaky"
-        report.record(test, outcome, failure)
     report.ended = True
-    counts = (suite.get(key, "0") for suite in root.iter() for key in ("failures", "errors"))
-    if not report.failures and any(count not in ("0", "") for count in counts):
+    if reader.counts_failures and not report.failures:
         report.problems.append(Failure("The JUnit report counts failures that it does not list."))
+    elif reader.counts_more:
+        report.gaps.append(Failure("The JUnit report counts more tests than it lists."))
+
+
+def _refuse_entities(name: str, system: str | None, public: str | None, defines: bool) -> None:
+    if defines:
+        raise ValueError("it has a DOCTYPE that may define entities")
+
+
+class _Reader:
+    """Holds only the elements that are open."""
+
+    def __init__(self, report: Report, locate: Callable[[str], str | None]) -> None:
+        self._report, self._locate = report, locate
+        self._open = [_Element("", {})]
+        self._seen: Counter[str] = Counter()
+        self.counts_failures = self.counts_more = False
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if len(self._open) > MAX_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        self._open.append(_Element(tag, attributes))
+
+    def text(self, text: str) -> None:
+        if (element := self._open[-1]).tag in _BY_CHILD and len(element.text) < 16 * LIMIT:
+            element.text += text
+
+    def end(self, tag: str) -> None:
+        element, outer = self._open.pop(), self._open[-1]
+        told = element.attributes
+        outer.cases += element.cases + (tag == "testcase")
+        if tag == "testcase":
+            self._case(element)
+        elif tag in _BY_CHILD and outer.tag == "testcase":
+            outer.children.setdefault(tag, element)
+        elif tag in ("failure", "error"):
+            self._report.problems.append(self._failure(element))
+        elif outer.tag == "testcase" and tag not in _OTHER_TAGS:
+            outer.children.setdefault("", element)
+        self.counts_failures |= any(
+            told.get(k, "") not in ("0", "") for k in ("failures", "errors")
+        )
+        if tag.startswith("testsuite") and told.get("tests", "").isdecimal():
+            skipped = sum(
+                int(n) for k in ("skipped", "disabled") if (n := told.get(k, "")).isdigit()
+            )
+            self.counts_more |= int(told["tests"]) > element.cases + skipped
+
+    def _case(self, case: _Element) -> None:
+        group, name = case.attributes.get("classname", ""), case.attributes.get("name", "")
+        file = self._locate(case.attributes.get("file", "")) or self._locate(group)
+        inner = f"{group}::" if file and group and not self._locate(group) else ""
+        test = f"{file or group}::{inner}{name}"
+        self._seen[test] += 1
+        test += f" [{self._seen[test]}]" if self._seen[test] > 1 else ""
+        if tag := next((tag for tag in _BY_CHILD if tag in case.children), None):
+            self._report.record(test, _BY_CHILD[tag], self._failure(case.children[tag]))
+        elif unknown := case.children.get(""):
+            self._report.record(test, "not_run")
+            if not self._report.gaps:
+                told = (
+                    f"The JUnit report has <{unknown.tag[:40]}> in a test, which tr cannot judge."
+                )
+                self._report.gaps.append(Failure(told))
+        else:
+            status = case.attributes.get("status", "").lower()
+            self._report.record(test, _BY_STATUS.get(status, "passed"))
+
+    def _failure(self, cause: _Element) -> Failure:
+        text = shorten(cause.text)
+        places = ((self._locate(path), int(line)) for path, line in _PLACE.findall(text))
+        frames = tuple((path, line) for path, line in places if path)[:1]
+        return Failure(shorten(cause.attributes.get("message") or text), frames)

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import re
+import shutil
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +16,7 @@ from tar_toolkit.toolchains import Python
 from tarloop import CannotCheck, Context
 
 from .jobs import INSIDE, Job
-from .records import Exit
+from .records import Exit, Report
 
 MAX_PARENTS = 3
 MAX_REFUSALS = 4
@@ -24,6 +26,8 @@ _LAUNCH = (
     "import os, sys; sys.path[:1] = [p or os.getcwd() for p in sys.path[:1]];"
     " sys.path.append(sys.argv[1]); from tarloop_tr.server import main; main()"
 )
+_BYTECODE = "tr-bytecode"
+_BAD_START = re.compile("_compile_bytecode|marshal data|Fatal Python error|Error in sitecustomize")
 Imports = tuple[str, ...]
 
 
@@ -40,7 +44,15 @@ _LEARNT, _EXIT = TypeAdapter(_Learnt), TypeAdapter(Exit)
 
 def python_env(ctx: Context, python: Python) -> dict[str, str]:
     """The variables under which all Python tests run."""
-    return {**python.env, "PYTHONPYCACHEPREFIX": str(ctx.service(Sandbox).cache / "tr-bytecode")}
+    return {**python.env, "PYTHONPYCACHEPREFIX": str(ctx.service(Sandbox).cache / _BYTECODE)}
+
+
+def drop_bad_bytecode(ctx: Context, report: Report) -> bool:
+    """Empty the cache if it stopped Python before that could check it. True if so."""
+    causes = () if report.outcomes else (*report.problems, *report.gaps)
+    if bad := any(_BAD_START.search(cause.output) for cause in causes):
+        shutil.rmtree(ctx.service(Sandbox).cache / _BYTECODE, ignore_errors=True)
+    return bad
 
 
 @dataclass
@@ -73,6 +85,7 @@ class Parents:
     ctx: Context
     warm: bool
     _python: Python | None = None
+    _unittest: bool = False
     _parents: dict[Imports, _Parent] = field(default_factory=dict)
     _imports: dict[tuple[str, ...], Imports] = field(default_factory=dict)
     """What each selection of files imported when it last ran, the newest last."""
@@ -81,9 +94,10 @@ class Parents:
 
     async def run(self, job: Job, python: Python, arguments: dict[str, list[str]]) -> Exit:
         """Run with the `arguments` for pytest or, if the project has none, for unittest."""
-        if python != self._python:
+        if (python, job.suite.unittest) != (self._python, self._unittest):
             await self.aclose()
-            self._python = python
+            self._imports.clear()
+            self._python, self._unittest = python, job.suite.unittest
         try:
             async with asyncio.timeout(job.seconds_left + 2):
                 return await self._run(job, arguments)
@@ -142,8 +156,8 @@ class Parents:
                 self._refused.clear()
             elif reply:
                 return _EXIT.validate_python(reply)
-            elif parent.process.out_of_memory:
-                raise CannotCheck(self.ctx.service(Sandbox).blame(parent.process.errors))
+            elif parent.process.exceeded:
+                raise CannotCheck(parent.process.exceeded)
             else:
                 return Exit(parent.process.returncode, parent.process.errors)
 
@@ -160,7 +174,8 @@ class Parents:
         )
         self._parents[imports] = parent = _Parent(process)
         setup = {"preload": imports, "plugins": self._plugins, "started_ns": started_ns}
-        process.write(json.dumps({**setup, "warm": self.warm}).encode() + b"\n")
+        modes = {"warm": self.warm, "unittest": self._unittest}
+        process.write(json.dumps({**setup, **modes}).encode() + b"\n")
         return parent
 
     async def _stop(self, imports: Imports) -> None:

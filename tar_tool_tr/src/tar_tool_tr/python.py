@@ -55,7 +55,7 @@ def _unittest_names(job: Job) -> list[str]:
     """Names such as tests.py, which unittest finds and pytest by default does not."""
     return sorted(
         {
-            name
+            "/".join(path.split("/")[-2:]) if name == "__init__.py" else name
             for path in job.suite.files
             if not ((name := basename(path)).startswith("test_") or name.endswith("_test.py"))
             and has_test_case(job.ctx, path)

@@ -24,6 +24,15 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Uncovered:
+    """Something that a full run left out."""
+
+    kind: Literal["file", "tests", "project", "step", "deselected"]
+    path: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class Exit:
     """How a runner's process ended."""
 
@@ -46,8 +55,10 @@ class Report:
     stuck: Failure | None = None
     ended: bool = False
     """Whether the runner itself said that it had finished."""
-    deselected: int = 0
+    deselected: set[str] = field(default_factory=set)
+    uncovered: list[Uncovered] = field(default_factory=list)
     exit_code: int | None = None
+    timed_out: bool = False
 
     @property
     def complete(self) -> bool:
@@ -72,7 +83,10 @@ class Report:
             self.record(test, outcome, later.failures.get(test))
         self.problems += later.problems
         self.gaps += later.gaps
+        self.deselected = (self.deselected | later.deselected) - self.outcomes.keys()
         self.ended &= later.ended
+        self.timed_out |= later.timed_out
+        self.running |= later.running
         self.exit_code = self.exit_code or later.exit_code
 
     def keep(self, select: list[str], ending: Exit) -> Exit:
@@ -94,6 +108,7 @@ class Report:
         code = self.exit_code = ending.exit_code
         how = f"signal {-code}" if code and code < 0 else f"exit code {code}"
         if ending.timed_out:
+            self.timed_out = True
             during = f" in {', '.join(list(self.running)[:3])}" if self.running else ""
             stuck = self.stuck or Failure()
             message = f"Timed out{during}. Raise timeout_s, or select fewer tests."

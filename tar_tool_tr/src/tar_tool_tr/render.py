@@ -18,6 +18,11 @@ _LABELS: dict[Outcome, str] = {
     "skipped": "skipped",
     "not_run": "not run",
 }
+_UNCOVERED = (
+    (("file", "tests"), "Not collected by the runner", 2),
+    (("step",), "Not run, of the test script", 3),
+    (("project",), "Not run unless selected", 5),
+)
 _AGES = {"new": " (new)", "still": " (still failing)", "old": " (failed from the first run)"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(r"\s*(Use -v to get more diff|\? [ ^+-]*|Omitting \d+ identical items.*)?$")
@@ -84,10 +89,13 @@ def _coverage(verdict: Verdict) -> list[str]:
     lost = next(filter(None, map(_NO_PACKAGE.search, messages)), None)
     if lost and not any(verdict.grants):
         lines.append(f"If {lost[1][:80]} is a dependency, dep check says what to install.")
-    if deselected := sum(report.deselected for _, report in verdict.reports):
+    if deselected := sum(len(report.deselected) for _, report in verdict.reports):
         lines.append(f"The project's settings deselect {deselected}.")
-    if verdict.passed_over:
-        lines.append(f"Not collected by the runner: {_some(verdict.passed_over, 2)}")
+    for kinds, label, count in _UNCOVERED:
+        left = (u for u in verdict.uncovered if u.kind in kinds)
+        names = [u.detail if u.kind in ("tests", "step") else u.path for u in left]
+        if names and (verdict.status == "pass" or "project" in kinds):
+            lines.append(f"{label}: {_some([*dict.fromkeys(names)], count)}")
     if verdict.changed is not None:
         lines.append(f"Changed since last green: {_some(verdict.changed, 8) or 'no file'}")
     if verdict.select and verdict.status == "pass":
@@ -189,7 +197,7 @@ def _fit(lines: list[str], room: int) -> list[str]:
 def _cut(text: str, limit: int) -> str:
     if len(text) <= limit + 30:
         return text
-    marked = re.findall(r"\[([\d,]+) characters cut\]", text[limit // 2 : -limit // 2])
+    marked = re.findall(r"\[([\d,]{1,20}) characters cut\]", text[limit // 2 : -limit // 2])
     missing = len(text) - limit + sum(int(count.replace(",", "") or 0) for count in marked)
     return f"{text[: limit // 2]}[{missing:,} characters cut]{text[-limit // 2 :]}"
 

@@ -1,106 +1,145 @@
-"""Tells from a package.json which runner a project uses, and how it calls it."""
+"""Tells from a package.json which runners a project uses, and how it calls them."""
 
 import json
+import os
 import re
-import shlex
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tar_toolkit.projects import BUILD_STEP
 from tarloop import Context
 
+from .shell import ASSIGNMENT, Words, commands_of, plain
 from .sources import read_source
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_CALLS_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn|bun) (?:run(?:-script)? )?(?:-s )?([\w:.-]+)")
-_FOREIGN = re.compile(r"\b(_?mocha|ava|tape?|jasmine|karma|uvu|playwright test|cypress run)\b")
+RUNNERS = ("vitest", "jest", "mocha")
+BUILT = r"(dist|build|out|lib)\b"
+_BINARY = re.compile(rf"_?({'|'.join(RUNNERS)})(\.m?js)?")
+_FOREIGN = re.compile(
+    r"(^|[ /])(\w+-mocha|ava|tape?|jasmine|karma|uvu|qunit|lab|borp|bats|cucumber-js|wtr"
+    r"|playwright test|cypress run|(deno|bun|cargo) test)( |$)"
+)
 _CHECKS = re.compile(r"lint\b|\b(prettier|biome|standard|xo)\b|--noEmit")
-_BINARIES = {"vitest": "vitest", "vitest.mjs": "vitest", "jest": "jest", "jest.js": "jest"}
+_CHORES = re.compile(
+    r"(npx )?(echo|rm|rimraf|del|mkdirp?|cp|cat|tee|exit|true|shx|tsc|tsd|\w*lint|prettier|biome"
+    r"|(semi)?standard|xo|(nyc|c8) (report|check-coverage))( |$)"
+)
+_FOR_PACKAGES = re.compile(r"\b(lerna|turbo|nx)\b|(npm|yarn) .*(-r\b|-ws?\b|workspace|--[rf][ei])")
+_MAY_TEST = re.compile(r"test|spec|e2e|(^| )(node|tsx|ts-node|(ba)?sh|make|python3?) |^\./")
+_WRAPPER = re.compile(r"(^| )(?!make )[\w-]+ test\b(?!/)")
+_FINDS_BUILT = re.compile(
+    rf"""\b(spec|roots|rootDir|testMatch|testRegex|include)["']?\s*:[^:]{{0,200}}?\b{BUILT}"""
+)
+_CONFIGS = ("vite*.config.*", "jest.config.*", ".mocharc*")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A command that starts a runner. Its words are as the shell reads them."""
+
+    runner: str
+    """vitest, jest, mocha or node:test."""
+    arguments: Words = field(default_factory=list)
+    node_options: Words = field(default_factory=list)
+    setup: Words = field(default_factory=list)
+    """The commands that set its folder and variables."""
 
 
 @dataclass(frozen=True)
 class NodeScript:
-    runner: str | None = None
-    """vitest, jest or node:test. None if it is not one of these."""
-    arguments: list[str] = field(default_factory=list)
-    node_options: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
-    text: str = ""
+    steps: list[Step] = field(default_factory=list)
+    others: dict[str, bool] = field(default_factory=dict)
+    """Each other command, and whether it may run tests."""
+    build: list[str] = field(default_factory=list)
+    """The commands before the runner, if one of them builds, less those that only check style."""
     has_projects: bool = False
     """Whether its settings run the tests of the packages inside it too."""
-    later: tuple["NodeScript", ...] = ()
-    """The script's further steps that start one of these runners."""
-    build: str = ""
-    """The steps before the runner, if one of them builds, less those that only check style."""
-    foreign: str = ""
-    """A step that starts a test runner that we do not read."""
+    finds_built: bool = False
+    """Whether its settings look for tests among built files."""
+    name: str = ""
+    invalid: str = ""
+    """Why package.json cannot be read."""
+
+    @property
+    def foreign(self) -> bool:
+        return any(map(_FOREIGN.search, self.others))
 
 
-def node_script(ctx: Context, root: Path) -> NodeScript | None:
+def node_script(ctx: Context, root: Path) -> NodeScript:
     text = read_source(ctx, root / "package.json")
     try:
         package = json.loads(text or "{}")
         scripts = {name: str(line) for name, line in package.get("scripts", {}).items()}
-        needs = {*package.get("devDependencies", ()), *package.get("dependencies", ())}
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return NodeScript(text="package.json, which is not valid")
-    configs = [*root.glob("vite*.config.*"), *root.glob("jest.config.*")]
+        needs = {*package.get("devDependencies", ()), *package.get("dependencies", ()), *package}
+        commands = commands_of("test", scripts)
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        return NodeScript(invalid=str(error))
+    configs = [path for pattern in _CONFIGS for path in root.glob(pattern)]
     settings = text + "".join(read_source(ctx, path) for path in configs)
     has_projects = bool(re.search(r"""\b(projects|workspace)["']?\s*:\s*[\["']""", settings))
-    has_projects |= any(root.glob("vitest.workspace.*"))
-    line = _expand(scripts.get("test", ""), scripts)
-    commands = [words for words in _commands(line) if "--clearCache" not in words]
-    if steps := [step for words in commands if (step := _parse(words, has_projects))]:
-        others = (" ".join(words) for words in commands if not _parse(words, has_projects))
-        foreign = next(filter(_FOREIGN.search, others), "")
-        build = _build(f"{_expand(scripts.get('pretest', ''), scripts)} && {line}")
-        return replace(steps[0], later=tuple(steps[1:]), build=build, foreign=foreign)
-    for runner in ("vitest", "jest"):
-        if runner in needs | {*package} or any(p.name.startswith(runner) for p in configs):
-            return NodeScript(runner, has_projects=has_projects)
-    return NodeScript(text="" if "no test specified" in line else line)
+    steps, before, others = _sort([] if "no test specified" in str(commands) else commands)
+    guessed = not steps and not any(map(_FOREIGN.search, others))
+    if guessed:
+        needs |= {runner for runner in RUNNERS for path in configs if runner in path.name}
+        steps = [Step(runner) for runner in RUNNERS if runner in needs][:1]
+        before = []
+    build = [line for line in before if not _CHECKS.search(line)]
+    build = build if any(map(BUILD_STEP.search, build)) else []
+    return NodeScript(
+        steps,
+        {line: _may_test(line, guessed) for line in others},
+        build,
+        has_projects or any(root.glob("vitest.workspace.*")),
+        bool(_FINDS_BUILT.search(settings)),
+        str(package.get("name", "")),
+    )
 
 
-def _expand(line: str, scripts: dict[str, str]) -> str:
-    for _ in range(3):
-        line = _CALLS_SCRIPT.sub(lambda call: scripts.get(call[1], call[0]), line)
-    return line
+def _may_test(line: str, guessed: bool) -> bool:
+    """Where the runner is `guessed`, a command like `react-scripts test` is taken to start it."""
+    if _CHORES.match(line) or _FOR_PACKAGES.search(line):
+        return False
+    if _FOREIGN.search(line):
+        return True
+    known = _CHECKS.search(line) or BUILD_STEP.search(line.replace("build/", ""))
+    return bool(_MAY_TEST.search(line)) and not (known or (guessed and _WRAPPER.search(line)))
 
 
-def _build(line: str) -> str:
-    steps = []
-    for step in map(str.strip, re.split("&&|;", line)):
-        if any(_parse(words, False) for words in _commands(step)):
-            break
-        if step and not _CHECKS.search(step):
-            steps.append(step)
-    return " && ".join(steps) if any(map(BUILD_STEP.search, steps)) else ""
+def _sort(commands: list[Words]) -> tuple[list[Step], list[str], list[str]]:
+    """The steps that start runners, the commands before the first, and all that start none."""
+    steps: list[Step] = []
+    before, others = [], []
+    setups: list[Words] = [[]]  # One for each open bracket.
+    for words in commands:
+        line = " ".join(words)
+        if line == "(":
+            setups.append([*setups[-1]])
+        elif line == ")":
+            setups = setups[:-1] or setups
+        elif words[0] in ("cd", "export"):
+            setups[-1].append(line)
+        elif not _CHORES.match(line) and (step := _step(words, setups[-1])):
+            if "--clearCache" not in words:
+                steps.append(step)
+        else:
+            others.append(line)
+            if not steps:
+                before.append(f"({' && '.join([*setups[-1], line])})" if setups[-1] else line)
+    return steps, before, others
 
 
-def _commands(line: str) -> list[list[str]]:
-    lexer = shlex.shlex(line, posix=True, punctuation_chars="&|;<>")
-    lexer.whitespace_split = True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word and word[0] in "&|;<>":
-                commands.append([])
-            else:
-                commands[-1].append(word)
-    except ValueError:
-        return []
-    return commands
-
-
-def _parse(words: list[str], has_projects: bool) -> NodeScript | None:
-    env: dict[str, str] = {}
+def _step(words: Words, setup: Words) -> Step | None:
+    setup = [*setup]
     for at, word in enumerate(words):
-        name, rest = word.rpartition("/")[2], words[at + 1 :]
-        if _ASSIGNMENT.match(word):
-            env[word.partition("=")[0]] = word.partition("=")[2]
-        elif runner := _BINARIES.get(name):
+        name = os.path.basename(plain(word))
+        rest = [word for word in words[at + 1 :] if word != "--"]
+        if ASSIGNMENT.match(word):
+            setup.append(f"export {word}")
+        elif (found := _BINARY.fullmatch(name)) and (word == name or "node_modules" in word):
             options = words[words.index("node") + 1 : at] if "node" in words[:at] else []
-            return NodeScript(runner, rest, options, env, has_projects=has_projects)
+            return Step(found[1], rest, options, setup)
         elif name in ("node", "tsx") and "--test" in rest:
-            return NodeScript("node:test", rest, ["--import=tsx"] if name == "tsx" else [], env)
+            return Step("node:test", rest, ["--import=tsx"] if name == "tsx" else [], setup)
+        elif _FOREIGN.match(name):
+            break
     return None

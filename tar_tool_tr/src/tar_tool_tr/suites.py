@@ -13,7 +13,6 @@ from tar_toolkit.toolchains import Language, Project, Toolchains
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError
 
-from .records import Report, file_of
 from .scripts import NodeScript, node_script
 from .settings import Command, TrSettings
 from .sources import read_source
@@ -29,16 +28,19 @@ _TEST_FILE = {
     "go": re.compile(r"_test\.go$"),
 }
 # unittest finds these too, but so are helpers named, such as testing.py.
-_FOR_UNITTEST = re.compile(r"(^|/)test\w*\.py$")
+_FOR_UNITTEST = re.compile(r"(^|/)(test\w*|tests?/(\w+/)*__init__)\.py$")
+_LOAD_TESTS = re.compile(r"^def load_tests\(", re.M)
 _TEST_CASE = re.compile(r"^class \w+\([^()]{0,300}Test", re.M)
 _NODE_TEST = re.compile(r"(?<![.\w])(it|test|describe)(\.\w+)*\(|\b(assert|expect|QUnit)\b")
-_DEFINES_TEST = re.compile(r"^[ \t]*((async )?def test|func Test(?!Main)|(it|test)\()", re.M)
 # A project in such a folder is there to be shown or to be tested on.
 _SAMPLE = re.compile(
     r"(^|/)_*(examples?|samples?|docs?|tests?|testdata|fixtures?|templates?|vendor|third_party"
     r"|[^/]*\{\{[^/]*)_*/"
 )
-FOR_PYTEST = re.compile(r"^(import pytest|from pytest |(async )?def test|class Test\w*:)", re.M)
+FOR_PYTEST = re.compile(
+    r"^(import pytest|from pytest |(async )?def test(?!_?(suite|main)\()|class Test\w*(\(\))?:)",
+    re.M,
+)
 _INI_SECTIONS = {
     "pytest.ini": "pytest",
     ".pytest.ini": "pytest",
@@ -65,6 +67,8 @@ class Suite:
     script: NodeScript | None = None
     pytest: dict[str, object] | None = None
     """The settings of pytest, if it has any."""
+    unittest: bool = False
+    """Whether only unittest would run all its tests."""
 
     @property
     def key(self) -> str:
@@ -123,7 +127,7 @@ async def find_suites(ctx: Context, settings: TrSettings, paths: Collection[str]
         inner = (s for s in suites if s.language in (suite.language, None) and s.name != suite.name)
         suite.nested = [s.name for s in inner if within(s.name, suite.name)]
         if suite.language == "python" and suite.pytest is None:
-            suite.command = _django_command(ctx, suite, paths)
+            _choose_runner(ctx, suite, paths)
     return suites
 
 
@@ -136,7 +140,7 @@ def still_hold(suites: list[Suite], old: Tree, new: Tree) -> bool:
     undecided = [suite.files for suite in suites if suite.pytest is None]
     return all(
         language_of(path)
-        and not re.search(r"\.config\.|manage\.py", path)
+        and not re.search(r"\.config\.|\.mocharc|manage\.py", path)
         and not any(path in files for files in undecided)
         and not (_FOR_UNITTEST.search(path) and not _TEST_FILE["python"].search(path))
         and (language_of(path) != "node" or any(suite.script for suite in suites))
@@ -144,36 +148,30 @@ def still_hold(suites: list[Suite], old: Tree, new: Tree) -> bool:
     )
 
 
-def passed_over(ctx: Context, suite: Suite, report: Report) -> list[str]:
-    """The files with tests that a full run left out, as by `testpaths` or a build tag."""
-    if suite.command or report.deselected or (suite.script and suite.script.build):
-        return []
-    seen = set(map(file_of, report.outcomes))
-    others = (file for file in suite.files if file not in seen)
-    return [file for file in others if _DEFINES_TEST.search(read_source(ctx, file))]
-
-
 def has_test_case(ctx: Context, path: str) -> bool:
     text = read_source(ctx, path)
     start = _TEST_CASE.search(text)
-    return bool(start and "def test" in text[start.end() :])
+    return bool((start and "def test" in text[start.end() :]) or _LOAD_TESTS.search(text))
 
 
 def _has_tests(ctx: Context, suite: Suite) -> bool:
     if suite.language == "node":
-        if not (script := suite.script) or script.runner:
+        if not (script := suite.script) or script.steps:
             return bool(script)
         # Scripts under tests/ may be only what another language's tests serve or read.
-        return any(script.text or _NODE_TEST.search(read_source(ctx, f)) for f in suite.files)
+        named = script.others or script.invalid
+        tests = (named or _NODE_TEST.search(read_source(ctx, file)) for file in suite.files)
+        return script.foreign or any(tests)
     return bool(suite.files or suite.command or suite.pytest is not None)
 
 
 async def _stands_alone(ctx: Context, suite: Suite, outer: Suite | None) -> bool:
     """Read the project's test settings. False if the suite around it runs its tests."""
     if suite.language == "node":
-        suite.script = node_script(ctx, suite.root)
-        if outer and outer.script and outer.script.runner:
-            return bool(suite.script and suite.script.runner and not outer.script.has_projects)
+        suite.script = own = node_script(ctx, suite.root)
+        if outer and outer.script and outer.script.steps:
+            tests = own.foreign or own.invalid or (own.steps and not outer.script.has_projects)
+            return bool(tests or (not own.steps and any(own.others.values())))
     elif suite.language == "python":
         suite.pytest = _pytest_settings(ctx, suite.root)
         if outer and _collects(outer, suite) and await _same_python(ctx, outer, suite):
@@ -218,17 +216,19 @@ def _pytest_settings(ctx: Context, root: Path) -> dict[str, object] | None:
     return {} if (root / "pytest.ini").is_file() else None
 
 
-def _django_command(ctx: Context, suite: Suite, paths: Collection[str]) -> Command | None:
-    """A Django site needs Django's runner, unless it is set up for pytest."""
+def _choose_runner(ctx: Context, suite: Suite, paths: Collection[str]) -> None:
+    """A Django site needs Django's runner, and `load_tests` unittest's, unless pytest is meant."""
     inside = [path for path in paths if path.endswith(("manage.py", "conftest.py"))]
     inside = [path for path in inside if within(path, suite.name)]
     if any(path.endswith("conftest.py") for path in inside):
-        return None
+        return
+    for file in suite.files:
+        if FOR_PYTEST.search(text := read_source(ctx, file)):
+            suite.unittest = False
+            return
+        suite.unittest |= bool(_LOAD_TESTS.search(text))
     for path in sorted(inside, key=len)[:1]:
         if not is_sample(path) and "django" in read_source(ctx, ctx.workspace / path):
-            if any(FOR_PYTEST.search(read_source(ctx, file)) for file in suite.files):
-                return None
             folder = str((ctx.workspace / path).parent.relative_to(suite.root))
             command = f"cd ./{shlex.quote(folder)} && python manage.py test --noinput {{labels}}"
-            return Command(command=command, label_root=folder)
-    return None
+            suite.command = Command(command=command, label_root=folder)

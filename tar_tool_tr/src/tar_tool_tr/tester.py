@@ -16,13 +16,14 @@ from .blame import Blame
 from .history import Baseline, History
 from .jobs import open_job
 from .narrowing import Narrowing
-from .parents import Parents
+from .parents import Parents, drop_bad_bytecode
 from .records import Failure, Report
 from .render import render
 from .selection import Plan, normalise, plan
 from .settings import TrSettings
 from .sources import read_source
-from .suites import Suite, find_suites, passed_over, still_hold
+from .suites import Suite, find_suites, still_hold
+from .uncovered import uncovered
 from .verdict import Verdict
 
 
@@ -66,8 +67,6 @@ class Tester:
             narrowing.snapshot = await taking
         chosen, notes = await narrowing.choose(select, only)
         work = plan(self._workspace, suites, chosen)
-        if not chosen and (left := [suite.name for suite in suites if suite.optional]):
-            notes.append(f"Not run unless selected: {', '.join(dict.fromkeys(left[:5]))}")
         if not suites:
             notes.append(
                 "Found no tests. For another runner, set `command` under [tr] in tarloop.toml."
@@ -84,8 +83,8 @@ class Tester:
             line_at=lambda path, line: "".join(lines(path)[line - 1 : line]).strip(),
             notes=notes,
         )
-        if not chosen and verdict.status == "pass":
-            verdict.passed_over = [f for s, r in reports for f in passed_over(ctx, s, r)]
+        if not chosen:
+            verdict.uncovered = uncovered(ctx, suites, reports)
         if not self._in_view:
             await self._remember(verdict, chosen, narrowing)
         return verdict
@@ -106,11 +105,10 @@ class Tester:
                 if time.monotonic() >= deadline:
                     raise CannotCheck("Timed out before this project's turn.")
                 report = await self._run_suite(suite, select, deadline)
+                if drop_bad_bytecode(ctx, report):
+                    report = await self._run_suite(suite, select, deadline)
             except CannotCheck as reason:
                 report = Report(suite.language or "command", gaps=[Failure(str(reason))])
-            if not select and suite.script and (step := suite.script.foreign):
-                fix = "To run it, set `command` under [tr] in tarloop.toml."
-                report.gaps.append(Failure(f"Not run, of the test script: {step[:100]}. {fix}"))
             reports.append((suite, report))
         return reports
 

@@ -10,7 +10,7 @@ from tarloop import Status
 
 from .history import Age
 from .inside.tarloop_tr.report import selectors
-from .records import Failure, Outcome, Report, file_of
+from .records import Failure, Outcome, Report, Uncovered, file_of
 from .suites import Suite
 
 
@@ -25,8 +25,7 @@ class Verdict:
     seconds: float = 0
     notes: list[str] = field(default_factory=list)
     ages: dict[str, Age | None] = field(default_factory=dict)
-    passed_over: list[str] = field(default_factory=list)
-    """The files that hold tests of which a full run reported none."""
+    uncovered: list[Uncovered] = field(default_factory=list)
     changed: list[str] | None = None
     """The files changed since the last green run."""
 
@@ -106,11 +105,14 @@ class Verdict:
                     "complete": report.complete,
                     "problems": [cause.message for cause in (*report.problems, *report.gaps)],
                     "exit_code": report.exit_code,
-                    "deselected": report.deselected,
+                    "timed_out": report.timed_out,
+                    "running": list(report.running),
+                    "deselected": len(report.deselected),
                 }
                 for suite, report in self.reports
             ],
             "failures": [self._failure(test, failure) for test, failure in self.failures.items()],
+            "uncovered": [dict(vars(left)) for left in self.uncovered],
             "unmatched": self.unmatched,
             "changed_since_green": self.changed,
             "grants": sorted({grant for grant in self.grants if grant}),

@@ -8,8 +8,12 @@ const LIMIT = 4000;
 const [folder, root] = process.env.TARLOOP_TR_JOB.split("\n");
 const FRAME = /^\s*(?:at (?:async )?(?:.*? \()?)?((?:file:\/\/)?\/.*?):(\d+)(?::\d+)?\)?$/;
 
+// Tests replace such things, and mocha's are reported on while they do.
+const [{ writeSync }, { stringify }] = [fs, JSON];
+const events = fs.openSync(path.join(folder, "events.jsonl"), "a");
+
 function emit(event, fields = {}) {
-  fs.appendFileSync(path.join(folder, "events.jsonl"), JSON.stringify({ event, ...fields }) + "\n");
+  writeSync(events, stringify({ event, ...fields }) + "\n");
 }
 
 function relative(file) {
@@ -58,4 +62,11 @@ function namer() {
   };
 }
 
-module.exports = { describe, emit, namer, relative, shorten, show };
+// Tells whether a test is selected: by its id, or by a folder, file or group that holds it.
+function wanted() {
+  const select = new Set(JSON.parse(fs.readFileSync(path.join(folder, "job.json"), "utf8")));
+  const holders = (id) => [...id.matchAll(/\/|::| > |$/g)].map((mark) => id.slice(0, mark.index));
+  return (id) => !select.size || holders(id).some((holder) => select.has(holder));
+}
+
+module.exports = { describe, emit, folder, namer, relative, shorten, show, wanted };

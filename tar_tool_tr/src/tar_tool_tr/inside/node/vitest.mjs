@@ -1,6 +1,15 @@
+import processes from "node:child_process";
+import { syncBuiltinESMExports } from "node:module";
 import report from "./report.cjs";
 
-const { describe, emit, namer, relative, shorten } = report;
+const { describe, emit, folder, namer, relative, shorten } = report;
+
+// Under --typecheck, vitest has tsc write a file into node_modules, which the sandbox forbids.
+const { spawn } = processes;
+const moved = (word) => (/\/tsconfig\.tmp\.tsbuildinfo$/.test(word) ? `${folder}/tsbuildinfo` : word);
+processes.spawn = (program, words, ...rest) =>
+  spawn(program, Array.isArray(words) ? words.map(moved) : words, ...rest);
+syncBuiltinESMExports();
 
 export default class {
   #reported = new Set();

@@ -7,6 +7,7 @@ hides the project's own `__pycache__` folders, and which is checked here by chan
 
 from __future__ import annotations
 
+import marshal
 import os
 import shutil
 import stat
@@ -17,6 +18,8 @@ from contextlib import suppress
 
 # Longer than it takes to read and compile a file, and than any file system's clock tick.
 MARGIN_NS = 2_000_000_000
+_SEAL_NS = 1_000_000
+_HEADER_BYTES = 16
 
 
 def drop_stale(folders: Iterable[str] = ("",), skip: Container[str] = ()) -> bool:
@@ -70,6 +73,19 @@ def _fresh(cached: os.DirEntry[str], source: str, folder_ns: int, known: bool) -
     try:
         status = os.stat(source)
         changed = max(changed_ns(status), 0 if known and not _is_shared(status) else folder_ns)
-        return changed + MARGIN_NS < cached.stat().st_mtime_ns
+        return changed + MARGIN_NS < cached.stat().st_mtime_ns and _intact(cached)
     except OSError:
         return False
+
+
+def _intact(cached: os.DirEntry[str]) -> bool:
+    """Each file is read once. Its size then goes into the last digits of its time, as a seal."""
+    status = cached.stat()
+    if off := (status.st_mtime_ns - status.st_size) % _SEAL_NS:
+        try:
+            with open(cached, "rb") as file:
+                marshal.loads(file.read()[_HEADER_BYTES:])
+        except Exception:
+            return False
+        os.utime(cached, ns=(status.st_atime_ns, status.st_mtime_ns - off))
+    return True

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
+import unittest
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import stuck
+from . import for_unittest, stuck
 from .report import Job, shorten, show
 
 if TYPE_CHECKING:  # Python 3.8 could not evaluate this.
@@ -31,10 +33,36 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
 
 
 def pytest_configure(config: Any) -> None:
+    _allow_brackets()
     if place := getattr(config, "workerinput", {}).get("tarloop"):
         config.pluginmanager.register(Observer(Job(place), config))
     elif os.environ.get("PYTEST_PLUGINS") == __name__ and not config.getoption("tx", None):
         del os.environ["PYTEST_PLUGINS"]  # Only xdist's workers need it, not what tests start.
+
+
+def _allow_brackets() -> None:
+    """pytest takes a `[` in a path for the start of a test's parameters."""
+    main: Any = sys.modules["_pytest.main"]
+    original = getattr(main, "resolve_collection_argument", None)
+
+    def resolve(folder: Any, argument: str, *others: Any, **options: Any) -> Any:
+        if "[" in argument and os.path.exists(folder / argument):
+            folder, argument, options = folder / argument, ".", {**options, "as_pypath": False}
+        return original and original(folder, argument, *others, **options)
+
+    main.resolve_collection_argument = resolve
+
+
+def _cannot_be_made(collector: Any, name: str, value: Any) -> bool:
+    """pytest passes over a class of tests that has a constructor, with only a warning."""
+    return (
+        isinstance(value, type)
+        and not issubclass(value, unittest.TestCase)
+        and collector.istestclass(value, name)
+        and getattr(value, "__test__", True)
+        and any(map(collector.funcnamefilter, dir(value)))
+        and any(getattr(value, m) is not getattr(object, m) for m in ("__init__", "__new__"))
+    )
 
 
 def _id(job: Job, config: Any, nodeid: str) -> str:
@@ -49,6 +77,7 @@ class Observer:
         self.job, self.config = job, config
         self.compared: dict[str, str] = {}
         self.failed: set[str] = set()
+        for_unittest.fail_unrun_bodies()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Wrapper:
@@ -64,6 +93,16 @@ class Observer:
             while error.__cause__ and type(error).__module__.startswith(("_pytest", "pytest")):
                 error = error.__cause__
             report.tarloop = self.job.describe(error)
+
+    def pytest_deselected(self, items: list[Any]) -> None:
+        self.job.emit_ids("deselected", [_id(self.job, self.config, i.nodeid) for i in items])
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> Wrapper:
+        yield
+        if name == "load_tests" or _cannot_be_made(collector, name, obj):
+            where = _id(self.job, self.config, collector.nodeid)
+            self.job.emit_ids("uncollected", [f"{where}::{name}"])
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
         self.compared = {"actual": show(left), "expected": show(right)} if op == "==" else {}
@@ -115,13 +154,10 @@ class Reporter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self.job.emit("collected", ids=[self._id(nodeid) for nodeid in ids])
+        self.job.emit_ids("collected", [self._id(nodeid) for nodeid in ids])
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self.job.emit("collected", ids=[self._id(item.nodeid) for item in session.items])
-
-    def pytest_deselected(self, items: list[Any]) -> None:
-        self.job.emit("deselected", count=len(items))
+        self.job.emit_ids("collected", [self._id(item.nodeid) for item in session.items])
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.machinery
 import importlib.util
 import os
 import re
 import sys
+import types
 import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import stuck
-from .report import Job
+from .report import VARIABLE, Job
 
 _OUTCOMES = {
     "addSuccess": "passed",
@@ -23,6 +25,7 @@ _OUTCOMES = {
     "addExpectedFailure": "xfailed",
     "addUnexpectedSuccess": "failed",
 }
+_UNRUN = (types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType)
 
 
 def install() -> None:
@@ -35,6 +38,7 @@ def install() -> None:
             return original(self, suite)
         job.emit("begin", runner="unittest")
         stuck.report_on_signal(job)
+        fail_unrun_bodies()
         reporter, make = Reporter(job, suite), self._makeResult
         self._makeResult = lambda: reporter.watch(make())
         result = original(self, suite)
@@ -43,6 +47,28 @@ def install() -> None:
         return result
 
     runner.run = run
+
+
+def fail_unrun_bodies() -> None:
+    """TestCase passes a test that only made a coroutine or a generator, and so ran no line."""
+    case: Any = unittest.TestCase
+    original = case._callTestMethod
+
+    def call(self: Any, method: Callable[[], Any]) -> None:
+        @functools.wraps(method)
+        def checked() -> Any:
+            made = method()
+            if isinstance(made, _UNRUN):
+                getattr(made, "close", str)()
+                kind = "yields" if isinstance(made, types.GeneratorType) else "is async"
+                fix = "Use subTest" if kind == "yields" else "Use IsolatedAsyncioTestCase"
+                self.fail(f"The test {kind}, so unittest.TestCase never runs its body. {fix}.")
+            return made
+
+        original(self, checked)
+
+    if original.__module__ != __name__:
+        case._callTestMethod = call
 
 
 def _cases(suite: Any, keep: Callable[[Any], bool]) -> Iterator[Any]:
@@ -60,7 +86,7 @@ class Reporter:
     def __init__(self, job: Job, suite: Any) -> None:
         self.job = job
         self.ids = {test.id(): self._id(test) for test in _cases(suite, self._wanted)}
-        job.emit("collected", ids=list(self.ids.values()))
+        job.emit_ids("collected", list(self.ids.values()))
 
     def _wanted(self, test: Any) -> bool:
         name = self._id(test)
@@ -161,20 +187,43 @@ def _load(name: str, folder: str) -> Any:
     return importlib.import_module(name)
 
 
+def _for_pytest(module: Any) -> Iterator[str]:
+    """The module's classes of tests that are no TestCase, nor the base of another class."""
+    for name, value in vars(module).items():
+        if name.startswith("Test") and type(value) is type and value.__module__ == module.__name__:
+            known = issubclass(value, unittest.TestCase) or value.__subclasses__()
+            if not known and any(method.startswith("test") for method in vars(value)):
+                yield name
+
+
 def main(files: list[str]) -> int:
     """Run these files. Unlike `unittest discover`, this reaches folders that are not packages."""
     install()
     loader: Any = unittest.loader
-    suite = unittest.TestSuite()
-    for path in files:
+    suite, modules = unittest.TestSuite(), {}
+    discovered: set[str | None] = set()
+    for path in sorted(files, key=lambda path: not path.endswith("/__init__.py")):
         folder, name = os.path.split(os.path.splitext(path)[0])
         while os.path.isfile(os.path.join(folder, "__init__.py")):
             folder, package = os.path.split(folder)
-            name = f"{package}.{name}"
+            name = package if name == "__init__" else f"{package}.{name}"
         try:
-            suite.addTest(loader.TestLoader().loadTestsFromModule(_load(name, folder)))
+            modules[path] = module = _load(name, folder)
+            if path in discovered:
+                continue
+            if path.endswith("/__init__.py") and hasattr(module, "load_tests"):
+                found = loader.TestLoader().discover(os.path.dirname(path), top_level_dir=folder)
+                homes = {sys.modules.get(type(case).__module__) for case in _cases(found, bool)}
+                discovered.update(getattr(home, "__file__", None) for home in homes)
+            else:
+                found = loader.TestLoader().loadTestsFromModule(module, pattern="test*.py")
+            suite.addTest(found)
         except unittest.SkipTest as reason:
             suite.addTest(loader._make_skipped_test(path, reason, unittest.TestSuite))
         except BaseException:
             suite.addTest(loader._make_failed_import_test(path, unittest.TestSuite)[0])
+    job = Job(os.environ[VARIABLE])
+    left = [f"{job.relative(path)}::{c}" for path in modules for c in _for_pytest(modules[path])]
+    for test in filter(job.wants, left):
+        job.emit("gap", failure={"message": f"{test} is no TestCase, and runs only under pytest."})
     return 0 if unittest.TextTestRunner().run(suite).wasSuccessful() else 1

@@ -21,7 +21,6 @@ def load_runner() -> bool:
     except ModuleNotFoundError as error:
         if error.name != "_pytest":
             raise
-        importlib.import_module(".for_unittest", __package__)
         return False
     importlib.import_module(".for_pytest", __package__)
     later = ("pdb", "faulthandler", "tomllib")

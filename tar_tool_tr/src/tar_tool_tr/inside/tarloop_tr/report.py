@@ -15,6 +15,7 @@ from typing import Any
 
 VARIABLE = "TARLOOP_TR_JOB"
 LIMIT = 4000
+MAX_SELECTOR = 2000
 _MARKS = re.compile(r"/|::|\[| > ")
 
 # Tests replace such things, and are reported on while they do.
@@ -31,7 +32,9 @@ def library_folders() -> tuple[str, ...]:
 
 def selectors(test: str) -> list[str]:
     """All that selects a test: its id, and each folder, file, class or group that holds it."""
-    return [test, *(test[: mark.start()] for mark in _MARKS.finditer(test))]
+    name = len(test.partition("::")[0])
+    ends = (mark.start() for mark in _MARKS.finditer(test, 0, MAX_SELECTOR))
+    return [test, *(test[:end] for end in ends if end >= name or test[end] == "/")]
 
 
 def shorten(text: str) -> str:
@@ -72,6 +75,10 @@ class Job:
 
     def emit(self, event: str, **fields: Any) -> None:
         _write(self._events, _encode({"event": event, **fields}).encode() + b"\n")
+
+    def emit_ids(self, event: str, ids: list[str]) -> None:
+        for at in range(0, len(ids), 100):  # The reader takes no line of unlimited length.
+            self.emit(event, ids=ids[at : at + 100])
 
     def relative(self, path: str) -> str:
         return path[len(self.root) :] if path.startswith(self.root) else path

@@ -14,7 +14,7 @@ import sys
 import time
 from typing import Any, BinaryIO
 
-from . import bytecode, head_start, parent
+from . import bytecode, for_unittest, head_start, parent
 from .child import Child
 from .importlib_bootstrap import Watch, is_library
 from .report import VARIABLE, library_folders
@@ -50,7 +50,7 @@ class Server:
         self.libc = _adopt_orphans() if setup["warm"] else None
         """None if this parent serves one run only."""
         bytecode.drop_stale()
-        self.pytest = parent.load_runner()
+        self.pytest = not setup["unittest"] and parent.load_runner()
         self.before = set(sys.modules)
         self.preloaded = parent.Preloaded(self.preload, setup["plugins"])
         self.stamps = parent.Stamps(setup["started_ns"])
@@ -91,7 +91,7 @@ class Server:
         importlib.invalidate_caches()
         if not self.pytest:
             orders.read()
-            return int(sys.modules[f"{__package__}.for_unittest"].main(request["unittest"]))
+            return for_unittest.main(request["unittest"])
         for plugin in plugins:
             plugin.folder = request["job"].partition("\n")[0]
         sys.argv = ["pytest", *request["pytest"]]

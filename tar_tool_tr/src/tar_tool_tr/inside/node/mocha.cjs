@@ -1,0 +1,57 @@
+const { describe, emit, namer, relative, show, wanted } = require("./report.cjs");
+
+module.exports = class {
+  constructor(runner, { grep, invert }) {
+    const [name, wants, ids, dropped] = [namer(), wanted(), new Map(), new Set()];
+    const id = (test) => {
+      const first = test.retriedTest?.() ?? test; // A retry is a copy.
+      if (!ids.has(first)) ids.set(first, name(first.file ?? ".", first.titlePath()));
+      return ids.get(first);
+    };
+    const result = (test, outcome, failure) => emit("result", { id: id(test), outcome, failure });
+    const collect = (suite) => {
+      const fresh = suite.tests.filter((test) => !ids.has(test));
+      const chosen = fresh.filter((test) => wants(id(test)));
+      for (const test of fresh) if (!wants(id(test))) dropped.add(test);
+      for (const test of chosen) {
+        const matches = !grep || (test.fullTitle().search(grep) >= 0) !== Boolean(invert);
+        emit(matches ? "collected" : "deselected", { ids: [id(test)] });
+      }
+      suite.tests = suite.tests.filter((test) => !dropped.has(test));
+      suite.suites.forEach(collect);
+    };
+    let running = null;
+
+    emit("begin");
+    collect(runner.suite); // Before `.only` removes the others.
+    if (runner.suite.hasOnly?.()) emit("gap", { failure: describe("A `.only` keeps the other tests from running.") });
+    runner.on("start", () => collect(runner.suite)); // Under --delay, they come only now.
+    runner.on("test", (test) => emit("start", { id: id((running = test)) }));
+    runner.on("test end", () => (running = null));
+    runner.on("pending", (test) => result(test, "skipped"));
+    runner.on("pass", (test) => result(test, test.currentRetry() ? "flaky" : "passed"));
+    runner.on("fail", (what, error) => {
+      const phase = what.type === "test" ? "" : "a hook";
+      const cause = failure(error, phase);
+      if (!phase) return result(what, "failed", cause);
+      const file = what.parent?.file ?? what.file;
+      if (running) result(running, "error", cause);
+      else if (!file) emit("problem", { failure: cause });
+      else {
+        const titles = what.parent.titlePath().join(" > ");
+        emit("result", { id: relative(file) + (titles && `::${titles}`), outcome: "error", failure: cause });
+      }
+      running = null;
+    });
+    runner.on("end", () => emit("end"));
+  }
+};
+
+function failure(error, phase) {
+  const compared = error.showDiff !== false && error.expected !== undefined && "actual" in error;
+  return describe(`${error.name ?? "Error"}: ${error.message}`, {
+    stack: String(error.stack ?? ""),
+    phase,
+    ...(compared ? { expected: show(error.expected), actual: show(error.actual) } : {}),
+  });
+}

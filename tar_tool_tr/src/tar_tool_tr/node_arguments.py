@@ -1,0 +1,112 @@
+"""The arguments of each JavaScript runner: the script's own, then ours. All are shell words."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+
+from tar_toolkit.sandbox import Sandbox
+
+from .jobs import INSIDE, MAX_PATTERN, Job, escape
+from .scripts import Step
+from .shell import Words, plain
+
+_REPORTERS = INSIDE / "node"
+GLOB_MARK = re.compile(r"[*?[{(]")
+# What a script may ask for that would never end, rewrite snapshots, run only what git calls
+# changed, or take the reporter's place. A match takes the option's values with it.
+_VALUE, _SWITCH = r"(=[^\0]*|\0[^-\0][^\0]*)", r"(=[^\0]*|\0true|\0false)?"
+_DROPPED = {
+    "vitest": rf"(?<=^\0)(run|watch|dev)|(-[wu]|--(run|ui|update|watch)){_SWITCH}"
+    rf"|--(reporter|changed){_VALUE}?",
+    "jest": rf"(-[uof]|--(updateSnapshot|watch(All)?|only(Changed|Failures)|lastCommit)){_SWITCH}"
+    rf"|--changedSince{_VALUE}|--reporters(=[^\0]*|{_VALUE}+)",
+    "mocha": rf"(-[wp]|--(watch|parallel|dry-run)){_SWITCH}|(-R|--reporter){_VALUE}",
+    "node:test": rf"--watch|--test-update-snapshots|--test-reporter(-destination)?{_VALUE}",
+}
+_TAKES_VALUE = re.compile(r"(?!--(test|coverage|runInBand|verbose)$)-[^=]+")
+
+
+def own_arguments(job: Job, step: Step) -> Words:
+    """The script's arguments, less the paths among them if others are selected."""
+    joined = "".join(f"\0{word}" for word in step.arguments)
+    words = re.sub(rf"\0({_DROPPED[step.runner]})(?=\0|$)", "", joined).split("\0")[1:]
+    if not job.select or step.runner == "mocha":
+        return words
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if word.startswith("-") or _TAKES_VALUE.fullmatch(before) or not _is_path(job, word)
+    ]
+
+
+def _is_path(job: Job, word: str) -> bool:
+    return "*" in word or "$(" in word or os.path.exists(job.suite.root / plain(word))
+
+
+def _quoted(*words: object) -> Words:
+    return [shlex.quote(str(word)) for word in words]
+
+
+def literal(path: str) -> str:
+    """The glob that matches only this path."""
+    return GLOB_MARK.sub(r"[\g<0>]", path)
+
+
+def _name_filter(job: Job) -> list[str]:
+    """One pattern holds for all files, so it serves only if every selector names a test."""
+    names = [re.sub(r" \[\d+\]$", "", selector.partition("::")[2]) for selector in job.select]
+    pattern = "|".join(escape(name).replace(" > ", " (> )?") for name in names)
+    usable = names and all(names) and len(pattern) < MAX_PATTERN and "\0" not in pattern
+    return [f"--testNamePattern=^ ?({pattern})( |$)"] if usable else []
+
+
+def _vitest(job: Job, step: Step) -> Words:
+    nested = [os.path.relpath(name, job.suite.name) for name in job.suite.nested]
+    ours = _quoted(
+        f"--reporter={_REPORTERS / 'vitest.mjs'}",
+        *(["--passWithNoTests"] if "--passWithNoTests" not in step.arguments else []),
+        *(f"--exclude={literal(folder)}/**" for folder in nested),
+        *("--no-cache", *_name_filter(job), *job.paths),
+    )
+    return ["run", *own_arguments(job, step), *ours]
+
+
+def _jest(job: Job, step: Step) -> Words:
+    # Patterns are matched against whole paths, and so cannot begin like an option.
+    patterns = [f"/{escape(str(path.relative_to(job.suite.root)))}(/|$)" for path in job.paths]
+    limited = any(_is_path(job, word) for word in step.arguments[:1])
+    if job.suite.nested and not patterns and not limited:
+        nested = "|".join(escape(f"{job.ctx.workspace / name}/") for name in job.suite.nested)
+        patterns = [f"^(?!{nested})/"]
+    return own_arguments(job, step) + _quoted(
+        f"--reporters={_REPORTERS / 'jest.cjs'}",
+        f"--cacheDirectory={job.ctx.service(Sandbox).cache / 'jest'}",
+        *("--ci", "--passWithNoTests", "--no-watchman", *_name_filter(job), *patterns),
+    )
+
+
+def _mocha(job: Job, step: Step) -> Words:
+    """Any file may hold hooks for all, so all are loaded and the reporter selects."""
+    ours = ("--no-parallel", "--no-watch", "--no-dry-run", "--full-trace")
+    return own_arguments(job, step) + _quoted(f"--reporter={_REPORTERS / 'mocha.cjs'}", *ours)
+
+
+def _node_test(job: Job, step: Step) -> Words:
+    words = _quoted("--test", f"--test-reporter={_REPORTERS / 'node_test.mjs'}")
+    words += _quoted(f"--require={_REPORTERS / 'node_test_file.cjs'}")
+    root, moved = job.suite.root, any(line.startswith("cd ") for line in step.setup)
+    for word in own_arguments(job, step):  # sh knows no `**`, and Node before 21 no patterns.
+        pattern = not moved and re.match(r"[\w.][^=]*\*", plain(word))
+        found = sorted(root.glob(re.sub(r"\*\*(?!/)", "*", plain(word)))) if pattern else []
+        inside = [f"./{path.relative_to(root)}" for path in found]
+        words += _quoted(*(path for path in inside if "/node_modules/" not in path)) or [word]
+    return words
+
+
+ARGUMENTS: dict[str, Callable[[Job, Step], Words]] = {
+    "vitest": _vitest,
+    "jest": _jest,
+    "mocha": _mocha,
+    "node:test": _node_test,
+}

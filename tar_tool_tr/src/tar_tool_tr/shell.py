@@ -1,0 +1,81 @@
+"""Splits the scripts of a package.json into commands. Words keep their quotes, for the shell."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+
+MAX_COMMANDS = 1000
+_WORD = r"""(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\$\([^)]*+\)|`[^`]*+`|\\.|[^\s&|;<>()])++"""
+_TOKEN = re.compile(rf"\d?[<>]++&?\s*+{_WORD}|(?P<word>{_WORD})|(?P<end>[&|;\n()]+)", re.S)
+_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_RUN_MANY = ("run-s", "run-p", "npm-run-all", "concurrently")
+_SAYS_NOTHING = ("run", "run-script", "-s", "--silent", "--if-present")
+ASSIGNMENT = re.compile(r"""["']?[A-Za-z_]\w*=""")
+
+Words = list[str]
+
+
+def plain(word: str) -> str:
+    """A word without its quotes."""
+    with suppress(ValueError):
+        return " ".join(shlex.split(word))
+    return word
+
+
+def commands_of(name: str, scripts: dict[str, str]) -> list[Words]:
+    """What `npm run NAME` runs, with the scripts that it calls written out, less redirections."""
+    found: list[Words] = []
+    budget = iter(range(MAX_COMMANDS))
+
+    def visit(name: str, before: Words, after: Words, callers: tuple[str, ...]) -> None:
+        for part in (f"pre{name}", name, f"post{name}"):
+            commands = list(_split(scripts.get(part, "")))
+            for words in commands:
+                if next(budget, None) is None or len(callers) > 50:
+                    raise ValueError(f"its scripts come to more than {MAX_COMMANDS:,} commands")
+                words = before + words + (after if part == name and words is commands[-1] else [])
+                variables, called, arguments = _calls(words, scripts)
+                if called and {name, *callers}.isdisjoint(called):
+                    for script in called:
+                        visit(script, variables, arguments, (name, *callers))
+                else:
+                    found.append(words)
+
+    visit(name, [], [], ())
+    return found
+
+
+def _split(line: str) -> Iterator[Words]:
+    words: Words = []
+    for token in _TOKEN.finditer(line + ";"):
+        if token["word"]:
+            words.append(token["word"])
+        elif token["end"]:
+            if words:
+                yield words
+            words = []
+            yield from ([mark] for mark in token["end"] if mark in "()")
+
+
+def _calls(words: Words, scripts: dict[str, str]) -> tuple[Words, list[str], Words]:
+    """The variables that a command sets, the scripts that it calls, and their arguments."""
+    starts = (*_MANAGERS, *_RUN_MANY, "node")
+    at = next((at for at, word in enumerate(words) if word in starts), len(words))
+    variables = [word for word in words[:at] if ASSIGNMENT.match(word)]
+    program, *rest = [word for word in words[at:] if word not in _SAYS_NOTHING] or [""]
+    if program in _RUN_MANY:
+        called = []
+        for word in (plain(word) for word in rest if not word.startswith("-")):
+            name = re.sub(r"^(npm|pnpm|yarn)(:| run | )", "", word)
+            pattern = re.escape(name).replace(r"\*\*", ".+").replace(r"\*", "[^:]+")
+            if not (fitting := [script for script in scripts if re.fullmatch(pattern, script)]):
+                return [], [], []
+            called += fitting
+        return variables, called, []
+    if program == "node":
+        rest = rest[1:] if rest[:1] == ["--run"] else []
+    elsewhere = any(re.match(r"--(workspace|prefix|filter)|-ws?$", word) for word in rest)
+    if rest and plain(rest[0]) in scripts and not elsewhere:
+        return variables, [plain(rest[0])], [word for word in rest[1:] if word != "--"]
+    return [], [], []
