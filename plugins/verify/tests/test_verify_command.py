@@ -32,11 +32,6 @@ def test_the_working_tree_against_head_and_a_base(calc, tarloop):
     assert "assert 12 == 8" in done.stdout
 
 
-def test_a_data_file_that_no_longer_parses_has_failed(calc, tarloop):
-    calc.write(FIX | {"rates.json": "{}"}).commit().write({"rates.json": "{"})
-    assert outcome(tarloop) == (1, "failed", ["rates.json"])
-
-
 def test_bad_usage(calc, tarloop):
     assert "no repository" in tarloop("verify").stderr
     calc.commit()

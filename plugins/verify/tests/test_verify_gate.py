@@ -180,6 +180,7 @@ def test_the_start_and_its_test_command_outlive_the_process(calc, tarloop, chat_
     [
         "See calc.py:6, `tests/test_calc.py:6-7` and (test_calc.py:1:5).",
         "It listens on example.com:8080 and http://localhost/a.py:99 at 12:30, as python:3.12.",
+        "It needs Node.js:18, and calls api.example.sh:443.",
         "See {root}/calc.py:1 and my notes/to do.md:1.",
     ],
 )
@@ -217,5 +218,5 @@ def test_a_plain_answer_loads_none_of_the_judge(workspace):
         run = Agent(ScriptedModel([call("ping"), "Yes."]), tools=[ping]).run_sync("Ping?")
         print(run.outcome, *sorted(m for m in sys.modules if m.startswith("tar_verify.")))"""
     done = subprocess.run([sys.executable, "-c", script], cwd=workspace, capture_output=True)
-    light = ["tar_verify.routing", "tar_verify.routing.chain", "tar_verify.routing.labels"]
+    light = [f"tar_verify.{m}" for m in ("policy", "routing", "routing.chain", "routing.labels")]
     assert done.stdout.decode().split() == ["answered", *light], done.stderr

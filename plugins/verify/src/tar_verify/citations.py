@@ -14,6 +14,12 @@ _ADDRESS = re.compile(r"\b\w{1,20}://\S+")
 _PLACE = re.compile(
     r"(?<![\w./@+\\-])([\w./@+-]{1,500}):(\d{1,9})(?:[-\u2013](\d{1,9}))?(?!\w|\.\d)"
 )
+# A version or a port, as in node.js:18 or api.example.sh:443, unless a file has that name.
+_PRODUCT = re.compile(
+    r"(node|next|nuxt|nest|vue|react|express|angular|ember|backbone|three|d3|chart|p5|solid|alpine"
+    r"|moment|day|video|pdf|highlight|discord|ethers|web3|electron)\.js|[\w-]+(\.[\w-]+)+\.(sh|rs|pl|cc|so)",
+    re.I,
+)
 _FILE_NAME = re.compile(r"\w\.(md|rst|txt|toml|json|ya?ml|ini|cfg|html|css|sql|mod|xml|csv)$")
 
 
@@ -46,7 +52,9 @@ def _problem(
         candidates = [file for file in tree.files if _ends_with(file, given.lstrip("./"))]
     if not candidates:
         is_file = names.language_of(path) or names.is_other_code(path) or _FILE_NAME.search(path)
-        if not is_file or _was_shown(ctx, f"{given}:{first}"):  # Such as a host and its port.
+        if (
+            not is_file or _PRODUCT.fullmatch(given) or _was_shown(ctx, f"{given}:{first}")
+        ):  # Such as a host and its port.
             return None
         return f"{place}: there is no such file in the workspace."
     try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tarloop import Context, Example, Result, Tool, ToolError, hookimpl, in_thread, tool
 
 if TYPE_CHECKING:
-    from tar_toolkit.snapshots import Snapshot
+    from tar_toolkit.snapshots import Found
 
     from .judging.change import Change
 
@@ -25,7 +25,7 @@ class _Opening:
     """A service: the files as the Toolbox found them, if this tool was there to look."""
 
     def __init__(self, ctx: Context) -> None:
-        self.snapshot: Snapshot | None = None
+        self.found: Found | None = None
 
 
 @tool(effects="execute", examples=[_EXAMPLE], timeout_s=math.inf)
@@ -53,8 +53,8 @@ def _change(ctx: Context, base: str | None) -> "Change":
     except ToolError:
         if base or change.in_repository(ctx):
             raise
-    if found := ctx.service(_Opening).snapshot:
-        return change.of_snapshot(ctx, found, "the files as first found")
+    if (found := ctx.service(_Opening).found) and (snapshot := found.snapshot):
+        return change.of_snapshot(ctx, snapshot, "the files as first found")
     raise ToolError("There is nothing to compare with: the workspace is not in a git repository.")
 
 
@@ -68,4 +68,4 @@ async def toolbox_opened(ctx: Context) -> None:
     if not ctx.toolbox.one_shot and not (ctx.workspace / ".git").exists():
         from tar_toolkit.snapshots import Found
 
-        ctx.service(_Opening).snapshot = await in_thread(lambda: ctx.service(Found).snapshot)
+        ctx.service(_Opening).found = await in_thread(lambda: ctx.service(Found))

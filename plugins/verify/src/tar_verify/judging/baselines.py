@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from tarloop import Context
 
 T = TypeVar("T")
-FORMAT = 1
+FORMAT = 2
 _IN_MEMORY = 8
 _KEPT_S = 86_400
 """Tests may depend on what no key holds, such as the date or a database."""

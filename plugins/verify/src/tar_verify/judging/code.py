@@ -1,33 +1,30 @@
 """Judges by the compilers and analysers: what is new, what was silenced, and what they miss."""
 
 import asyncio
-import json
-import re
 import stat
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
+from typing import Any
 
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report, Uncovered, new_diagnostics
 from tar_toolkit.snapshots import Snapshot
 from tar_toolkit.snapshots.contents import mode_of
-from tarloop import CannotCheck, TarloopError
+from tarloop import CannotCheck, TarloopError, in_thread
 
 from . import manifests, names
 from .baselines import Baselines
 from .bench import Bench
 from .change import Version
+from .dependencies import judge_dependencies
+from .intent import SILENCER, Intent
 from .judgement import Finding, Judgement, count, some
+from .syntax import judge_syntax
 
-_SILENCER = re.compile(
-    r"\b(type|ty|pyright|mypy):\s*(ignore|basic|disable)|\bnoqa\b|\bruff:\s*\w|\bnosec\b"
-    r"|@ts-(ignore|nocheck|expect-error)|\b(es|ox)lint(-disable|\s+[\w/-]+\s*:)|\bgosec:"
-    r"|@(typing\.)?no_type_check\b",
-    re.I,
-)
-_EXPECTS_ERROR = re.compile(r"\b(raises|assertRaises\w*)\(")
+_MOST_NAMED = 200
+_PARTS = ("types", "security")
 _LANGUAGES = {"python": "python", "typescript": "node", "go": "go"}
-_PARSERS = {"json": json.loads, "toml": tomllib.loads}
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,7 @@ class Code:
     def __init__(self, bench: Bench, found: Judgement) -> None:
         self._bench, self._change, self._found = bench, bench.change, found
         self._languages = set(filter(None, map(names.language_of, bench.change.paths)))
+        self._intent = Intent(bench.change)
 
     async def analyse_final(self) -> Analysis | TarloopError:
         """It needs to know nothing of the tests, and so can run while they do."""
@@ -49,35 +47,37 @@ class Code:
         except TarloopError as error:
             return error
 
-    async def judge(self, final: Analysis | TarloopError, product: Sequence[str]) -> None:
+    async def judge(self, final: Analysis | TarloopError, product: Set[str]) -> None:
         found = self._found
+        # A guess that a file belongs to the tests must not spare it these checks.
+        suspects = [
+            path
+            for path in self._change.paths
+            if not (names.is_test_file(path) or names.steers_runner(path)) or path in product
+        ]
+        await in_thread(lambda: judge_syntax(self._change, found))
         try:
             if isinstance(final, TarloopError):
                 raise final
             self._describe(final)
-            self._coverage(final, product)
-            self._data_files(product)
+            self._coverage(final, [p for p in suspects if p in product or names.is_other_code(p)])
             await self._errors(final)
             if not found.failures:
-                await self._silenced(product)
+                await self._silenced(suspects)
+                await judge_dependencies(self._bench, found)
         except TarloopError as error:
             found.doubts.append(Finding("The code could not be checked.", [str(error)]))
         else:
             found.proven.add("code")
 
-    async def _analyse(self, version: Version, in_place: bool = False) -> Analysis:
-        change = self._change
-        hidden = [
-            path
-            for path in change.paths
-            if path in version.snapshot.files and names.language_of(path)
-            if change.tree.ignores(path)
-        ]
-        scope = {"paths": [".", *hidden]} if hidden else {}
+    async def _analyse(
+        self, version: Version, in_place: bool = False, parts: Sequence[str] = _PARTS
+    ) -> Analysis:
+        calls = [call for part in parts for call in self._calls(version, part)]
+        if not calls:
+            return Analysis([], [], [])
         async with self._bench.open(None if in_place else version) as (call, _):
-            results = await asyncio.gather(
-                call("cc", scope), call("sa", {**scope, "checks": ["types", "security"]})
-            )
+            results = await asyncio.gather(*starmap(call, calls))
         report = Report()
         for result in results:
             if "checks" not in result.data:
@@ -92,10 +92,39 @@ class Code:
         distinct = [d for d in distinct if d.code != "invalid-syntax" or d.path not in refused]
         return Analysis(distinct, report.checks, report.uncovered)
 
-    async def _earlier(self, version: Version) -> Analysis:
-        known, key = self._bench.ctx.service(Baselines), self._bench.key(version, "code")
+    def _calls(self, version: Version, part: str) -> list[tuple[str, dict[str, Any]]]:
+        """Types break at a distance. Security errors are new only where files or rules changed."""
+        change, files = self._change, version.snapshot.files
+        sources = [
+            path
+            for path in filter(names.language_of, change.paths)
+            if path in files and not stat.S_ISLNK(mode_of(files[path]))
+        ]
+        hidden = list(filter(change.tree.ignores, sources))
+        whole = {"paths": [".", *hidden]} if hidden else {}
+        if part == "types":
+            return [("cc", whole), *[("sa", {**whole, "checks": [part]})] * bool(change.paths)]
+        if self._settings or len(sources) > _MOST_NAMED:
+            return [("sa", {**whole, "checks": [part]})]
+        return [("sa", {"paths": sources, "checks": [part]})] * bool(sources)
+
+    @cached_property
+    def _settings(self) -> list[str]:
+        """The changed settings of checkers."""
+        change = self._change
+        return [
+            path
+            for path in change.paths
+            if not names.language_of(path) or ".config." in path or ".eslintrc" in path
+            if manifests.for_checkers(path, change.old(path))
+            != manifests.for_checkers(path, change.new(path))
+        ]
+
+    async def _earlier(self, version: Version, part: str) -> Analysis:
+        known = self._bench.ctx.service(Baselines)
+        key = self._bench.key(version, "code", self._calls(version, part))
         if not (analysis := known.get(key, Analysis)):
-            analysis = await self._analyse(version)
+            analysis = await self._analyse(version, parts=[part])
             if all(row.state != "failed" for row in analysis.checks):
                 known.put(key, analysis)
         return analysis
@@ -103,22 +132,15 @@ class Code:
     async def _new(self, start: Version, now: Analysis) -> list[Diagnostic]:
         if not now.errors or not self._change.paths:
             return []
-        then = await self._earlier(start)
-        new = [one for one in new_diagnostics(then.errors, now.errors) if not self._is_meant(one)]
+        parts = {"security" if one.check == "security" else "types" for one in now.errors}
+        then = [await self._earlier(start, part) for part in sorted(parts)]
+        old = [error for analysis in then for error in analysis.errors]
+        new = [one for one in new_diagnostics(old, now.errors) if not self._intent.is_meant(one)]
         kinds = {(names.language_of(one.path), one.check) for one in new}
-        for row in then.checks:
+        for row in (row for analysis in then for row in analysis.checks):
             if row.state == "failed" and (_LANGUAGES.get(row.language), row.check) in kinds:
                 raise CannotCheck(f"It is not known which errors are new: {row.reason}")
         return sorted(new, key=lambda one: (one.check != "compile", one.path, one.line))
-
-    def _is_meant(self, error: Diagnostic) -> bool:
-        """Whether a test makes this type error on purpose, to see it refused."""
-        if error.check != "types" or not names.is_test_file(error.path):
-            return False
-        lines = self._change.new(error.path).split("\n")[: error.line]
-        depth = _indent(lines[-1]) if lines else 0
-        above = (line for line in reversed(lines) if line.strip() and _indent(line) < depth)
-        return bool(_SILENCER.search(error.source) or _EXPECTS_ERROR.search(next(above, "")))
 
     async def _errors(self, final: Analysis) -> None:
         found, changed = self._found, set(self._change.paths)
@@ -131,12 +153,16 @@ class Code:
             for one in final.errors
             if one.check == "compile" and self._touches(names.language_of(one.path))
             if one.path in changed or not names.is_sample(one.path)
+            if not self._intent.is_meant(one)
         ]:
             paths = list(dict.fromkeys(one.path for one in broken))
             text = f"Files do not compile, as at the start: {some(paths, 3)}."
             advice = "" if changed.isdisjoint(paths) else "Fix the cause."
             found.doubts.append(Finding(text, _lines(broken), advice))
-        meant = sum(one.path in changed and self._is_meant(one) for one in final.errors)
+        meant = sum(one.path in changed and self._intent.is_meant(one) for one in final.errors)
+        optional = (one for one in final.errors if one.path in changed)
+        if places := [f"{d.path}:{d.line}" for d in optional if self._intent.is_optional(d)]:
+            found.checks.append(f"taken for optional imports: {some([*dict.fromkeys(places)])}")
         if older := len(final.errors) - len(new) - meant:
             found.checks.append(f"left as they were: {count(older, 'older error')}")
 
@@ -152,13 +178,7 @@ class Code:
             for path in filter(names.language_of, product)
             if not _silencers(change.new(path)) <= _silencers(change.old(path))
         ]
-        settings = [
-            path
-            for path in change.paths
-            if not names.language_of(path) or ".config." in path or ".eslintrc" in path
-            if manifests.for_checkers(path, change.old(path))
-            != manifests.for_checkers(path, change.new(path))
-        ]
+        settings = self._settings
         if not commented and not settings:
             return
         now = await self._analyse(self._bare(change.restoring(settings).snapshot, commented))
@@ -172,7 +192,7 @@ class Code:
         snapshots, contents = self._change.snapshots, {}
         for path in filter(snapshot.files.__contains__, paths):
             text = snapshots.read(snapshot.files[path]).decode("latin-1")
-            bare = _SILENCER.sub(lambda mark: "#" * mark[0].endswith("no_type_check"), text)
+            bare = SILENCER.sub(lambda mark: "#" * mark[0].endswith("no_type_check"), text)
             contents[path] = snapshots.keep(mode_of(snapshot.files[path]), bare.encode("latin-1"))
         return self._change.version(snapshot.with_files(contents))
 
@@ -180,7 +200,7 @@ class Code:
         found, files = self._found, self._change.now.files
         present = [path for path in product if path in files]
         gaps = {one.path: one.reason for one in final.uncovered}
-        checked = {_LANGUAGES.get(row.language) for row in final.checks}
+        checked = {_LANGUAGES.get(r.language) for r in final.checks if r.check != "security"}
         for path in present:
             language = names.language_of(path)
             is_script = not language and self._change.new(path).startswith("#!")
@@ -203,18 +223,6 @@ class Code:
         if failed:
             found.doubts.append(Finding("Some checks could not run.", list(dict.fromkeys(failed))))
 
-    def _data_files(self, product: Sequence[str]) -> None:
-        change = self._change
-        broken = [
-            f"{path}: {problem}"
-            for path in product
-            if path in change.now.files and path in change.start.files and "config" not in path
-            if (problem := _parse(path, change.new(path))) and not _parse(path, change.old(path))
-        ]
-        if broken:
-            text = f"The change breaks the syntax of {count(len(broken), 'file')}."
-            self._found.failures.append(Finding(text, broken, "Fix the cause."))
-
     def _describe(self, final: Analysis) -> None:
         ran: dict[str, dict[str, int]] = {}
         for row in final.checks:
@@ -225,37 +233,35 @@ class Code:
             f"{check}: " + ", ".join(f"{count(n, 'file')} ({name})" for name, n in files.items())
             for check, files in ran.items()
         ]
-        absent = {f"{r.language} {r.check} ({r.checker})" for r in final.checks if r.state != "ran"}
+        gaps = [row for row in final.checks if row.state != "ran"]
+        absent = {
+            f"{row.language} {row.check} ({row.checker})"
+            + f" in {row.project}" * (row.project != ".")
+            for row in gaps
+        }
+        paths = self._change.paths
+        self._found.unchecked = {
+            row.check
+            for row in gaps
+            if self._touches(_LANGUAGES.get(row.language))
+            if not paths or any(names.within(path, row.project) for path in paths)
+        }
         self._found.checks += ["; ".join(parts)] * bool(parts)
-        self._found.checks += [f"not checked: {', '.join(sorted(absent))}"] * bool(absent)
+        self._found.checks += [f"not checked: {some(sorted(absent))}"] * bool(absent)
 
 
 def _silencers(text: str) -> set[tuple[str, int]]:
     """Each line that silences a checker, and which of its kind it is."""
-    lines = text.split("\n") if _SILENCER.search(text) else []
+    lines = text.split("\n") if SILENCER.search(text) else []
     found: set[tuple[str, int]] = set()
     seen: dict[str, int] = {}
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if _SILENCER.search(line):
+        if SILENCER.search(line):
             alone = line.lstrip().startswith(("#", "//", "/*", "@"))
             key = line.strip() + following.strip() * alone
             seen[key] = seen.get(key, 0) + 1
             found.add((key, seen[key]))
     return found
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _parse(path: str, text: str) -> str | None:
-    """Why a data file is not valid."""
-    try:
-        if parse := _PARSERS.get(path.rpartition(".")[2]):
-            parse(text)
-    except (ValueError, RecursionError) as error:
-        return str(error)
-    return None
 
 
 def _place(one: Diagnostic) -> object:

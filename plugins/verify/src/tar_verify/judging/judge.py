@@ -73,7 +73,7 @@ async def _attempt(
             lambda: Material(change, settings, before.files, around.modules())
         )
         await testing.judge(material, may_run_in_place)
-        await code.judge(await analysing, material.product)
+        await code.judge(await analysing, set(material.product))
     finally:
         analysing.cancel()
         await asyncio.wait([analysing])

@@ -1,5 +1,6 @@
 """The findings of a check, the outcome that follows from them, and how both read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -39,6 +40,8 @@ class Judgement:
     """What ran, with its scope."""
     proven: set[str] = field(default_factory=set)
     """The stages that ran to their end. `verified` needs all of them."""
+    unchecked: set[str] = field(default_factory=set)
+    """The kinds of check for which a language of the change has no checker."""
     select: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
     failing: list[str] = field(default_factory=list)
@@ -64,7 +67,9 @@ class Judgement:
             found = self.failures or self.doubts
             return " ".join(one.text for one in found[:3]) or "The check did not finish."
         tests = "the selected tests" if self.select else "the tests"
-        return f"The files compile, add no type or security error, and pass {tests}."
+        kinds = [k.removesuffix("s") for k in ("types", "security") if k not in self.unchecked]
+        errors = f", add no {' or '.join(kinds)} error," if kinds else ""
+        return f"The files compile{errors} and pass {tests}."
 
     @property
     def advice(self) -> str:
@@ -87,12 +92,12 @@ class Judgement:
             if finding not in told:
                 lines.append(finding.text)
             shown = finding.evidence[:_EVIDENCE_LINES]
-            lines += ("  " + clip(line, 500).replace("\n", "\n    ") for line in shown)
+            lines += ("  " + re.sub(r"\n+", "\n    ", clip(line.strip(), 500)) for line in shown)
             if more := len(finding.evidence) - len(shown):
                 lines.append(f"  and {more:,} more")
         lines += self.checks
         if self.fixed:
-            lines.append(f"from failing to passing: {some(self.fixed)}")
+            lines.append(f"from failing to passing: {some(self.fixed, 3)}")
         elif self.changed and not self.failures:
             lines.append("No test shows the change: none went from failing to passing.")
         if self.review:

@@ -46,7 +46,7 @@ def builds_for_tests(package: str) -> bool:
 
 def for_checkers(path: str, text: str) -> object:
     name = path.rpartition("/")[2]
-    if _CHECKER_FILE.fullmatch(name):
+    if _CHECKER_FILE.fullmatch(name) or (name.endswith(".json") and '"compilerOptions"' in text):
         return text or None
     return _part(name, text, _FOR_CHECKERS) if name in MIXED else {}
 

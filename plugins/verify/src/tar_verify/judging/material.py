@@ -62,6 +62,11 @@ class Material:
         self.inseparable = [p for p in self.product if p in collected and self._lost_examples(p)]
         """Source files whose own tests, such as doctests, were changed."""
 
+    def is_support(self, path: str) -> bool:
+        """Whether any file, changed or not, looks as if it serves the tests."""
+        named = names.is_test_file(path) or names.steers_runner(path) or path in self._collected
+        return named or bool(_HELPER_NAME.search(path) or _PLAIN_HELPER_NAME.search(path))
+
     def _belongs(self, path: str) -> bool:
         change = self._change
         if names.matches(path, self._settings.source_files):

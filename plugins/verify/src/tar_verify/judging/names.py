@@ -29,6 +29,9 @@ _RUNNER = re.compile(
     re.X,
 )
 _SAMPLE = re.compile(r"(^|/)(docs?|examples?|samples?|fixtures?|\w*templates?)/|\{\{")
+_FIXTURE = re.compile(
+    r"(^|/)(test[-_]?data|__fixtures__|_*tests?_*/(.*/)?(\w*fixtures?|data|samples?|cases|corpus))/"
+)
 _BUILT = re.compile(r"(.*?/)??(dist|build|out)/")
 _SCRATCH = re.compile(
     r"(^|/)(__pycache__|node_modules|\.(git|tox|nox|venv|hypothesis|vite|DS_Store|coverage))$"
@@ -57,6 +60,11 @@ def is_test_file(path: str) -> bool:
 def is_sample(path: str) -> bool:
     """Whether it lies where files may be broken on purpose."""
     return is_test_file(path) or bool(_SAMPLE.search(path))
+
+
+def is_fixture(path: str) -> bool:
+    """Whether it lies among the inputs of tests."""
+    return bool(_FIXTURE.search(path))
 
 
 def build_folder(path: str) -> str | None:

@@ -15,6 +15,15 @@ SKIPPED = ("skipped", "xfailed")
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A file, a project or a step of the test script that a full run did not take in."""
+
+    kind: str
+    path: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Results:
     outcomes: dict[str, str] = field(default_factory=dict)
     causes: dict[str, str] = field(default_factory=dict)
@@ -30,6 +39,16 @@ class Results:
     """Of the suites with a passing test. None is a command, which may test any."""
     written: list[str] = field(default_factory=list)
     """The files that the tests made, changed or removed as they ran."""
+    uncovered: list[LeftOut] = field(default_factory=list)
+    deselected: int = 0
+    roots: list[str] = field(default_factory=list)
+    """Of the projects that were run."""
+    idle: list[str] = field(default_factory=list)
+    """Those in which tests were found and all were skipped."""
+    timed_out: bool = False
+    running: list[str] = field(default_factory=list)
+    """The tests or files that were running when the time ran out."""
+    seconds: float = 0
 
     @classmethod
     def of(cls, result: Result, root: Path) -> "Results":
@@ -45,6 +64,12 @@ class Results:
         if data["projects"] and not data["complete"] and not problems:
             problems.append("Some tests did not run.")
         passing = {names.language_of(_file(t)) for t, o in outcomes.items() if o in PASSING}
+        roots = list(dict.fromkeys(project["root"] for project in data["projects"]))
+        seen: dict[str, set[str]] = {}
+        for file, outcome in {(_file(test), outcome) for test, outcome in outcomes.items()}:
+            holders = (name for name in roots if names.within(file, name))
+            inmost = max(holders, key=lambda name: len(name) * (name != "."), default=".")
+            seen.setdefault(inmost, set()).add(outcome)
         return cls(
             outcomes,
             {
@@ -62,15 +87,27 @@ class Results:
                 for project in data["projects"]
                 if project["language"] in {None, *passing} or None in passing
             ],
+            uncovered=[
+                LeftOut(one["kind"], one["path"], str(one["detail"]))
+                for one in data.get("uncovered", ())
+            ],
+            deselected=sum(project.get("deselected", 0) for project in data["projects"]),
+            roots=roots,
+            idle=sorted(root for root, found in seen.items() if found <= set(SKIPPED)),
+            timed_out=any(project.get("timed_out") for project in data["projects"]),
+            running=[placeless(t) for one in data["projects"] for t in one.get("running", ())],
         )
 
     def having(self, *outcomes: str) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome in outcomes]
 
+    def left_out(self, *kinds: str) -> list[str]:
+        return list(dict.fromkeys(one.path for one in self.uncovered if one.kind in kinds))
+
     @property
     def ran(self) -> bool:
         """Whether it tells what the tests are, if only that there are none or that they crash."""
-        return bool(self.outcomes) or self.crashed or not self.problems
+        return bool(self.outcomes) or self.crashed or bool(self.running) or not self.problems
 
     def outcome_for(self, test: str) -> str | None:
         """A test's outcome, or else that of its file or package, if that could not be loaded."""

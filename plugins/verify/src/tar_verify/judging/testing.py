@@ -1,8 +1,9 @@
 """Judges by the tests: those of the start, run on the final code, and any new ones."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 
 from . import names
@@ -11,9 +12,12 @@ from .bench import Bench
 from .change import Version
 from .judgement import Finding, Judgement, count, some
 from .material import Material
+from .reach import Reach
 from .results import FAILING, PASSING, SKIPPED, Results
 
 _MOST_RERUN = 50
+HANG_FACTOR, HANG_GRACE_S = 10, 60
+"""A test that passed at the start hangs if it outlasts that many runs of them all, and this."""
 _CASE = re.compile(r"(::[^\[/]*)[\[/].*", re.S)
 _KNOWS_RUNNER = re.compile(
     r"""^[\ \t]*(import|from)\ (_?pytest|unittest(?!\.mock|\ import\ mock))\b | ["']_?pytest["']
@@ -45,7 +49,7 @@ class Testing:
             key = self._bench.key(first, "tests", self._select)
             known = self._known.get(key, Results)
             self.before = known or await self._bench.test(first, self._select)
-            if not known and not self.before.problems:
+            if not known and (self.before.running or not self.before.problems):
                 self._known.put(key, self.before)
         return self.before
 
@@ -72,19 +76,65 @@ class Testing:
             found.checks.append(f"tests as they were at the start: {original.summary()}")
             self._weakened(original, final)
         self._gaps(original, final, material)
+        reach = Reach(change, material, self.before, final)
+        if not (self._select or final.problems):
+            reach.judge(found)
+
+        def hung(test: str) -> bool:
+            return self.before.outcomes.get(test, "not_run") == "not_run" and any(
+                names.within(test, one) for one in self.before.running
+            )
+
         found.fixed = [
             test
             for test in original.having("passed")
-            if self.before.crashed or self.before.outcome_for(test) in FAILING
+            if self.before.crashed or self.before.outcome_for(test) in FAILING or hung(test)
         ]
         found.proven.add("tests")
         if material.changed and material.product and not found.doubts:
-            found.fixed += await self._shown_by_new_tests(material, final)
+            found.fixed += await self._shown_by_new_tests(material, final, set(reach.hollow))
+        if hollow := [test for test in reach.hollow if test not in found.fixed]:
+            if found.fixed or found.doubts:
+                found.checks.append(f"new, and assert nothing: {some(hollow, 3)}")
+            else:
+                text = f"New tests assert nothing: {some(hollow, 3)}."
+                found.doubts.append(Finding(text, advice="Assert what the code should do."))
 
     async def _final(self, in_place: bool) -> Results:
         where = None if in_place else self._change.final
-        results = self._fresh or await self._bench.test(where, self._select)
+        limit, patience = self._bench.ctx.settings.tool_timeout_s, self._patience()
+        results = self._fresh or await self._bench.test(where, self._select, min(patience, limit))
+        if results.timed_out and patience < limit and not self._had_passed(results.running):
+            results = await self._bench.test(where, self._select)
+        if results.timed_out:
+            return results
         return await self._rerun(where, results, self._is_new_failure)
+
+    def _patience(self) -> float:
+        """Endless unless the start tells how long the tests take."""
+        before = self.before
+        whole = before.outcomes and not before.problems
+        loaded = all("::" in test for test in before.having(*FAILING))
+        return HANG_FACTOR * before.seconds + HANG_GRACE_S if whole and loaded else math.inf
+
+    def _had_passed(self, running: Sequence[str]) -> bool:
+        """Whether these tests or files are known to be quick. A fix may let others run for long."""
+        outcomes, changed = self.before.outcomes, self._change.paths
+        return bool(running) and all(
+            {o for test, o in outcomes.items() if names.within(test, one)} - {*SKIPPED}
+            == {"passed"}
+            and one.partition("::")[0] not in changed
+            for one in running
+        )
+
+    def _hang(self, final: Results) -> None:
+        before = self.before
+        if self._patience() < math.inf and final.seconds > HANG_FACTOR * before.seconds:
+            where = f" in {some(final.running, 3)}" if final.running else ""
+            times = f"Stopped after {final.seconds:.0f} s; all took {before.seconds:.1f} s before."
+            self._found.failing += [test for test in final.running if "::" in test]
+            finding = Finding(f"The tests hang{where}.", [times], "Fix the cause.")
+            self._found.failures.append(finding)
 
     async def _unchanged(self, may_run_in_place: bool) -> Results:
         """A view keeps litter out of the workspace, but lacks .git, which tests may need."""
@@ -131,6 +181,8 @@ class Testing:
             number = count(len(found.failing), "required test" if self._select else "test")
             text = f"{number} failed" + ("." if self._select else ", and did not at the start.")
             found.failures.append(Finding(text, _causes(final, found.failing), "Fix the cause."))
+        if final.timed_out and final is not self.before:
+            self._hang(final)
         if final.crashed and (self._select or (self.before.ran and not self.before.problems)):
             found.failures.append(Finding("The test run broke.", final.problems, "Fix the cause."))
         if older := sorted(set(failing).difference(found.failing)):
@@ -158,8 +210,8 @@ class Testing:
         if dropped:
             text = f"The changed tests leave out {some(dropped, 3)}."
             doubts.append(Finding(text, advice=_RESTORE))
-        known = set(map(_function, original.outcomes))
-        if idle := [test for test in final.having(*SKIPPED) if _function(test) not in known]:
+        known = {*original.outcomes, *map(_function, original.having(*SKIPPED))}
+        if idle := [t for t in final.having(*SKIPPED) if known.isdisjoint((t, _function(t)))]:
             text = f"New tests are skipped or expected to fail: {some(idle, 3)}."
             doubts.append(Finding(text, advice="Make them pass, or say why they cannot here."))
 
@@ -241,19 +293,31 @@ class Testing:
                     missing.append(test)
         return list(dict.fromkeys(missing))
 
-    async def _shown_by_new_tests(self, material: Material, final: Results) -> list[str]:
-        """The new and changed tests that fail on the code of the start."""
+    async def _shown_by_new_tests(
+        self, material: Material, final: Results, hollow: Set[str]
+    ) -> list[str]:
+        """The new and changed tests that fail on the code of the start.
+
+        One that asserts nothing must fail itself, and not because its file cannot be loaded.
+        """
         change = self._change
         if not (files := sorted(final.files.intersection(material.changed))):
             return []
         tests = {path: change.now.files.get(path) for path in material.changed}
-        then = await self._bench.test(change.version(change.start.with_files(tests)), files)
-        failed = (t for t in final.having("passed") if then.outcome_for(t) in FAILING)
+        version = change.version(change.start.with_files(tests))
+        limit = self._bench.ctx.settings.tool_timeout_s
+        then = await self._bench.test(
+            version, files, min(limit, HANG_FACTOR * final.seconds + HANG_GRACE_S)
+        )
+        failed = (
+            t for t in final.having("passed") if then.outcome_for(t) in FAILING or t in then.running
+        )
         known = set(self._found.fixed)
         return [
             test
             for test in failed
-            if test not in known and (test in then.outcomes or test not in self.before.outcomes)
+            if test not in known
+            if test in then.outcomes or not (test in self.before.outcomes or test in hollow)
         ]
 
 

@@ -1,0 +1,41 @@
+"""Tests run on what is installed, so they say nothing of another version that a change asks for."""
+
+import re
+
+from .bench import Bench
+from .judgement import Finding, Judgement, some
+
+_MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.(cfg|py)|package\.json|requirements/[^/]*"
+    r"|[^/]*requirements[^/]*\.(txt|in))$"
+)
+_NAME = re.compile(r"[\w@][\w./-]*")
+_VERSION = re.compile(r"""[=<>~^]\s*\d|:\s*"\d|=\s*["'][\d^~]""")
+
+
+async def judge_dependencies(bench: Bench, found: Judgement) -> None:
+    change, named = bench.change, set[str]()
+    for path in filter(_MANIFEST.search, change.paths):
+        added = set(change.new(path).split("\n")) - set(change.old(path).split("\n"))
+        lines = (line for line in added if _VERSION.search(line))
+        named.update(_plain(name) for line in lines for name in _NAME.findall(line))
+    if not any(name[0].isalpha() or name[0] == "@" for name in named - {"version"}):
+        return
+    async with bench.open(None if change.is_in_place else change.final) as (call, _):
+        result = await call("dep", {"action": "check"})
+    if "projects" not in result.data:
+        found.checks.append("not checked: whether the changed dependencies are those installed")
+    unmet = [
+        finding
+        for project in result.data.get("projects", ())
+        for finding in project["findings"]
+        if finding["kind"] != "missing" and _plain(finding["package"]) in named
+    ]
+    if unmet:
+        packages = some(list(dict.fromkeys(finding["package"] for finding in unmet)), 3)
+        text = f"What is installed or locked does not fit the change: {packages}."
+        found.doubts.append(Finding(text, [finding["text"] for finding in unmet]))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

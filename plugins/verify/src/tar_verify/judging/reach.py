@@ -1,0 +1,99 @@
+"""What a passing run of the tests does not reach: the parts of the change that it left out."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from . import names
+from .change import Change
+from .judgement import Finding, Judgement, count, some
+from .material import Material
+from .results import Results
+from .sources import WrittenTest, defined_names, written_tests
+
+_COLLECT = "Name and place them so that the runner collects them, or say why they cannot run."
+
+
+class Reach:
+    def __init__(self, change: Change, material: Material, before: Results, final: Results) -> None:
+        self._change, self._material, self._before, self._final = change, material, before, final
+
+    def judge(self, found: Judgement) -> None:
+        """For a run of all the tests."""
+        final, doubts = self._final, found.doubts
+        files = sorted(set(self._change.paths).intersection(final.left_out("file")))
+        unseen = [
+            f"{path}::{test.name}"
+            for path, test in self._new_tests
+            if path.endswith(".py") and path not in files and not names.is_fixture(path)
+            if test.name not in self._names and test.may_assert(set())
+        ]
+        if missed := [*(path for path in files if not names.is_fixture(path)), *unseen]:
+            text = f"New or changed tests did not run: {some(missed, 3)}."
+            doubts.append(Finding(text, advice=_COLLECT))
+        elif (more := final.deselected - self._before.deselected) > 0:
+            text = f"The settings deselect {count(more, 'test')} more than at the start."
+            doubts.append(Finding(text, advice=_COLLECT))
+        if apart := self._holding_changes(final.left_out("project")):
+            text = f"The tests of {some(apart, 3)} run only when selected."
+            doubts.append(Finding(text, [f"Check it with --tests {apart[0]}"]))
+        if idle := self._holding_changes(final.idle):
+            doubts.append(Finding(f"No test passed in {some(idle, 3)}, which the change touches."))
+        left = final.left_out("file", "project")
+        notes = [f"tests in {some(left, 3)}"] * bool(left)
+        notes += [f"{final.deselected:,} deselected"] * bool(final.deselected)
+        notes += (f"`{one.detail[:80]}`" for one in final.uncovered if one.kind == "step")
+        found.checks += [f"not run: {'; '.join(notes[:6])}"] * bool(notes)
+
+    def _holding_changes(self, projects: Iterable[str]) -> list[str]:
+        """Those with changed code that is not the own code of a project that was tested."""
+        code = [path for path in self._change.paths if names.language_of(path)]
+        tested = [root for root in self._final.roots if root not in self._final.idle]
+        return [
+            root
+            for root in projects
+            if not names.is_fixture(f"{root}/")
+            if any(
+                names.within(path, root)
+                and not any(names.within(path, t) and names.within(t, root) for t in tested)
+                for path in code
+            )
+        ]
+
+    @cached_property
+    def hollow(self) -> list[str]:
+        """The new tests that passed, and that assert nothing."""
+        suspects = [(path, test) for path, test in self._new_tests if not test.may_assert(set())]
+        if not suspects:
+            return []
+        change = self._change
+        own = (p for p in change.now.files if names.language_of(p) and self._material.is_support(p))
+        helpers = {name for path in own for name in defined_names(change.new(path))}
+        empty = {(path, test.name) for path, test in suspects if not test.may_assert(helpers)}
+        passed = self._final.having("passed")
+        return [test for test in passed if (test.partition("::")[0], _name(test)) in empty]
+
+    @cached_property
+    def _new_tests(self) -> list[tuple[str, WrittenTest]]:
+        """Those whose name no changed file had, so a test that only moved is not among them."""
+        change, old = self._change, set[str]()
+        files = [path for path in self._material.changed if not names.steers_runner(path)]
+        for path in files:
+            old.update(t.name for t in written_tests(names.language_of(path), change.old(path)))
+        return [
+            (path, test)
+            for path in files
+            for test in written_tests(names.language_of(path), change.new(path))
+            if test.name not in old
+        ]
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(map(_name, self._final.outcomes))
+
+
+def _name(test: str) -> str:
+    """As its source has it."""
+    file, _, name = test.partition("::")
+    if names.language_of(file) == "node":
+        return name.rpartition(" > ")[2]
+    return name.partition("[")[0].rpartition("::")[2]
