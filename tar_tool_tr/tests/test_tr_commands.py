@@ -81,6 +81,18 @@ async def test_a_command_that_runs_pytest_twice(project):
     )
 
 
+@pytest.mark.parametrize(
+    ("command", "counts"),
+    [
+        ("python -m pytest --junitxml={junit}", {"passed": 1}),
+        ("python -m pytest; cp other.xml {junit}", {"passed": 1, "failed": 1}),
+    ],
+)
+async def test_a_junit_report_beside_pytest(project, command, counts):
+    project.write({"test_a.py": "def test_a(): pass", "other.xml": XML.format("<failure/>")})
+    assert (await project.once(tr={"command": command})).data["counts"] == counts
+
+
 XML = '<testsuite><testcase classname="a" name="b" file="a.rb">{}</testcase></testsuite>'
 
 

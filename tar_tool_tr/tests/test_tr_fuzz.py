@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 
 import pytest
 
 from tar_tool_tr.events import read_events
 from tar_tool_tr.go_events import GoReader, Package
+from tar_tool_tr.inside.tarloop_tr.report import MAX_SELECTOR, selectors
 from tar_tool_tr.junit import read_junit
 from tar_tool_tr.records import Exit, Report
 from tar_tool_tr.render import render
@@ -56,6 +58,8 @@ ODD = [
     {},
     [["a", -5]],
     "fail",
+    "\0",
+    f"{'x' * 200}[{'9' * 5000} characters cut]{'x' * 200}",
 ]
 
 
@@ -125,6 +129,49 @@ def test_a_damaged_report_of_a_failed_run_is_never_a_pass(read, intact):
         assert verdict.status == "fail", lines
         assert "\x1b" not in text and len(text) < 4000
         json.dumps(verdict.data())
+
+
+def passing(lines):
+    text = b"\n".join(line for line in lines if not re.search(rb"<failure|</failure", line))
+    text = text.replace(b'"failed"', b'"passed"').replace(b'"fail"', b'"pass"')
+    return text.replace(b"FAIL", b"PASS").replace(b'failures="1"', b'tests="2"').splitlines()
+
+
+@pytest.mark.parametrize(("read", "intact"), READERS.values(), ids=READERS)
+def test_a_passing_report_that_is_cut_or_holds_noise_is_no_pass(read, intact):
+    lines = passing(intact)
+    assert judge(read(lines), 0).status == "pass"
+    whole = b"\n".join(lines)
+    for at in range(len(whole)):
+        assert judge(read(whole[:at].splitlines()), 0).status != "pass"
+        assert judge(read((whole[:at] + b"\0" + whole[at:]).splitlines()), 0).status != "pass"
+    for noise in (b"[" * 100_000, b'{"a":' * 100_000, b"<a>" * 100_000, b"1" * 10_000):
+        assert judge(read([*lines[:2], noise + b"<", *lines[2:]]), 0).status != "pass"
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        '<testsuite tests="2">{}</testsuite>',
+        '<testsuite>{}<error message="setup"/></testsuite>',
+        '<testsuite>{}<testcase name="b" status="failed"/></testsuite>',
+        '<testsuite>{}<testcase name="b"><failed/></testcase></testsuite>',
+        '<testsuite>{}<testcase name="b"><x><failure/></x></testcase></testsuite>',
+        '<testsuite>{}<testcase name="b"><skipped/><failure/></testcase></testsuite>',
+        '<!DOCTYPE a [<!ENTITY e SYSTEM "other.xml">]><a>{}&e;</a>',
+        '<!DOCTYPE a SYSTEM "other.dtd"><a>{}&e;</a>',
+        '<?xml version="1.0" encoding="none"?><a>{}</a>',
+    ],
+)
+def test_junit_that_is_no_pass(xml):
+    assert judge(from_junit([xml.format('<testcase name="a"/>').encode()]), 0).status != "pass"
+
+
+def test_vast_ids_and_many_failures_take_linear_time():
+    test = "a.py::a" + "[/" * 500_000
+    assert len(selectors(test)) <= MAX_SELECTOR
+    events = ({"Action": "fail", "Package": "p", "Test": f"TestA/{n}"} for n in range(20_000))
+    assert len(from_go(json.dumps(event).encode() for event in events).failures) == 20_000
 
 
 @pytest.mark.parametrize(("read", "intact"), READERS.values(), ids=READERS)

@@ -69,12 +69,62 @@ async def test_files_that_unittest_finds_are_run(request, runner):
         "shop/tests.py": CASE.format("pass"),
         "shop/tests_views.py": CASE.format("self.fail()"),
         "shop/testing.py": "raise SystemExit",
+        "till/tests/__init__.py": CASE.format("pass"),
     })  # fmt: skip
     assert project.outcomes(await project.once()) == {
         "test_a.py::T::test_a": "passed",
         "shop/tests.py::T::test_a": "passed",
+        "till/tests/__init__.py::T::test_a": "passed",
         "shop/tests_views.py::T::test_a": "failed",
     }
+
+
+@pytest.mark.parametrize("runner", ["project", "bare"])
+async def test_a_body_that_unittest_never_runs_fails(request, runner):
+    project = request.getfixturevalue(runner)
+    tests = """
+        import unittest
+        class Plain(unittest.TestCase):
+            async def test_a(self): pass
+        class Waits(unittest.IsolatedAsyncioTestCase):
+            async def test_a(self): pass
+        """
+    project.write({"test_a.py": tests, "test_b.py": CASE.format("yield")})
+    result = await project.once()
+    assert [*project.outcomes(result).values()] in (
+        ["failed", "passed", "failed"],
+        ["failed", "passed", "error"],
+    )
+    assert "Use IsolatedAsyncioTestCase" in result.text
+
+
+@pytest.mark.parametrize("home", ["tests/test_b.py", "tests/__init__.py"])
+async def test_load_tests_is_obeyed_where_pytest_is_merely_installed(project, home):
+    hook = """
+        import doctest, shop
+        def load_tests(loader, tests, pattern):
+            tests.addTests(doctest.DocTestSuite(shop))
+            return tests
+        """
+    files = {"tests/__init__.py": "", "shop.py": '">>> 1\\n2"', home: hook}
+    project.write({**files, "tests/test_a.py": CASE.format("pass")})
+    outcomes = {"tests/test_a.py::T::test_a": "passed", "shop.py::shop": "failed"}
+    assert project.outcomes(await project.once()) == outcomes
+
+
+async def test_unittest_does_not_pass_over_a_plain_class(bare):
+    plain = "\n    class TestB(object):\n        def test_b(self): assert 0\n"
+    bare.write({"test_a.py": CASE.format("pass") + plain})
+    result = await bare.once()
+    assert (result.status, "TestB is no TestCase" in result.text) == ("unknown", True)
+
+
+async def test_brackets_in_paths(project):
+    project.root = project.root / "a [1]"
+    project.write({"[id]/test_a[b].py": "def test_a(): pass", "test_b.py": "def test_b(): pass"})
+    assert (await project.once()).data["counts"] == {"passed": 2}
+    test = "[id]/test_a[b].py::test_a"
+    assert project.outcomes(await project.once({"select": [test]})) == {test: "passed"}
 
 
 @pytest.mark.parametrize("package", [False, True])
@@ -164,16 +214,34 @@ async def test_go_without_its_module_or_dependencies_is_unknown(project):
     assert (result.status, "go mod download" in result.text) == ("unknown", True)
 
 
-async def test_a_pass_names_the_tests_that_were_not_collected(project):
+async def test_all_that_a_full_run_left_out_is_in_the_text_and_the_data(project):
     project.write({
-        "pytest.ini": "[pytest]\ntestpaths = tests\n",
-        "tests/test_a.py": "def test_a(): pass",
+        "pytest.ini": "[pytest]\ntestpaths = tests\naddopts = -k 'not slow'\n",
+        "tests/test_a.py": """
+            def test_a(): pass
+            class TestMade:
+                def __init__(self): pass
+                def test_b(self): assert 0
+            """,
+        "tests/test_slow.py": "def test_a(): pass",
         "tests/test_data.py": "ROWS = []",
         "shop/test_b.py": "def test_b(): assert 0",
+        "examples/demo/pyproject.toml": "",
+        "examples/demo/test_c.py": "def test_c(): assert 0",
     })  # fmt: skip
     result = await project.once()
     assert result.status == "pass"
-    assert result.text.endswith("\nNot collected by the runner: shop/test_b.py")
+    assert result.text.splitlines()[1:] == [
+        "The project's settings deselect 1.",
+        "Not collected by the runner: tests/test_a.py::TestMade, shop/test_b.py",
+        "Not run unless selected: examples/demo",
+    ]
+    assert [tuple(left.values()) for left in result.data["uncovered"]] == [
+        ("project", "examples/demo", "python"),
+        ("tests", "tests/test_a.py", "tests/test_a.py::TestMade"),
+        ("deselected", ".", "1"),
+        ("file", "shop/test_b.py", ""),
+    ]
 
 
 @pytest.mark.needs("node")

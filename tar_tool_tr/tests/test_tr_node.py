@@ -4,12 +4,14 @@ import pytest
 
 from tarloop.events import Progress
 
-pytestmark = pytest.mark.needs("node", "vitest", "jest")
+pytestmark = pytest.mark.needs("node", "vitest", "jest", "mocha")
 
 HEADS = {
     "vitest": 'import { test, describe, afterAll } from "vitest"; import assert from "assert";'
     ' import { add } from "./calc.js";',
     "jest": 'const assert = require("assert"), { add } = require("./calc.js");',
+    "mocha *.test.js": 'const test = it, afterAll = after, assert = require("assert"),'
+    ' { add } = require("./calc.js");',
     "node --test": 'const { test, describe, after: afterAll } = require("node:test"),'
     ' assert = require("assert"), { add } = require("./calc.js");',
 }
@@ -44,7 +46,8 @@ def set_up(project, runner, body, folder="."):
 async def test_outcomes_places_and_selection(project, runner):
     by_expect, by_assert = "expect([add(1, 2)]).toEqual([4])", "assert.deepEqual([add(1, 2)], [4])"
     set_up(project, runner, BODY.replace("EQUAL", by_expect if runner == "jest" else by_assert))
-    project.write({"b.test.js": "const x = ;"})
+    broken = {} if "mocha" in runner else {"b.test.js": "error"}  # mocha would run nothing.
+    project.write(dict.fromkeys(broken, "const x = ;"))
     before = project.listing()
     result = await project.once()
     assert project.outcomes(result) == {
@@ -54,7 +57,7 @@ async def test_outcomes_places_and_selection(project, runner):
         "a.test.js::calc > twice": "passed",
         "a.test.js::calc > twice [2]": "failed",
         "a.test.js::calc > skipped": "skipped",
-        "b.test.js": "error",
+        **broken,
     }, result.text
     failures = {f["id"].rpartition(" > ")[2]: f for f in result.data["failures"]}
     assert failures["throws"]["place"] == "calc.js:2"
@@ -82,6 +85,26 @@ async def test_never_a_false_pass(project, runner, body):
     result = await project.once({"timeout_s": 30})
     assert result.status in ("fail", "unknown"), result.text
     assert "Timed out" not in result.text
+
+
+@pytest.mark.parametrize("runner", HEADS)
+async def test_brackets_in_paths(project, runner):
+    project.root = project.root / "a [1]"
+    set_up(project, runner, 'test("a", () => {});')
+    (project.root / "a.test.js").rename(project.root / "[id].test.js")
+    result = await project.once({"select": ["[id].test.js"]})
+    assert project.outcomes(result) == {"[id].test.js::a": "passed"}, result.text
+
+
+async def test_vitest_checks_types_in_the_sandbox(project):
+    set_up(project, "vitest", 'test("a", () => {});')
+    project.write({
+        "package.json": '{"scripts": {"test": "vitest run --typecheck"}}',
+        "tsconfig.json": '{"compilerOptions": {"skipLibCheck": true, "module": "preserve"}}',
+        "a.test-d.ts": 'import { test } from "vitest"; test("b", () => { const n: number = 1; });',
+    })  # fmt: skip
+    result = await project.once()
+    assert (result.status, result.data["counts"]) == ("pass", {"passed": 2}), result.text
 
 
 async def test_vitest_retries_expected_failures_and_stray_errors(project):

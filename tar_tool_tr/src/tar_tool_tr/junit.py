@@ -8,6 +8,7 @@ from functools import cache
 from xml.parsers import expat
 
 from .inside.tarloop_tr.report import LIMIT, shorten
+from .jobs import MAX_LINE_BYTES
 from .records import Failure, Outcome, Report
 
 MAX_DEPTH = 100
@@ -45,9 +46,12 @@ def read_junit(xml: Iterable[bytes], report: Report, locate: Callable[[str], str
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = reader.start, reader.end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = reader.text, _refuse_entities
+    fed = 0
     try:
         for piece in xml:
             parser.Parse(piece)
+            if (fed := fed + len(piece)) - parser.CurrentByteIndex > 2 * MAX_LINE_BYTES:
+                raise ValueError(f"a tag is longer than {MAX_LINE_BYTES >> 20} MiB")
         parser.Parse(b"", True)
     except (expat.ExpatError, ValueError, LookupError) as error:
         report.problems.append(Failure(f"The JUnit report is not valid XML: {error}."))
@@ -60,8 +64,8 @@ def read_junit(xml: Iterable[bytes], report: Report, locate: Callable[[str], str
 
 
 def _refuse_entities(name: str, system: str | None, public: str | None, defines: bool) -> None:
-    if defines:
-        raise ValueError("it has a DOCTYPE that may define entities")
+    if defines or system:
+        raise ValueError("its DOCTYPE may define entities")
 
 
 class _Reader:

@@ -101,7 +101,8 @@ def _may_test(line: str, guessed: bool) -> bool:
         return False
     if _FOREIGN.search(line):
         return True
-    known = _CHECKS.search(line) or BUILD_STEP.search(line.replace("build/", ""))
+    builds = BUILD_STEP.search(line) and not re.search(r"(^|[ /])(tests?|e2e|spec)/", line)
+    known = _CHECKS.search(line) or builds
     return bool(_MAY_TEST.search(line)) and not (known or (guessed and _WRAPPER.search(line)))
 
 
