@@ -58,9 +58,8 @@ async def ask(
     library = ctx.service(Library)
     for _ in range(2):
         answer = await Inquiry(ctx, survey, tree, limit).answer(query, package)
-        if not [
-            hit for hit in answer.hits if library.outdated(hit.source, hit.index, hit.entry.path)
-        ]:
+        stale = [library.outdated(hit.source, hit.index, hit.entry.path) for hit in answer.hits]
+        if not any(stale or [await library.changed(each, tree) for each in answer.searched]):
             break
     return answer
 

@@ -1,4 +1,4 @@
-"""From a source's files to its index. Run as a module, it builds one in a process of its own."""
+"""From a source's files to its index. Run as a module, it builds them for another process."""
 
 import gc
 import json
@@ -42,13 +42,16 @@ def build(
 
 
 def main() -> None:
-    """Reads the job and then, when it is needed, what importing showed. Writes the index."""
+    """Reads each job and then, when it is needed, what importing showed. Writes its index."""
     gc.disable()
     sys.setrecursionlimit(5000)
-    fields, files = json.loads(sys.stdin.readline())
-    source = Source(*(tuple(each) if isinstance(each, list) else each for each in fields))  # type: ignore[arg-type]
-    index = build(source, files, cache(lambda: json.loads(sys.stdin.readline())))
-    sys.stdout.buffer.write(index.dumps())
+    for job in sys.stdin:
+        fields, files = json.loads(job)
+        source = Source(*(tuple(each) if isinstance(each, list) else each for each in fields))  # type: ignore[arg-type]
+        data = build(source, files, cache(lambda: json.loads(sys.stdin.readline()))).dumps()
+        sys.stdout.buffer.writelines([len(data).to_bytes(8), data])
+        sys.stdout.flush()
+        gc.collect(0)
 
 
 if __name__ == "__main__":

@@ -157,7 +157,8 @@ def plain(text: str) -> str:
 
 def summary(doc: str) -> str:
     """The first sentences of the first paragraph of prose, on one line."""
-    for paragraph in doc.split("\n\n", 4)[:4]:
+    prose = "".join(doc.split("```")[::2]) if "```" in doc else doc
+    for paragraph in prose.split("\n\n", 4)[:4]:
         text = " ".join(paragraph.partition("\n@")[0].split())
         if text and not _NOT_PROSE.match(text):
             text = plain(text)

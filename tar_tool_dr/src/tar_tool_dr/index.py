@@ -1,21 +1,19 @@
-"""One source's index: its entries, found by name or by term, and kept in one file."""
+"""One source's index: its entries, found by name or by term."""
 
 import marshal
 import math
-import os
 import re
-import tempfile
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from .entries import Entry, leaf, summary, unversioned
-from .words import split, stem, terms, unglue, vocabulary
+from .words import Text, split, stem, terms, unglue, vocabulary
 
 NAME, SUMMARY, OWNER, BODY = range(4)
 _DEPRECATED = re.compile(
@@ -53,23 +51,20 @@ def analyse(entry: Entry, context: str) -> Analysed:
     full = unversioned(entry.name)
     last = entry.name if section else leaf(full)
     above = entry.path.rpartition(".")[0] if section else full[: -len(last) - 1]
-    text = split(entry.doc if section else f"{entry.doc[:1200]} {entry.signature}")
-    nearby = set(text)
+    text = Text(entry.doc if section else f"{entry.doc[:1200]} {entry.signature}")
     whole = split(last)
-    parts = [piece for word in whole for piece in unglue(word, nearby)]
+    parts = [piece for word in whole for piece in unglue(word, text)]
     others = [word for alias in entry.aliases[:8] for word in split(leaf(alias))]
     glued = {
         *terms(whole + others),
         *(stem(a + b) for a, b in pairwise(parts)),
         stem("".join(whole)),
     }
-    phrases = vocabulary().phrases_in
-    glued.update(phrases(parts))
+    glued.update(filter(None, map(vocabulary().phrases.get, pairwise(map(stem, parts)))))
     heirs = [leaf(alias.rpartition(".")[0]) for alias in entry.aliases[:2]]
     owner = _owner(" ".join([above, *heirs * (entry.kind in ("method", "property"))]))
-    opening = split(summary(entry.doc))
-    name, first = terms(parts), terms(opening) + phrases(opening)
-    body = terms(text) + phrases(text)
+    name, body = terms(parts), text.terms
+    first = Text(summary(entry.doc)).terms if entry.doc else []
     found = Terms(
         " ".join(name),
         " ".join(glued.difference(name)),
@@ -166,33 +161,22 @@ class Index:
     def terms_of(self, at: int) -> Terms:
         return Terms(*marshal.loads(self.terms[at]))
 
-    def save(self, path: Path) -> None:
-        """All at once, so that another process sees the old file or the new one."""
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
-            file.write(self.dumps())
-        os.replace(file.name, path)
-
     def dumps(self) -> bytes:
-        return marshal.dumps(vars(self))
+        data = marshal.dumps(vars(self))
+        return zlib.crc32(data).to_bytes(4) + data
 
     @classmethod
     def loads(cls, data: bytes) -> Self:
-        return cls(**marshal.loads(data))
-
-    @classmethod
-    def load(cls, path: Path) -> Self | None:
-        """None if the file is missing or damaged."""
-        try:
-            return cls.loads(path.read_bytes())
-        except (OSError, EOFError, ValueError, TypeError):
-            return None
+        content = memoryview(data)[4:]
+        if zlib.crc32(content).to_bytes(4) != data[:4] or not content:
+            raise ValueError("the index is damaged")
+        return cls(**marshal.loads(content))
 
 
 @lru_cache(maxsize=256)
 def _owner(name: str) -> set[str]:
     words = split(name)
-    pieces = [piece for word in words for piece in unglue(word, set())]
+    pieces = [piece for word in words for piece in unglue(word)]
     return {*terms(words + pieces), *(stem(a + b) for a, b in pairwise(words))}
 
 

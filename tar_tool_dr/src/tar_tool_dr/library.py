@@ -1,30 +1,26 @@
 """The indexes: held in memory, kept on disk, and built when their files have changed."""
 
 import asyncio
-import hashlib
-import json
 import os
-import sys
 import time
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.workspace import Tree
-from tarloop import CannotCheck, Context, explain, in_thread
+from tarloop import Context, explain, in_thread
 
 from . import building
 from .index import Index
+from .indexers import Indexers
 from .listing import Lister
 from .python.describing import describe
 from .python.files import to_import
 from .sources import Source
+from .store import Store
 
-_KEEP_S = 30 * 86_400
 _FEW_FILES = 12  # Fewer are read sooner than a process starts.
 _SLOW_S = 2
 _PATIENCE = 20  # A slow failure is tried again after this many times its duration.
@@ -45,18 +41,19 @@ class Library:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._lister = ctx.service(Lister)
-        self._folder = ctx.settings.cache_dir / "dr"
+        self._store = Store(ctx.settings.cache_dir)
+        self._indexers = Indexers()
         self._held: dict[object, _Held] = {}
         self._memories: dict[object, building.Memory] = defaultdict(building.Memory)
         self._turns: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._workers = asyncio.Semaphore(min(os.cpu_count() or 1, 8))
+        self._threads = asyncio.Semaphore(2)
         self._usage: tuple[Shelf, dict[str, float]] = [], {}
         self._retry_at: dict[Source, float] = {}
         self._tasks: set[asyncio.Task[Index]] = set()
 
     def has(self, source: Source) -> bool:
         """Whether it was indexed before, so that opening it is quick."""
-        return _place(source) in self._held or self._path(source).exists()
+        return _place(source) in self._held or self._store.has(_key(source))
 
     async def open(
         self, sources: list[Source], tree: Tree, wait_s: float
@@ -103,6 +100,15 @@ class Library:
         self._held.pop(_place(source), None)
         return True
 
+    async def changed(self, source: Source, tree: Tree) -> bool:
+        """Whether any file of an installed package changed. If so, its index is dropped."""
+        if not source.mark or not (held := self._held.get(_place(source))):
+            return False
+        if await in_thread(lambda: self._lister.files(source, tree)) == held.index.files:
+            return False
+        self._held.pop(_place(source), None)
+        return True
+
     def _current(self, source: Source, tree: Tree) -> Index | None:
         held = self._held.get(_place(source))
         if not held or held.source != source or self._retry(held):
@@ -122,33 +128,31 @@ class Library:
             held = self._held.get(place)
             files = await in_thread(lambda: self._lister.files(source, tree))
             index = held.index if held and held.source == source else None
-            index = index or await in_thread(lambda: self._load(source))
+            index = index or await in_thread(lambda: self._store.load(_key(source)))
             if not index or index.files != files or index.gap or _readable(source, index):
                 usable = index if index and index.files == files and index.gap else None
                 index = await self._build(source, files, usable)
             self._held[place] = _Held(source, index, tree)
             return index
 
-    async def _build(self, source: Source, files: dict[str, str], partial: Index | None) -> Index:
-        async with self._workers:
-            report = asyncio.ensure_future(self._describe(source, files))
-            try:
-                if partial and (gap := (await report).get("gap")):
-                    partial.gap = gap
-                    return partial
-                if source.role == "project" or len(files) < _FEW_FILES:
-                    described = await report
-                    memory = None if source.mark else self._memories[_place(source)]
-                    build = building.build
-                    index: Index = await in_thread(
-                        lambda: build(source, files, lambda: described, memory)
-                    )
-                else:
-                    index = await _in_process(source, files, report)
-            finally:
-                report.cancel()
+    async def _build(self, source: Source, files: dict[str, str], usable: Index | None) -> Index:
+        describe = partial(self._describe, source, files)
+        if usable and (gap := (await describe()).get("gap")):
+            usable.gap = gap
+            return usable
+        if source.role == "project" or len(files) < _FEW_FILES:
+            async with self._threads:
+                report = await describe()
+                memory = None if source.mark else self._memories[_place(source)]
+                index = await in_thread(
+                    lambda: building.build(source, files, lambda: report, memory)
+                )
+            data = await in_thread(index.dumps)
+        else:
+            data = await self._indexers.build(source, files, describe)
+            index = await in_thread(lambda: Index.loads(data))
         if files:
-            await in_thread(lambda: self._store(source, index))
+            await in_thread(lambda: self._store.save(_key(source), data))
         return index
 
     async def _describe(self, source: Source, files: dict[str, str]) -> dict[str, Any]:
@@ -159,24 +163,6 @@ class Library:
             self._retry_at[source] = time.monotonic() + _PATIENCE * taken
         return report
 
-    def _path(self, source: Source) -> Path:
-        key = repr(
-            (own_version(), source._replace(mark="", role="direct", provides=source.provides[:1]))
-        )
-        return self._folder / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.index"
-
-    def _load(self, source: Source) -> Index | None:
-        with suppress(OSError):
-            os.utime(self._path(source))
-        return Index.load(self._path(source))
-
-    def _store(self, source: Source, index: Index) -> None:
-        with suppress(OSError):  # Without a cache, answers are only slower.
-            index.save(self._path(source))
-            for entry in os.scandir(self._folder):
-                if entry.is_file() and entry.stat().st_mtime < time.time() - _KEEP_S:
-                    os.unlink(entry)
-
     def _forget(self, task: "asyncio.Task[Index]") -> None:
         self._tasks.discard(task)
         if not task.cancelled():
@@ -186,6 +172,12 @@ class Library:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._indexers.aclose()
+
+
+def _key(source: Source) -> object:
+    """The same for a package that is installed again, whose files are then compared."""
+    return source._replace(mark="", role="direct", provides=source.provides[:1])
 
 
 def _place(source: Source) -> object:
@@ -198,37 +190,3 @@ def _readable(source: Source, index: Index) -> bool:
     """Whether a file that could not be opened can be now."""
     paths = (f"{source.root}/{path}" for path, passing in index.unread.items() if passing)
     return any(os.access(path, os.R_OK) for path in paths)
-
-
-@cache
-def own_version() -> object:
-    """Changes with the code that makes an index."""
-    package = Path(__file__).parent
-    files = sorted([*package.glob("*.py"), *package.glob("*/*.py"), package / "vocabulary.txt"])
-    return sys.version, hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
-
-
-async def _in_process(
-    source: Source, files: dict[str, str], report: "asyncio.Future[dict[str, Any]]"
-) -> Index:
-    """Builds on another core, while the sandbox describes the compiled modules."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", building.__name__),
-        env={"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
-    try:
-        assert process.stdin
-        process.stdin.write(f"{json.dumps([source, files])}\n".encode())
-        output, errors = await process.communicate(f"{json.dumps(await report)}\n".encode())
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-    if process.returncode:
-        last = errors.decode(errors="replace").strip().rpartition("\n")[2]
-        raise CannotCheck(last or f"the indexer ended with code {process.returncode}.")
-    index: Index = await in_thread(lambda: Index.loads(output))
-    return index

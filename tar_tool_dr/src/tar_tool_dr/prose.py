@@ -4,9 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tar_toolkit.text import Document
-from tarloop import ToolError
-
 from .entries import DOC_CHARS, Entry, plain
 from .sources import Reader, Source
 
@@ -32,17 +29,14 @@ def extract(source: Source, reader: Reader, described: Callable[[], Any]) -> lis
 
 
 def _parse(path: str, data: bytes) -> list[Entry]:
-    try:
-        text = Document.of(data, path).shown
-    except ToolError as error:
-        raise ValueError(error) from None
+    text = data.decode(errors="replace")
     return list(sections(path, text, path.lower().endswith(_MARKDOWN)))
 
 
 def sections(path: str, text: str, markdown: bool) -> Iterator[Entry]:
     """A long section comes in parts, so that all of its text can be found."""
     rank = int(bool(_HISTORY.search(path)))
-    lines = text.replace("\r\n", "\n").split("\n")
+    lines = re.split("\r\n?|\n", text)
     title, start, size, fence = path.rpartition("/")[2], 1, 0, ""
     body: list[str] = []
     for number, (line, after) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):

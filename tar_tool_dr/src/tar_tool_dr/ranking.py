@@ -117,11 +117,11 @@ class Search:
 
     def _concepts(self, words: list[str]) -> list[Concept]:
         related, phrases = vocabulary().related, vocabulary().phrases
-        options = [{**related.get(stem(word), {}), stem(word): 1.0} for word in words]
+        options = [related(stem(word)) for word in words]
         for at, (first, second) in enumerate(pairwise(words)):
             joined = {stem(first + second): 1.0}
             if phrase := phrases.get((stem(first), stem(second))):
-                joined |= {**related.get(phrase, {}), phrase: 1.0}
+                joined |= related(phrase)
             elif first in STOP or second in STOP:
                 continue
             for each in options[at : at + 2]:

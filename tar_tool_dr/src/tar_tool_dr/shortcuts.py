@@ -12,6 +12,7 @@ from .listing import Lister
 from .names import likely
 from .sources import FILE_BYTES, Source
 
+_REMEMBERED = 10_000
 _KEYWORDS = (b"def", b"class", b"func", b"type", b"interface", b"function", b"const", b"var")
 
 
@@ -42,10 +43,15 @@ class Definers:
 
     def of(self, word: str, sources: list[Source], tree: Tree) -> list[Source]:
         """The sources that seem to define a word; of a standard library, only those parts."""
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        found = []
         for source in sources:
-            if (word, source) not in self._known or not source.mark:
-                self._known[word, source] = self._skim(word, source, tree)
-        return [each for source in sources for each in self._known[word, source]]
+            known = self._known.get((word, source)) if source.mark else None
+            known = self._skim(word, source, tree) if known is None else known
+            self._known[word, source] = known
+            found += known
+        return found
 
     def _skim(self, word: str, source: Source, tree: Tree) -> list[Source]:
         pattern = re.compile(b" " + re.escape(word.encode()) + rb"\b")

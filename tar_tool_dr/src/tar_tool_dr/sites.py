@@ -1,12 +1,10 @@
 """Documentation sites that the user lists, by Sphinx inventory or llms.txt."""
 
 import asyncio
-import hashlib
 import re
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urljoin, urlsplit
 
@@ -16,9 +14,9 @@ from tarloop import Context, Section, in_thread
 
 from .entries import Entry
 from .index import Index
-from .library import own_version
 from .prose import sections
 from .sources import Source
+from .store import Store
 
 _BYTES = 30_000_000
 _TIMEOUT_S = 20
@@ -58,7 +56,7 @@ class Sites:
 
     def __init__(self, ctx: Context) -> None:
         self.settings = ctx.settings.section(DocsSettings)
-        self._folder = ctx.settings.cache_dir / "dr"
+        self._store = Store(ctx.settings.cache_dir)
         self._held: dict[str, Index] = {}
         self._slow: dict[str, tuple[float, str]] = {}
 
@@ -78,11 +76,7 @@ class Sites:
         return shelf, gaps
 
     async def _one(self, url: str) -> tuple[Index | None, str]:
-        path = (
-            self._folder
-            / f"{hashlib.sha256(repr((own_version(), url)).encode()).hexdigest()[:32]}.site"
-        )
-        index = self._held.get(url) or await in_thread(lambda: Index.load(path))
+        index = self._held.get(url) or await in_thread(lambda: self._store.load(url))
         if index:
             self._held[url] = index
             if time.time() - float(index.files["fetched"]) < self.settings.refresh_s:
@@ -101,8 +95,7 @@ class Sites:
             return index, self._slow[url][1]
         except (ValueError, zlib.error) as error:
             return index, str(error)
-        with suppress(OSError):
-            await in_thread(lambda: self._held[url].save(path))
+        await in_thread(lambda: self._store.save(url, self._held[url].dumps()))
         return index, ""
 
 

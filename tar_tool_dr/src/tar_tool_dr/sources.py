@@ -1,16 +1,21 @@
 """A source is one thing with an index of its own: a package at a version, or the project's docs."""
 
+import codecs
 import os
-import re
-from collections import Counter
+import string
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.util import decode_source
+from itertools import pairwise
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
 Role = Literal["standard", "direct", "indirect", "project", "site"]
 FILE_BYTES = 5_000_000
-_DOTTED = re.compile(rb"[A-Za-z_][\w.]+")
+_IN_NAMES = f"{string.ascii_letters}{string.digits}_.".encode()
+_NAMES_ONLY = bytes(byte if byte in _IN_NAMES else 32 for byte in range(256))
 
 
 class Source(NamedTuple):
@@ -55,7 +60,7 @@ class Survey:
 class Parsed(NamedTuple, Generic[T]):
     stamp: str
     value: T
-    uses: frozenset[str]
+    words: tuple[bytes, ...]
 
 
 class Reader:
@@ -71,8 +76,7 @@ class Reader:
     ) -> None:
         self.root = root
         self.files = files
-        self.uses: Counter[str] = Counter()
-        """In how many files each `word`, `.attribute` and `owner.attribute` stands."""
+        self._words: Counter[bytes] = Counter()
         self.unread: dict[str, bool] = {}
         """Each file that was passed over, with whether trying again may help."""
         self._memory = {} if memory is None else memory
@@ -87,16 +91,29 @@ class Reader:
         if known is None or known.stamp != self.files[path]:
             try:
                 data = self._read(path)
-                known = Parsed(self.files[path], parser(path, data), _used(data))
-            except (OSError, ValueError, RecursionError) as error:
+                words = tuple(set(data.translate(_NAMES_ONLY).split()))
+                known = Parsed(self.files[path], parser(path, data), words)
+            except (OSError, ValueError, SyntaxError, RecursionError) as error:
                 self.unread[path] = isinstance(error, OSError)
                 return None
             self._memory[path] = known
         if path not in self._counted:
             self._counted.add(path)
-            self.uses.update(known.uses)
+            self._words.update(known.words)
         value: T = known.value
         return value
+
+    @cached_property
+    def uses(self) -> dict[str, int]:
+        """Once all is read: about how many files hold each `word`, `.member` and `owner.member`."""
+        found: dict[str, int] = defaultdict(int)
+        for word, count in self._words.items():
+            parts = word[:200].decode().rstrip(".").split(".")
+            found[parts[0]] += count
+            for owner, member in pairwise(parts):
+                for name in (member, f".{member}", f"{owner}.{member}"):
+                    found[name] += count
+        return found
 
     def count(self, path: str) -> None:
         """Only note the names that a file uses."""
@@ -110,17 +127,15 @@ class Reader:
             data = file.read(FILE_BYTES + 1)
         if len(data) > FILE_BYTES:
             raise ValueError(f"{path} is too large")
-        return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        return _plain(path, data)
 
 
-def _used(data: bytes) -> frozenset[str]:
-    words = b" ".join(set(_DOTTED.findall(data))).decode().split()
-    used = {word for word in words if "." not in word}
-    for word in words:
-        if "." in word:
-            owner, *parts = word.split(".")
-            used.add(owner)
-            for part in filter(None, parts):
-                used.update((part, f".{part}", f"{owner}.{part}"))
-                owner = part
-    return frozenset(used)
+def _plain(path: str, data: bytes) -> bytes:
+    """As UTF-8, with a line feed for each line ending."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16").encode()
+    elif path.endswith((".py", ".pyi")) and b"coding" in data[:200]:
+        data = decode_source(data).encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.removeprefix(codecs.BOM_UTF8)

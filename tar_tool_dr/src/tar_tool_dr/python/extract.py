@@ -104,17 +104,21 @@ class _Package:
             found = self.member(found, each)
         return found
 
+    def own(self, module: str) -> Iterator[str]:
+        """What a module declares, and what a package takes from its own modules."""
+        content = self.modules[module]
+        yield from content.declared
+        for name, target in content.imported.items() if "__init__." in self.paths[module] else ():
+            home = self.absolute(module, target).partition(".")[0].lstrip("_")
+            if home == module.partition(".")[0]:
+                yield name
+
     def exported(self, module: str) -> list[str]:
         if module not in self.public:
             content = self.modules[module]
             self.public[module] = names = list(content.listed)
             if not content.closed:
-                names += content.declared
-                for name, target in content.imported.items():
-                    origin = self.absolute(module, target)
-                    related = origin.partition(".")[0].lstrip("_") == module.partition(".")[0]
-                    if related and "__init__." in self.paths[module]:
-                        names.append(name)
+                names += self.own(module)
                 for star in content.stars:
                     if (origin := self.absolute(module, star)) in self.modules:
                         names += self.exported(origin)
@@ -171,9 +175,16 @@ class _Package:
             table: dict[str, Found] = {}
             if module in self.modules:
                 table = {name: self.resolve(module, name) for name in self.exported(module)}
-                if project:
-                    table = {k: v for k, v in content.declared.items() if v.doc} | table
-            for name, found in (table | self.described.get(module, {})).items():
+            table |= self.described.get(module, {})
+            # What `__all__` leaves out can still be imported, and is often meant to be.
+            unlisted = {
+                name: self.resolve(module, name)
+                for name in (self.own(module) if module in self.modules else ())
+                if name not in table and name[0] != "_"
+            }
+            if project:
+                unlisted = {k: v for k, v in content.declared.items() if v.doc} | unlisted
+            for name, found in (unlisted | table).items():
                 if (
                     isinstance(found, str)
                     and found != f"{module}.{name}"
@@ -184,7 +195,7 @@ class _Package:
                     found = self.better.get(found, found)
                     if module == "builtins":
                         yield Export(name, "", found)
-                    rank = (private or name[0] == "_") + 2 * old
+                    rank = (private or name not in table) + 2 * old
                     yield Export(f"{module}.{name}", f"from {module} import {name}", found, rank)
 
 

@@ -10,6 +10,7 @@ from tar_toolkit import definitions
 
 from ..entries import Declaration
 from ..syntax import children, head, line, one_line, part, text
+from .skeleton import skeleton
 
 _BLOCKS = {"block", "if_statement", "elif_clause", "else_clause", "try_statement"}
 _BLOCKS |= {"except_clause", "finally_clause", "with_statement"}
@@ -36,9 +37,11 @@ class Module:
 
 
 def parse(path: str, data: bytes) -> Module:
-    root = definitions.parse(data, "python").root_node
+    for code in (skeleton(data), data):
+        if not (root := definitions.parse(code, "python").root_node).has_error:
+            break
     module = Module(_docstring(root))
-    _Scope(path, data, module, "").read(root)
+    _Scope(path, code, module, "").read(root)
     return module
 
 
