@@ -1,7 +1,9 @@
 """A scan is never stale, with a watcher or without."""
 
+import asyncio
 import contextlib
 import errno
+import mmap
 import os
 import random
 import shutil
@@ -13,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tar_toolkit.workspace import Workspace
-from tarloop import Toolbox
+from tarloop import Context, Toolbox, tool
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
 
@@ -71,6 +73,32 @@ def test_a_replaced_root_and_a_write_through_a_hard_link_are_seen(ws):
     before = ws.scan()
     outside.write_text("2")
     assert ws.scan().changes_since(before).modified == ["a"]
+
+
+@pytest.mark.parametrize(("effects", "others"), [("read", 0), ("execute", 300)])
+async def test_a_call_sees_writes_that_have_no_event(workspace, effects, others):
+    @tool(effects=effects)
+    def look(ctx: Context) -> None:
+        trees.append(ctx.service(Workspace).scan())
+
+    async def changed():
+        await box.call("look")
+        return trees[-1].changes_since(trees[-2]).paths
+
+    trees = []
+    for name in ("mapped", "linked", *map(str, range(others))):
+        (workspace / name).write_text("0")
+    async with Toolbox(workspace, tools=[look]) as box:
+        await box.call("look")
+        os.link(workspace / "linked", outside := workspace.with_name("outside"))
+        with (workspace / "mapped").open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+            for digit in "123":
+                await asyncio.sleep(0.04)  # So that a new stamp has no checksum for being recent.
+                memory[0] = ord(digit)
+                outside.write_text(digit)
+                await asyncio.sleep(0.04)
+                assert await changed() == ["linked", "mapped"]
+            assert await changed() == []
 
 
 def test_a_folder_that_becomes_an_environment_is_left_out(ws):

@@ -1,7 +1,9 @@
 """Which paths a tool may use, and which files are visible."""
 
+import contextlib
 import os
 import random
+import shutil
 import subprocess
 
 import pytest
@@ -88,6 +90,39 @@ def test_secrets_in_ignored_folders_are_found(workspace):
     ]
     put(workspace, "deploy/eu/a.key")
     assert workspace / "deploy/eu/a.key" in ws.secret_paths()
+
+
+@pytest.mark.parametrize("watch", [True, False])
+def test_secrets_are_found_at_any_depth_of_ignored_folders_as_they_change(workspace, watch):
+    put(workspace, ".gitignore", text="out\n")
+    put(workspace, *(f"out/wide/{number}/x" for number in range(250)))
+    put(workspace, "out/e/pyvenv.cfg", "out/e/lib/roots.pem", "out/e/src/app/.env")
+    ws, rng = opened(workspace, files={"watch": watch}), random.Random(3)
+
+    def somewhere():
+        return workspace.joinpath("out", *rng.choices("yz", k=rng.randint(1, 4)))
+
+    actions = [lambda path: put(path, "a.key"), lambda path: path.mkdir(parents=True)] * 2
+    actions += [shutil.rmtree, lambda path: path.rename(somewhere())] * 2
+    for _ in range(60):
+        for action in rng.choices(actions, k=3):
+            with contextlib.suppress(OSError):
+                action(somewhere())
+        keys = [key for top in "yz" for key in (workspace / "out" / top).rglob("a.key")]
+        assert set(ws.secret_paths()) == {workspace / "out/e/src/app/.env", *keys}
+    ws.close()
+
+
+def test_repositories_and_pipes_are_found_in_ignored_folders_too(workspace):
+    put(workspace, ".gitignore", text="out\n*.sock\n")
+    put(workspace, ".git/HEAD", "a/.git", "out/b/.git/HEAD")
+    for name in ("pipe", "a.sock", "out/b/pipe"):
+        os.mkfifo(workspace / name)
+    ws = opened(workspace)
+    found = {ws.relative(path) for path in ws.special_paths()}
+    assert found == {".git", "a/.git", "out/b/.git", "pipe", "a.sock", "out/b/pipe"}
+    with pytest.raises(ToolError, match="hidden"):
+        ws.read(".git/HEAD")
 
 
 def test_our_own_folders_are_hidden(workspace):

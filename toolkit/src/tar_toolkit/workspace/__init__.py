@@ -12,17 +12,17 @@ from pydantic import PositiveInt
 
 from tarloop import Context, Section, Settings, ToolError, UsageError, in_thread
 
+from .ignored import Finds, IgnoredFolders
 from .scanner import Scanner
 from .secrets import Secrets
 from .tree import Changes, Stamp, Tree, read_regular
+from .watcher import WORTH_WATCHING
 
 __all__ = ["MAX_FILE_BYTES", "Changes", "FileSettings", "Stamp", "Tree", "Workspace"]
 
 MAX_FILE_BYTES = 32 << 20
 """The largest file that is read, edited or copied into a snapshot."""
-_MAX_PATH = 4096
-_WORTH_WATCHING = 200
-"""For a single call, listing fewer folders than this again costs less than a watcher."""
+MAX_PATH = 4096
 _UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
@@ -57,8 +57,10 @@ class Workspace:
         )
         self._hidden: set[str] = spare.hidden if spare else set()
         self._scanner: Scanner | None = spare.scanner if spare else None
-        least = _WORTH_WATCHING if ctx.toolbox.one_shot else 0
+        least = WORTH_WATCHING if ctx.toolbox.one_shot else 0
         self._watch_after = least if self.settings.watch else None
+        watch = self.settings.watch and not ctx.toolbox.one_shot
+        self._ignored = IgnoredFolders(self.root, self._secrets, self.settings.max_files, watch)
         if not spare:
             for own in (ctx.settings.state_dir, ctx.settings.cache_dir, ctx.settings.user_file()):
                 if own == self.root:
@@ -77,7 +79,9 @@ class Workspace:
     def resolve(self, path: str | Path, write: bool = False) -> Path:
         """The real, absolute path, which need not exist. Raises `ToolError` if it is off limits."""
         text = os.fspath(path)
-        if len(text) > _MAX_PATH or _UNUSABLE.search(text):
+        if len(text) > MAX_PATH:
+            raise ToolError(f"{text[:80]!r} is longer than a path's {MAX_PATH:,} characters.")
+        if _UNUSABLE.search(text):
             raise ToolError(f"{text[:80]!r} is not a valid path.")
         named = os.path.join(self.root, text)
         real = Path(os.path.realpath(named))
@@ -90,12 +94,11 @@ class Workspace:
             relative = self.relative(form)
             if os.path.isabs(relative):
                 continue
-            parts = relative.lower().split("/")
-            # A remote's address in git's settings may hold a token.
-            if self.is_secret(relative) or (not write and ".git" in parts and "config" in parts):
-                raise ToolError(f"{text} is hidden from every tool, since it may hold secrets.")
-            if write and ".git" in parts:
+            in_git = ".git" in relative.lower().split("/")
+            if write and in_git:
                 raise ToolError(f"{text} belongs to git, and no tool may change it.")
+            if in_git or self.is_secret(relative):  # Git holds tokens, and secrets once committed.
+                raise ToolError(f"{text} is hidden from every tool, since it may hold secrets.")
         return real
 
     def relative(self, path: str | Path) -> str:
@@ -118,12 +121,24 @@ class Workspace:
 
     def secret_paths(self) -> list[Path]:
         """The secret files and folders that exist, in ignored folders too."""
+        own = [path for path in tuple(self._hidden) if os.path.lexists(self.root / path)]
+        return [self.root / path for path in sorted({*self._finds().secrets, *own})]
+
+    def special_paths(self) -> list[Path]:
+        """Each `.git`, socket, pipe and device, in ignored folders too."""
+        return [self.root / path for path in sorted(self._finds().special)]
+
+    def _finds(self) -> Finds:
         with self._lock:
             scanner = self._started()
-            left_out = scanner.scan().left_out
-            own = [path for path in self._hidden if os.path.lexists(self.root / path)]
-            found = {*scanner.secret_paths, *self._secrets.below(left_out), *own}
-        return [self.root / path for path in sorted(found)]
+            tree = scanner.tree if scanner.is_quiet() else scanner.scan()
+            seen, below = scanner.finds, self._ignored.search(tree.left_out)
+        return Finds(seen.secrets + below.secrets, seen.special + below.special)
+
+    def doubt(self, thoroughly: bool = True) -> None:
+        """Have the next scan look at every file's times: if not `thoroughly`, only among few."""
+        if scanner := self._scanner:
+            scanner.unannounced.doubt(thoroughly)
 
     def scan(self, last: bool = False) -> Tree:
         """The visible files as they are now: the same object as before if nothing changed.
@@ -173,6 +188,7 @@ class Workspace:
 
     def close(self) -> None:
         with self._lock:
+            self._ignored.close()
             scanner, self._scanner, self._watch_after = self._scanner, None, None
         if scanner and scanner.watcher and self.keep_warm:
             kept = self.settings, self._secrets, self._hidden, scanner

@@ -1,6 +1,5 @@
 """Keeps a `Tree` current: by listing the folders that changed, or else all of them."""
 
-import errno
 import os
 import stat
 from collections.abc import Set
@@ -12,16 +11,19 @@ from typing import NamedTuple
 
 from tarloop import CannotCheck
 
+from .ignored import Finds
 from .patterns import Patterns
 from .repository import Repository, ignore_text
 from .secrets import INSTALLED, Secrets, is_environment
-from .tree import COARSE_TICK_NS, Stamp, Tree, stamp_of
+from .tree import COARSE_TICK_NS, Stamp, Tree, raise_if_exhausted, stamp_of
+from .unannounced import Unannounced
 from .watcher import Watcher
 
 _NOT_FILES = frozenset({".git", ".hg", ".svn", ".jj"})
 _CACHES = frozenset({".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"})
 _LEFT_OUT = INSTALLED | _CACHES
 _SPECIAL = _NOT_FILES | _LEFT_OUT | {".gitignore", "pyvenv.cfg", "conda-meta"}
+_STAT_S = 2e-6
 
 
 class _Scope(NamedTuple):
@@ -42,6 +44,7 @@ class _Folder:
     left_out: set[str] = field(default_factory=set)
     ignored: set[str] = field(default_factory=set)
     secrets: set[str] = field(default_factory=set)
+    special: set[str] = field(default_factory=set)
     unreadable: bool = False
 
 
@@ -62,11 +65,11 @@ class Scanner:
         self._folders: dict[str, _Folder] = {}
         self._files: dict[str, Stamp] = {}
         self._repositories: dict[str, Repository] = {}
-        self._hard_linked: set[str] = set()
+        self.unannounced = Unannounced(self._base, self._files)
         self._identity = (0, 0)
         self._reshaped = self._restamped = self._whole = False
         self.tree = Tree({}, {}, frozenset(), frozenset(), frozenset(), frozenset())
-        self.secret_paths: list[str] = []
+        self.finds = Finds([], [])
         self.watcher: Watcher | None = None
         self._watch_after = watch_after
         """Watching starts once there are this many folders."""
@@ -74,7 +77,7 @@ class Scanner:
     def is_quiet(self) -> bool:
         """Whether `tree` is known to be current, without listing anything."""
         quiet = self.watcher is not None and self.watcher.is_quiet()
-        return quiet and not self._hard_linked and self._is_sound()
+        return quiet and self._is_sound() and self.unannounced.is_quiet()
 
     def _is_sound(self) -> bool:
         same = self._whole and self._identify() == self._identity
@@ -91,6 +94,8 @@ class Scanner:
         self._whole = False
 
     def scan(self) -> Tree:
+        # In this order, so that an ordinary write has its event by the time that we look.
+        differing = self.unannounced.find() if self.watcher and self._whole else ()
         changed = self.watcher.drain() if self.watcher else None
         top = changed.get("", set()) if changed else set()
         if not self._is_sound() or top & {".git", ""}:
@@ -100,11 +105,15 @@ class Scanner:
         if changed is None:
             outer = self._repositories[""]
             self._visit("", _Scope(outer.patterns, self._secrets.patterns, outer, False), None)
+            self.unannounced.rest(len(self._files) * _STAT_S)
         else:
-            # A write through another name of a file is announced only in that name's folder.
-            for prefix in sorted(changed.keys() | self._hard_linked):
+            named = {prefix + name for prefix, names in changed.items() for name in names}
+            self.unannounced.mapped = {*self.unannounced.mapped, *differing} - named
+            for path in differing:
+                changed.setdefault(path[: path.rfind("/") + 1], set())
+            for prefix in sorted(changed):
                 if folder := self._folders.get(prefix):
-                    self._visit(prefix, folder.scope, changed.get(prefix, set()))
+                    self._visit(prefix, folder.scope, changed[prefix])
         self._publish()
         self._whole = True
         return self.tree
@@ -143,7 +152,8 @@ class Scanner:
 
     def _check_size(self, count: int) -> None:
         if count > self._limit:
-            self._folders, self._files = {}, {}
+            self._folders.clear()
+            self._files.clear()
             raise CannotCheck(
                 f"{self._root} has more than {self._limit:,} files or folders. Work in a smaller "
                 "folder, list data and build folders in .gitignore, or raise files.max_files."
@@ -154,7 +164,6 @@ class Scanner:
         while stack:
             if folder := self._folders.pop(prefix := stack.pop(), None):
                 self._restamped = True
-                self._hard_linked.discard(prefix)
                 self._repositories.pop(prefix, None)
                 for path in folder.files:
                     del self._files[path]
@@ -162,11 +171,11 @@ class Scanner:
 
     def _list(self, prefix: str, scope: _Scope, old: _Folder | None) -> _Folder:
         path, folder = self._base + prefix, _Folder(scope)
-        self._hard_linked.discard(prefix)
         try:
             handle = os.open(path[:-1] or "/", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
-                self._watch(path, prefix)
+                if self.watcher and not self.watcher.watch(path, prefix):
+                    self.close()
                 entries = {entry.name: entry for entry in os.scandir(handle)}
                 self._choose(prefix, folder, entries)
                 self._check_size(len(entries))
@@ -174,19 +183,9 @@ class Scanner:
             finally:
                 os.close(handle)
         except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO):
-                raise CannotCheck(f"Cannot list {path}: {error.strerror}.") from None
+            raise_if_exhausted(error, path)
             return _Folder(scope, unreadable=True)
         return folder
-
-    def _watch(self, path: str, prefix: str) -> None:
-        if self.watcher:
-            try:
-                self.watcher.watch(path, prefix)
-            except (FileNotFoundError, NotADirectoryError):
-                raise
-            except OSError:  # The user's watches are used up.
-                self.close()
 
     def _choose(self, prefix: str, folder: _Folder, entries: dict[str, os.DirEntry[str]]) -> None:
         """Take all but the visible files and links out of `entries`."""
@@ -205,6 +204,8 @@ class Scanner:
                 if not repository.tracks(prefix[:-1]):
                     folder.left_out.add(prefix[:-1])
                     entries.clear()
+            if ".git" in entries:
+                folder.special.add(f"{prefix}.git")
             for name in special & _NOT_FILES:
                 entries.pop(name, None)
         for hidden in self._hidden:
@@ -223,6 +224,8 @@ class Scanner:
                         kept.add(name)
                     else:
                         (folder.left_out if is_folder else folder.ignored).add(prefix + name)
+                        if not (is_folder or entry.is_symlink() or entry.is_file()):
+                            folder.special.add(prefix + name)
                         del entries[name]
         for name in [n for n, entry in entries.items() if entry.is_dir(follow_symlinks=False)]:
             inner = ignored.inside(name), secret.inside(name.lower())
@@ -233,7 +236,7 @@ class Scanner:
         self, prefix: str, new: _Folder, entries: dict[str, os.DirEntry[str]], old: _Folder | None
     ) -> None:
         now = time_ns()
-        settled, make = now - COARSE_TICK_NS, tuple.__new__
+        settled, make, mapped = now - COARSE_TICK_NS, tuple.__new__, self.unannounced.mapped
         for name, entry in entries.items():
             try:
                 status = entry.stat(follow_symlinks=False)
@@ -241,7 +244,9 @@ class Scanner:
                 continue
             path, mode, changed = prefix + name, status.st_mode, status.st_ctime_ns
             before = (old.files.get(path) or old.links.get(path)) if old else None
-            if changed < settled and not (before and before.check):  # The usual case, made quick.
+            if path in mapped and status.st_nlink == 1:
+                stamp = stamp_of(self._base + path, status, before, changed)  # With a checksum.
+            elif changed < settled and not (before and before.check):  # The usual case, made quick.
                 values = status.st_size, status.st_mtime_ns, changed, status.st_ino, mode, 0
                 stamp = make(Stamp, values)
             else:
@@ -249,9 +254,11 @@ class Scanner:
             if stat.S_ISREG(mode):
                 new.files[path] = stamp
                 if status.st_nlink > 1:
-                    self._hard_linked.add(prefix)
+                    self.unannounced.linked.add(path)
             elif stat.S_ISLNK(mode):
                 new.links[path] = stamp
+            else:
+                new.special.add(path)
 
     def _publish(self) -> None:
         old = self.tree
@@ -259,7 +266,10 @@ class Scanner:
         if self._reshaped:
             listed = self._folders.values()
             left_out = frozenset(path for folder in listed for path in folder.left_out)
-            self.secret_paths = [path for folder in listed for path in folder.secrets]
+            self.finds = Finds(
+                [path for folder in listed for path in folder.secrets],
+                [path for folder in listed for path in folder.special],
+            )
             new = Tree(
                 files,
                 {path: stamp for folder in listed for path, stamp in folder.links.items()},
@@ -280,4 +290,4 @@ class Scanner:
 
 
 def _shape(f: _Folder) -> tuple[object, ...]:
-    return f.folders.keys(), f.links, f.left_out, f.ignored, f.secrets, f.unreadable
+    return f.folders.keys(), f.links, f.left_out, f.ignored, f.secrets, f.special, f.unreadable

@@ -1,13 +1,11 @@
 """The one rule for which files are secret."""
 
 import os
-from collections import deque
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
-from time import time_ns
 
 from .patterns import NO_PATTERNS, Patterns
-from .tree import is_recent
 
 _DEFAULTS = """
     .env .env.* .env-* .env_* .env~ *.env *.env.local .envrc .envrc.* .envs/ .dev.vars
@@ -19,8 +17,6 @@ _DEFAULTS = """
     !.env[-_]example !.env[-_]sample !.env[-_]template !id_*.pub !id_*.py !cacert.pem
 """
 INSTALLED = frozenset({"node_modules", "__pycache__"})
-MAX_FOLDERS_SEARCHED = 200
-"""How many folders are searched for secrets below the top levels of the ignored ones."""
 
 
 def is_environment(folder: str) -> bool:
@@ -37,7 +33,6 @@ class Secrets:
     def __init__(self, root: Path, own_patterns: Iterable[str]) -> None:
         self._root = root
         self.patterns = NO_PATTERNS.plus("\n".join([*_DEFAULTS.split(), *own_patterns]).lower())
-        self._searched: dict[str, tuple[tuple[int, int], list[str], list[str]]] = {}
 
     def covers(self, relative: str) -> bool:
         """Whether the path, or a folder above it, is secret."""
@@ -61,36 +56,5 @@ class Secrets:
             and not _is_venv_named_env(f"{folder}/{name}")
         ]
 
-    def below(self, folders: Iterable[str]) -> list[str]:
-        """The secrets in folders that the scan leaves out, the shallowest first."""
-        queue = deque(sorted(name for name in folders if not name.endswith("__pycache__")))
-        found = []
-        for _ in range(len(queue) + MAX_FOLDERS_SEARCHED):
-            if not queue:
-                break
-            try:
-                secrets, subfolders = self._search(queue.popleft())
-            except OSError:
-                continue
-            found += secrets
-            queue += subfolders
-        return found
-
-    def _search(self, relative: str) -> tuple[list[str], list[str]]:
-        folder, now = f"{self._root}/{relative}", time_ns()
-        status = os.lstat(folder)
-        key = (status.st_ino, status.st_ctime_ns)
-        if (known := self._searched.get(relative)) and known[0] == key:
-            return known[1:]
-        patterns = self.patterns
-        for name in relative.lower().split("/"):
-            patterns = patterns.inside(name)
-        entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(folder)}
-        names = self.among(patterns, folder, list(entries))
-        secrets, subfolders = [f"{relative}/{name}" for name in names], []
-        if os.path.basename(relative) not in INSTALLED and not is_environment(folder):
-            inner = {name for name in entries if entries[name]} - {*names, *INSTALLED, ".git"}
-            subfolders = [f"{relative}/{name}" for name in sorted(inner)]
-        if not is_recent(status.st_ctime_ns, now):
-            self._searched[relative] = (key, secrets, subfolders)
-        return secrets, subfolders
+    def patterns_in(self, folder: str) -> Patterns:
+        return reduce(Patterns.inside, folder.lower().split("/"), self.patterns)

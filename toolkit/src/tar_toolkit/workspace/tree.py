@@ -1,11 +1,14 @@
 """The visible files at one moment, and how to tell that one has changed."""
 
+import errno
 import os
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 from zlib import crc32
+
+from tarloop import CannotCheck
 
 TICK_NS = 30_000_000
 COARSE_TICK_NS = 2_100_000_000
@@ -27,6 +30,12 @@ class Stamp(NamedTuple):
 def is_recent(ctime_ns: int, now: int) -> bool:
     """Whether the file system's clock may not have moved on since. Some count whole seconds."""
     return now - ctime_ns < (TICK_NS if ctime_ns % 10_000_000 else COARSE_TICK_NS)
+
+
+def raise_if_exhausted(error: OSError, path: str) -> None:
+    """The machine's failure must not pass for an unreadable file or folder."""
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO):
+        raise CannotCheck(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_regular(path: str | os.PathLike[str], limit: int) -> bytes:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 # Others, such as NFS and a virtual machine's shared folders, can change without this kernel.
 _LOCAL = {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "bcachefs", "tmpfs", "overlay"}
+WORTH_WATCHING = 200
+"""Listing fewer folders than this again costs less than starting a watcher."""
 
 
 def _is_local(root: Path) -> bool:
@@ -25,7 +27,7 @@ def _is_local(root: Path) -> bool:
 class Watcher:
     """Raises OSError where it cannot see every change."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, contents: bool = True) -> None:
         if sys.platform != "linux" or not _is_local(root):
             raise OSError("changes here may come without an event")
         from inotify_simple import INotify, flags  # type: ignore[import-untyped]
@@ -36,13 +38,23 @@ class Watcher:
         self._poll.register(self._queue.fileno(), select.POLLIN)
         self._folders: dict[int, str] = {}
         self._lost, self._gone = int(flags.Q_OVERFLOW | flags.UNMOUNT), int(flags.IGNORED)
-        changes = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.CREATE | flags.DELETE
+        changes = flags.ATTRIB | flags.CREATE | flags.DELETE
+        changes |= flags.MODIFY | flags.CLOSE_WRITE if contents else 0
         moves = flags.MOVED_FROM | flags.MOVED_TO
         self._mask = int(changes | moves | flags.ONLYDIR | flags.DONT_FOLLOW | flags.EXCL_UNLINK)
 
-    def watch(self, path: str, folder: str) -> None:
-        """Call this before listing the folder. A moved folder keeps its watch, by its new name."""
-        self._folders[self._queue.add_watch(path, self._mask)] = folder
+    def watch(self, path: str, folder: str) -> bool:
+        """Call this before listing the folder. False if the user's watches are used up.
+
+        A moved folder keeps its watch, by its new name.
+        """
+        try:
+            self._folders[self._queue.add_watch(path, self._mask)] = folder
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            raise
+        except OSError:
+            return False
+        return True
 
     def is_quiet(self) -> bool:
         return not self._poll.poll(0)
