@@ -8,10 +8,14 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
-from tar_toolkit.changes.tracker import rewind, start_snapshot
+from tar_toolkit.changes import exact
+from tar_toolkit.changes.diffs import Version
+from tar_toolkit.changes.disk import Write
+from tar_toolkit.changes.tracker import rewind, start_snapshot, write_files
 from tar_toolkit.changes.undo import undo
 from tar_toolkit.snapshots import Snapshots
 from tarloop import Agent, Context, Run, Settings, Toolbox, ToolError, tool
@@ -136,6 +140,71 @@ async def test_the_users_edits_and_the_trace_are_not_the_runs(workspace):
     assert run.changed == ["a", "b"]
     undone(run)
     assert sorted(os.listdir(workspace)) == ["between", "during", "later", "t.jsonl"]
+
+
+async def test_a_write_claims_only_what_it_wrote(workspace):
+    @exact
+    @tool(effects="write")
+    async def slow(ctx: Context) -> None:
+        shell(workspace, "echo mine > before")
+        await write_files(ctx, [Write("a", None, Version(0o100644, b"new"))])
+        shell(workspace, "echo mine > after; echo mine >> a")
+
+    async with Toolbox(workspace, tools=[slow]) as box, box.record("Go.") as ctx:
+        await box.call("slow", within=ctx)
+    assert ctx.run.changed == ["a"]
+    with pytest.raises(ToolError, match=r"Changed by someone else.*: a\."):
+        undone(ctx.run)
+
+
+@pytest.mark.parametrize("how", ["undo", "rewind"])
+async def test_an_edit_saved_during_a_command_is_never_lost(workspace, how):
+    shell(workspace, "echo 0 > a; echo 0 > b")
+    before = state(workspace)
+    async with Toolbox(workspace, tools=["write", sh], approve=True) as box:
+        async with box.record("Go.") as ctx:
+            script = "echo mine | tee a b > new; truncate -s 33M huge"
+            await box.call("sh", {"script": script}, within=ctx)
+            await box.call("write", {"path": "b", "content": "the model's"}, within=ctx)
+            if how == "rewind":
+                await rewind(ctx, 0)
+        notices = [event.text for event in ctx.run.events if event.type == "notice"]
+        said = undone(ctx.run) if how == "undo" else notices[-1]
+    kept = Path(said.rpartition("kept in ")[2].rstrip("."))
+    assert state(workspace) == before
+    assert [(kept / name).read_text() for name in ("a", "b", "new")] == ["mine\n"] * 3
+    assert (kept / "huge").stat().st_size == 33 << 20
+
+
+KILLED_IN_A_COMMAND = """
+import os, subprocess, sys
+from tarloop import Agent, tool
+from tarloop.testing import ScriptedModel, call
+@tool(effects="execute")
+def sh(script: str):
+    subprocess.run(script, shell=True)
+script = "echo 2 | tee a ignored > b; rm c; mkdir -p d/e; touch d/e/f; sleep 0.3; kill -9 $PPID"
+steps = [call("write", path=name, content="1") for name in ("a", "ignored")]
+model = ScriptedModel([*steps, call("sh", script=script)])
+Agent(model, tools=["write", sh], approve=True).run_sync("Go.", trace=sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+async def test_what_a_command_changed_before_a_kill_is_undone(workspace, tmp_path, resumed):
+    shell(workspace, "echo ignored > .gitignore; echo 0 | tee a b c ignored > later")
+    before = state(workspace)
+    command = [sys.executable, "-c", KILLED_IN_A_COMMAND, tmp_path / "t"]
+    assert subprocess.run(command, cwd=workspace).returncode == -9
+    shell(workspace, "sleep 0.8; echo mine > later")
+    if resumed:
+        run = await agent(workspace).resume(tmp_path / "t")
+        assert run.changed == ["a", "b", "c", "d/e/f", "ignored"]
+    said = undone(Run.load(tmp_path / "t"))
+    assert resumed or "left as they are: later." in said
+    assert (workspace / "later").read_text() == "mine\n"
+    shell(workspace, "echo 0 > later")
+    assert state(workspace) == before
 
 
 @pytest.mark.parametrize("when", ["after", "between"])

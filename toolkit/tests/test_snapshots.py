@@ -1,13 +1,13 @@
 import os
-import stat
 import subprocess
 import sys
 
 import pytest
 
 from tar_toolkit.snapshots import Found, Snapshots
+from tar_toolkit.snapshots.contents import mode_of
 from tar_toolkit.workspace import MAX_FILE_BYTES
-from tarloop import CannotCheck, Toolbox, ToolError
+from tarloop import Toolbox, ToolError
 
 
 def opened(root, **settings):
@@ -25,11 +25,13 @@ def test_a_snapshot_comes_back_with_modes_and_links_and_no_secrets(workspace, tm
     first = opened(workspace, state_dir=tmp_path / "state").take().id
     shell(workspace, "rm -r d l")
     later = opened(workspace, state_dir=tmp_path / "state")
-    later.write_out(later.load(first), out := tmp_path / "out")
-    assert sorted(os.listdir(out)) == ["d", "l", os.fsdecode(b"\xff")]
-    assert (os.readlink(out / "l"), (out / "l").read_text()) == ("d/run", "1\n")
-    assert stat.S_IMODE((out / "d/run").stat().st_mode) == 0o750
-    assert opened(out).take().id == first
+    files = later.load(first).files
+    assert {path: later.read(content) for path, content in files.items()} == {
+        "d/run": b"1\n",
+        "l": b"d/run",
+        os.fsdecode(b"\xff"): b"\0\1",
+    }
+    assert [mode_of(files[path]) for path in ("d/run", "l")] == [0o100750, 0o120777]
     for path in (tmp_path / "state").rglob("*"):
         assert not path.stat().st_mode & 0o077
         assert path.is_dir() or b"KEY=77x" not in path.read_bytes()
@@ -49,31 +51,14 @@ def test_ids_follow_bytes_and_mode_but_not_times(workspace):
     assert snapshots.read(first.files["a"]) == b"1"
 
 
-def test_chosen_files_replace_the_snapshots_and_never_pass_through_a_link(workspace, tmp_path):
-    (tmp_path / "other").mkdir()
-    shell(workspace, f"echo 1 > a; echo 1 > b; ln -s {tmp_path}/other l")
-    snapshots = opened(workspace)
-    snapshots.write_out(snapshots.take(), tmp_path / "out", {"a": None, "b": b"2", "c/d": b"3"})
-    assert sorted(os.listdir(tmp_path / "out")) == ["b", "c", "l"]
-    assert (tmp_path / "out/b").read_text() == "2"
-    for path in ("l/x", "../other/x"):
-        with pytest.raises((ToolError, CannotCheck)):
-            snapshots.write_out(snapshots.take(), tmp_path / "second", {path: b""})
-    assert not os.listdir(tmp_path / "other")
-
-
-def test_a_huge_file_is_not_copied_and_never_stands_in_for_its_old_self(workspace, tmp_path):
+def test_a_huge_file_is_not_copied_and_never_stands_in_for_its_old_self(workspace):
     (huge := workspace / "huge").touch()
     os.truncate(huge, MAX_FILE_BYTES + 1)
     snapshots = opened(workspace)
     first = snapshots.take()
     assert snapshots.find(first.files["huge"]) is None
-    snapshots.write_out(first, tmp_path / "a")
-    assert (tmp_path / "a/huge").stat().st_size == MAX_FILE_BYTES + 1
     os.truncate(huge, MAX_FILE_BYTES + 2)
     assert snapshots.take().id != first.id
-    with pytest.raises(CannotCheck, match="huge has changed"):
-        snapshots.write_out(first, tmp_path / "b")
 
 
 def test_found_is_absent_for_one_call_and_past_the_limit(workspace):
@@ -83,6 +68,28 @@ def test_found_is_absent_for_one_call_and_past_the_limit(workspace):
     assert found.snapshot is None
     assert "max_snapshot_mb" in found.problem
     assert list(Toolbox(workspace, tools=[]).context.service(Found).snapshot.files) == ["a"]
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize("in_git", [True, False])
+async def test_a_large_tree_is_kept_as_found_though_it_is_copied_later(
+    workspace, monkeypatch, in_git
+):
+    monkeypatch.setattr("tar_toolkit.snapshots._QUICKLY_COPIED", 2)
+    monkeypatch.setattr("tar_toolkit.snapshots._HEAD_START_S", 600)
+    names = ["a.py", "dirty.py", "gone.py", "ours.txt", "same.txt", "theirs.txt"]
+    shell(workspace, f"for f in {' '.join(names)}; do echo $f > $f; done; sleep 0.05")
+    shell(workspace, "git init -q; git add ." * in_git)
+    shell(workspace, "echo DIRTY.py > dirty.py")
+    before = {name: (workspace / name).read_bytes() for name in names}
+    async with Toolbox(workspace, tools=["write"], approve=True) as box:
+        found, snapshots = box.context.service(Found), box.context.service(Snapshots)
+        shell(workspace, "echo 1 > a.py; echo 1 > dirty.py; rm gone.py; echo 1 > theirs.txt; >new")
+        await box.call("write", {"path": "ours.txt", "content": "1"})
+        kept = {path: snapshots.find(content) for path, content in found.snapshot.files.items()}
+        assert kept == before | ({} if in_git else {"theirs.txt": None})
+        changed = snapshots.take().changes_since(found.snapshot).paths
+        assert changed == sorted({*names, "new"} - {"same.txt"})
 
 
 @pytest.mark.needs("git")

@@ -4,6 +4,7 @@ import asyncio
 import os
 import stat
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -114,12 +115,11 @@ def _writable(workspace: Workspace, path: str) -> str:
 
 
 def _umask() -> int:
-    """Python can read it only by setting it, which other threads would feel."""
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as folder:
-        os.mkdir(probe := f"{folder}/probe", 0o777)
-        return ~os.stat(probe).st_mode & 0o777
+    """Without /proc it can be read only by setting it, which other threads may feel."""
+    with suppress(OSError, IndexError), open("/proc/self/status", "rb") as status:
+        return int(status.read().split(b"\nUmask:")[1].split()[0], 8)
+    os.umask(mask := os.umask(0o077))
+    return mask
 
 
 def _existing(workspace: Workspace, name: str) -> Version | None:

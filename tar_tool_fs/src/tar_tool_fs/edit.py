@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
@@ -39,6 +40,7 @@ async def _preview(ctx: Context, edits: list[Edit]) -> str:
     return preview(await plan_edits(ctx, edits))
 
 
+@exact
 @tool(effects="write", examples=[_EXAMPLE], preview=_preview)
 async def edit(ctx: Context, edits: list[Annotated[Edit, _InPlace()]]) -> Result:
     """Replace exact text in files. `old` must match once, unless `all`. All apply, or none."""

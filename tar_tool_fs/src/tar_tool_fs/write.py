@@ -1,5 +1,6 @@
 """The `write` tool."""
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
@@ -21,6 +22,7 @@ async def _preview(
     return preview(await plan_write(ctx, path, content, delete))
 
 
+@exact
 @tool(effects="write", examples=[_EXAMPLE], preview=_preview)
 async def write(
     ctx: Context, path: str, content: str | None = None, delete: bool = False

@@ -3,10 +3,21 @@
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from weakref import WeakSet
 
 from tarloop import Call, Context, Tool, hookimpl
 
 TARLOOP_API = 1
+_EXACT: WeakSet[Tool] = WeakSet()
+
+
+def exact(tool: Tool) -> Tool:
+    """Marks a tool that changes the workspace only through `write_files`, or never.
+
+    Whatever else changes during its calls is then known to be somebody else's work.
+    """
+    _EXACT.add(tool)
+    return tool
 
 
 class Unsettled:
@@ -39,23 +50,33 @@ async def around_tool_call(
         from .hosts import HostCall
 
         return HostCall(ctx, call.id)
-    writes = "write" in tool.effects
-    if not writes and not (ctx.run and "execute" in tool.effects):
+    writes, executes, is_exact = "write" in tool.effects, "execute" in tool.effects, tool in _EXACT
+    if not ctx.nested and not ctx.toolbox.one_shot:
+        _doubt(ctx, thoroughly=executes or (writes and not is_exact))
+    if not writes and not (ctx.run and executes and not is_exact):
         return None
     from .tracker import Tracker
 
     await _settle(ctx)
-    return ctx.state(Tracker).track(ctx, call.id, tool.name, writes)
+    return ctx.state(Tracker).track(ctx, call.id, tool.name, writes, is_exact)
 
 
 @hookimpl(tryfirst=True)
 async def before_answer(ctx: Context) -> None:
     await _settle(ctx)
+    if ctx.run and (ctx.run.files or ctx.settings.tests):
+        _doubt(ctx, thoroughly=True)
 
 
 @hookimpl(tryfirst=True)
 async def run_finished(ctx: Context) -> None:
     await _settle(ctx)
+
+
+def _doubt(ctx: Context, thoroughly: bool) -> None:
+    from ..workspace import Workspace
+
+    ctx.service(Workspace).doubt(thoroughly)
 
 
 async def _settle(ctx: Context) -> None:

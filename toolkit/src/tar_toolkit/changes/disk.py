@@ -1,7 +1,7 @@
 """Changes several files at once: all of them, or none."""
 
 import os
-import shutil
+import stat
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -41,6 +41,13 @@ def staging_path(root: Path, path: str) -> Path:
     return folder / f".tarloop-{digest_of(os.fsencode(path))[:16]}.tmp"
 
 
+def changed_at(path: str) -> int:
+    """When it last changed or, if it is gone, the latest that it can have been removed."""
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return os.lstat(path).st_ctime_ns
+
+
 def is_folder(path: Path) -> bool:
     """Whether it is a folder that is reached through no link."""
     return os.path.isdir(path) and os.path.realpath(path) == str(path)
@@ -73,8 +80,8 @@ def apply(
             for path in missing_folders(root, [*staged, *(f"{folder}/-" for folder in make)]):
                 os.mkdir(root / path)
                 rollback.callback(os.rmdir, root / path)
-            for path, waiting in staged.items():
-                os.replace(waiting, root / path)
+            for path in sorted(staged, key=lambda p: bool(olds[p])):  # Only new names need space.
+                os.replace(staged[path], root / path)
                 rollback.callback(_put_back, root, path, olds[path])
             rollback.pop_all()
     except OSError as error:
@@ -88,6 +95,13 @@ def _stage(waiting: Path, new: Version, target: Path) -> None:
         old, made = target.lstat(), waiting.lstat()
         if (old.st_uid, old.st_gid) != (made.st_uid, made.st_gid):
             os.lchown(waiting, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+    with suppress(OSError, AttributeError):  # Access lists are among them. Only Linux has these.
+        for name in os.listxattr(target, follow_symlinks=False):
+            if not name.startswith("security.") or name == "security.selinux":
+                value = os.getxattr(target, name, follow_symlinks=False)
+                os.setxattr(waiting, name, value, follow_symlinks=False)
+        if stat.S_ISREG(new.mode):
+            os.chmod(waiting, stat.S_IMODE(new.mode))
 
 
 def _put_back(root: Path, path: str, old: Version | None) -> None:
@@ -102,5 +116,7 @@ def _remove_if_empty(folder: Path) -> bool:
     """A folder that holds only Python's cache counts as empty: it could still be imported."""
     if not is_folder(folder) or os.listdir(folder) not in ([], ["__pycache__"]):
         return False
+    import shutil
+
     shutil.rmtree(folder)
     return True

@@ -3,7 +3,6 @@
 Nothing is locked or copied beforehand, so undo may have no old content to put back.
 """
 
-import os
 from time import time_ns
 
 from tarloop import CannotCheck, Context, in_thread
@@ -72,7 +71,7 @@ class _Watch:
 
     async def _record(self, old: Tree, new: Tree, spans: list[tuple[int, int]]) -> None:
         from ..snapshots.contents import uncopied_id
-        from .disk import present
+        from .disk import changed_at, present
         from .record import Record
         from .tracker import Tracker
 
@@ -84,7 +83,7 @@ class _Watch:
                 path
                 for path in new.changes_since(old).paths
                 if not old.ignores(path) and not new.ignores(path)
-                if not spans or _changed_within(f"{ctx.workspace}/{path}", spans)
+                if not spans or _within(changed_at(f"{ctx.workspace}/{path}"), spans)
             ]
             entries, recorded, steps = old.entries, Record.of(ctx.run.events).files, {}
             stamps = {path: entries[path] for path in paths if path in entries}
@@ -101,11 +100,8 @@ class _Watch:
             await tracker.announce(ctx, self._id, steps, {} if spans else made)
 
 
-def _changed_within(path: str, spans: list[tuple[int, int]]) -> bool:
-    while not os.path.lexists(path):
-        path = os.path.dirname(path)
-    changed = os.lstat(path).st_ctime_ns
-    return any(start <= changed <= end for start, end in spans)
+def _within(time: int, spans: list[tuple[int, int]]) -> bool:
+    return any(start <= time <= end for start, end in spans)
 
 
 class HostCall:

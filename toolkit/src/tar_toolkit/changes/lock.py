@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tarloop import ToolError
@@ -32,7 +33,10 @@ class WorkspaceLock:
         try:
             self._acquire(holder, time.monotonic() + (_PATIENCE_S if wait else 0))
         except OSError as error:
-            raise ToolError(f"Cannot make the lock {self._path}: {error.strerror}.") from None
+            raise ToolError(
+                f"Nothing was changed. Cannot make the lock {self._path}: {error.strerror}. "
+                "TARLOOP_STATE_DIR names another folder."
+            ) from None
 
     def _acquire(self, holder: str, deadline: float) -> None:
         os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
@@ -64,15 +68,19 @@ class WorkspaceLock:
         """Whether another writer has held it at any time since `mark` was read."""
         if self.is_held or not (now := self.mark()):
             return False
-        with open(self._path, "r+b") as file:
+        with suppress(OSError), open(self._path, "rb") as file:
             return now != mark or not _take(file.fileno())
+        return True
 
     def release(self) -> None:
         handle, self._handle = self._handle, None
         if handle is not None:
-            os.ftruncate(handle, 0)
+            with suppress(OSError):
+                os.ftruncate(handle, 0)
             fcntl.flock(handle, fcntl.LOCK_UN)  # A forked child may still have it open.
             os.close(handle)
+
+    close = release
 
 
 def single_call(tool: str) -> str:

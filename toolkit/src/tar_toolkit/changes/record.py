@@ -4,7 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import quote, unquote_to_bytes
+
+from pydantic import BaseModel, Field, ValidationError
 
 from tarloop import ToolError, UsageError
 from tarloop.events import Event, Noted
@@ -23,12 +26,24 @@ Steps = Mapping[str, tuple[str | None, str | None]]
 """Each path's content id before and after."""
 
 
-def note(name: str, steps: Steps, made: Iterable[str] = (), removed: Iterable[str] = ()) -> Noted:
+_Content = Annotated[str, Field(pattern=r"^[0-7]{1,6}:[\w~-]+$")] | None
+
+
+class _Note(BaseModel, defer_build=True):
+    format: int
+    files: dict[str, tuple[_Content, _Content]]
+    folders: dict[str, bool]
+    exact: bool = False
+    """We made these changes ourselves. Others were only seen to happen during a call."""
+
+
+def note(name: str, steps: Steps, folders: Mapping[str, bool], exact: bool) -> Noted:
     """Paths are percent-encoded, since JSON cannot hold every file name."""
     data = {
         "format": FORMAT,
         "files": {_encode(path): step for path, step in steps.items()},
-        "folders": {_encode(f): True for f in made} | {_encode(f): False for f in removed},
+        "folders": {_encode(path): made for path, made in folders.items()},
+        "exact": exact,
     }
     return Noted(name=name, data=data)
 
@@ -45,7 +60,7 @@ def _encode(path: str) -> str:
 
 def _decode(text: str) -> str:
     path = os.fsdecode(unquote_to_bytes(text))
-    if {"", ".", "..", ".git"} & set(path.split("/")):
+    if {"", ".", "..", ".git"} & set(path.split("/")) or "\0" in path:
         raise UsageError(f"This trace is damaged: no run can have changed {path!r}.")
     return path
 
@@ -59,6 +74,8 @@ class History:
     """Two ids, if it is not known whether the last write happened."""
     interleaved: bool = False
     """Someone else changed the file between two of the run's changes."""
+    seen: str | None = None
+    """What it last held after a command, which may be in part an edit of the user's."""
 
 
 @dataclass
@@ -72,21 +89,26 @@ class Record:
         record = cls()
         for event in events:
             if isinstance(event, Noted) and event.name in (PLANNED, CHANGED):
-                record._add(event)
+                record.add(event)
         return record
 
-    def _add(self, event: Noted) -> None:
-        if event.data["format"] != FORMAT:
+    def add(self, event: Noted) -> None:
+        if isinstance(format := event.data.get("format"), int) and format > FORMAT:
             raise UsageError("A newer tarloop recorded this run's changes. Upgrade to read them.")
-        for name, (before, after) in event.data["files"].items():
+        try:
+            data = _Note.model_validate(event.data)
+        except ValidationError:
+            raise UsageError(f"This trace is damaged: a {event.name} note is unreadable.") from None
+        for name, (before, after) in data.files.items():
             history = self.files.get(path := _decode(name))
             if history is None or before == history.first:
                 history = self.files[path] = History(before, {before})
             history.interleaved |= before not in history.last
             history.last = {after} if event.name == CHANGED else {before, after}
+            history.seen = history.seen if data.exact else after or history.seen
             if history.last == {history.first} and not history.interleaved:
                 del self.files[path]
-        for name, made in event.data["folders"].items():
+        for name, made in data.folders.items():
             if self.folders.setdefault(path := _decode(name), made) != made:
                 del self.folders[path]
 

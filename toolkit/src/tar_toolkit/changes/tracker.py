@@ -1,10 +1,9 @@
 """Finds and records what the calls of one run change."""
 
 import asyncio
-import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,32 +11,31 @@ from tarloop import CannotCheck, Context, ToolError, in_thread
 from tarloop.events import FilesChanged, Noted
 
 from ..snapshots import Snapshot, Snapshots
-from ..snapshots.contents import content_id, mode_of, uncopied_id
-from ..workspace import Stamp
-from ..workspace.tree import TICK_NS
+from ..snapshots.contents import content_id, mode_of
+from ..workspace import Workspace
 from . import disk, record
+from .comparing import file_steps, folder_steps
 from .diffs import Version, describe
 from .disk import Write
+from .flight import Flight
 from .lock import WorkspaceLock, single_call
 from .record import Record, Steps
 
 T = TypeVar("T")
-UNKNOWN = uncopied_id(Stamp(0, 0, 0, 0, 0))
-"""The id of a file that was there, with content that we never saw."""
 
 
 def start_snapshot(ctx: Context) -> Snapshot | None:
     """The workspace before the run's changes, or None if no call has written or executed yet."""
     for event in ctx.run.events if ctx.run else ():
         if isinstance(event, Noted) and event.name == record.STARTED:
-            return ctx.service(Snapshots).load(event.data["snapshot"])
+            return ctx.service(Snapshots).load(str(event.data.get("snapshot")))
     return None
 
 
 async def write_files(ctx: Context, writes: Sequence[Write]) -> None:
     """Make all of these changes or none, recorded first so that they can be undone."""
     tracker = ctx.state(Tracker)
-    async with tracker.track(ctx, "", "write", writes=True):
+    async with tracker.track(ctx, "", "write", writes=True, exact=True):
         await tracker.write(ctx, writes)
 
 
@@ -52,12 +50,18 @@ async def rewind(ctx: Context, point: int) -> list[str]:
             "Nothing was put back: this server may have other clients, whose changes it cannot "
             "tell from yours. Edit the files back."
         )
-    tracker = ctx.state(Tracker)
-    async with tracker.track(ctx, "", "rewind", writes=True):
-        since = Record.of(ctx.run.events[point:])
-        writes = await _to_the_end(lambda: since.reversal(ctx.workspace, tracker.snapshots.find))
+    from .rescue import rescue
+
+    tracker, root, run = ctx.state(Tracker), ctx.workspace, ctx.run.id
+    async with tracker.track(ctx, "", "rewind", writes=True, exact=True):
+        since, find = Record.of(ctx.run.events[point:]), tracker.snapshots.find
+        writes = await _to_the_end(lambda: since.reversal(root, find))
+        state_dir = ctx.settings.state_dir
+        kept = await _to_the_end(lambda: rescue(root, since, writes, find, state_dir, run))
         folders = since.folders_that_were(False), since.folders_that_were(True)
         await tracker.write(ctx, writes, *folders)
+        if kept:
+            await ctx.warn(kept)
     return [write.path for write in writes]
 
 
@@ -96,77 +100,126 @@ class Tracker:
         self._since = self._mark = 0
         self._named: dict[str, str | None] = {}
         """The files that `write` was given, visible or not, with their ids at the last look."""
-        self._planned: set[str] = set()
-        self._folders: dict[str, bool] = {}
         self._unkept: dict[str, bytes] = {}
-        self._started = self._has_changed = False
+        self._start: Snapshot | None = None
+        self._flight = Flight(ctx.settings.state_dir, ctx.run.id if ctx.run else "")
+        self._noted: tuple[Snapshot | None, dict[str, str | None]] = (None, {})
+        """A snapshot, and how it differs from the start."""
+        self._has_changed = False
         self._served = bool(ctx.run and ctx.run.started.settings.get("served"))
         """A server's run may stay open for long, so it holds the lock only while a call writes."""
-        self._writing = 0
+        self._writing = self._watching = 0
 
     @cached_property
     def snapshots(self) -> Snapshots:
         return self._ctx.service(Snapshots)
 
     @asynccontextmanager
-    async def track(self, ctx: Context, id: str, tool: str, writes: bool) -> AsyncIterator[None]:
-        """Record what changes meanwhile. Calls may overlap or nest."""
+    async def track(
+        self, ctx: Context, id: str, tool: str, writes: bool, exact: bool = False
+    ) -> AsyncIterator[None]:
+        """Record what changes meanwhile or, if `exact`, only what `write` is given.
+
+        Calls may overlap or nest.
+        """
         holder = f"run {self._run.id}" if self._run and not self._served else single_call(tool)
-        outer = self._calls[-1] if self._calls else None
-        id = id or outer or ""
+        id, watches = id or self._call, bool(self._run) and not exact
         self._calls.append(id)
         self._writing += writes
+        self._watching += watches
         try:
             async with self._turn:
                 if writes and not self.lock.is_held:
                     await self._acquire(ctx, holder)
-                if self._run and self._base is None:
-                    with _refusing() if writes else nullcontext():
-                        await self._begin(ctx)
+                with _refusing() if writes else nullcontext():
+                    await self._begin(ctx, exact)
             try:
                 yield
             finally:
-                if id != outer or len(self._calls) == 1:
+                if watches:
                     await _shielded(asyncio.create_task(self._settle(ctx, id, holder)))
         finally:
             self._calls.remove(id)
             self._writing -= writes
+            self._watching -= watches
             if self._served and not self._writing and self.lock.is_held:
                 self.lock.release()
                 self._mark = self.lock.mark()
-            if not self._calls:
+            if not self._watching:
                 self._base = None
-                if not self._has_changed:
-                    self.lock.release()
+                self._flight.abandon()
+            if not self._calls and not self._has_changed:
+                self.lock.release()
+
+    @property
+    def _call(self) -> str:
+        return self._calls[-1] if self._calls else ""
 
     async def _acquire(self, ctx: Context, holder: str) -> None:
         """If another call is going on, what others have written since it began is not ours."""
         disturbed = self._base is not None and self.lock.was_taken_since(self._mark)
         await _to_the_end(lambda: self.lock.acquire(holder))
         if disturbed:
-            await self._disown(ctx, *await _to_the_end(lambda: self._compare(set(), {})))
+            await self._disown(ctx, *await _to_the_end(self._compare))
 
     async def _disown(self, ctx: Context, steps: Steps, folders: dict[str, bool]) -> None:
         if paths := record.listed(sorted(steps or folders)):
             await ctx.warn(f"Not counted as this run's, since another writer was at work: {paths}.")
 
-    async def _begin(self, ctx: Context) -> None:
-        if not self._started:
-            name = await _to_the_end(self._take_start)
-            await ctx.emit(Noted(name=record.STARTED, data={"snapshot": name}))
-            self._started = True
-        self._base = await _to_the_end(self._take_base)
+    async def _begin(self, ctx: Context, exact: bool) -> None:
+        if not self._run:
+            if not exact and not ctx.toolbox.one_shot:
+                await _to_the_end(self.snapshots.catch_up)
+            return
+        if self._start is None and not (exact and self._served):  # A server's run gets no verdict.
+            self._start, is_new = await _to_the_end(self._take_start)
+            if is_new:
+                await ctx.emit(Noted(name=record.STARTED, data={"snapshot": self._start.id}))
+        if self._base is None:
+            await self._recover(ctx)
+            if not exact:
+                self._base = await _to_the_end(self._take_base)
+                self._flight.beat()
 
-    def _take_start(self) -> str:
+    def _take_start(self) -> tuple[Snapshot, bool]:
         assert self._run
+        with suppress(CannotCheck):  # If it is lost, undo still needs one to go on from.
+            if start := start_snapshot(self._ctx):
+                return start, False
         earlier = {path: was.first for path, was in Record.of(self._run.events).files.items()}
+        self._ctx.service(Workspace).doubt()
         start = self.snapshots.take()
-        return (start.with_files(earlier) if earlier else start).id
+        start = start.with_files(earlier) if earlier else start
+        self.snapshots.pin(self._run.id, (), start.id)
+        return start, True
 
     def _take_base(self) -> Snapshot:
         self._mark, self._since = self.lock.mark(), time.time_ns()
         self._named = {path: self._look(path) for path in self._named}
-        return self.snapshots.take()
+        self._note(base := self.snapshots.take())
+        return base
+
+    def _note(self, base: Snapshot) -> None:
+        assert self._run and self._start
+        if base is not self._noted[0]:
+            paths = base.changes_since(self._start).paths
+            differences = {path: base.files.get(path) for path in paths}
+            self.snapshots.pin(self._run.id, {*differences.values()} - {*self._noted[1].values()})
+            self._noted = base, differences
+        self.snapshots.pin(self._run.id, self._named.values())
+        self._flight.note(self._start.id, self._noted[1] | self._named, self._since)
+
+    async def _recover(self, ctx: Context) -> None:
+        """Record what a call changed, if we were killed in it or could not do so at the time."""
+        if self._run and self._flight.path.exists():
+            given = ctx.service(Workspace), self.snapshots, Record.of(self._run.events)
+            left = await _to_the_end(lambda: self._flight.recover(*given))
+            if left.steps:
+                await _to_the_end(lambda: [self._look(path) for path in left.steps])
+                await self.announce(ctx, "", left.steps, dict.fromkeys(left.made, True))
+            if left.remark:
+                await ctx.warn(left.remark)
+            self._flight.path.unlink()
 
     def _look(self, path: str) -> str | None:
         content, data = disk.present(self._root, path)
@@ -187,38 +240,62 @@ class Tracker:
         make: Sequence[str] = (),
         remove: Sequence[str] = (),
     ) -> None:
-        def plan() -> tuple[Steps, list[str]]:
-            steps = {w.path: (self._look(w.path), w.new and self._keep(w.new)) for w in writes}
-            return steps, disk.missing_folders(self._root, (w.path for w in writes if w.new))
-
         async with self._turn:
+            if self._base:  # What a command has done so far comes first.
+                await self._record(ctx, self._call, "")
             with _refusing():
-                steps, made = await _to_the_end(plan)
-            self._named = {path: before for path, (before, _) in steps.items()} | self._named
-            self._planned.update(steps)
+                steps = await _to_the_end(lambda: self._plan(writes))
+            made = disk.missing_folders(self._root, (w.path for w in writes if w.new))
             folders = {f: disk.is_folder(self._root / f) for f in (*made, *make, *remove)}
-            self._folders = folders | self._folders
             if self._run:
-                await ctx.emit(record.note(record.PLANNED, steps, made))
+                await ctx.emit(record.note(record.PLANNED, steps, dict.fromkeys(made, True), True))
                 if ctx.shared.writer is None:
                     raise ToolError("Nothing was changed, since the trace cannot be written.")
-            await _to_the_end(lambda: disk.apply(self._root, writes, make, remove))
+
+            async def carry_out() -> None:
+                done: Steps = {path: (before, before) for path, (before, _) in steps.items()}
+                try:
+                    await in_thread(lambda: disk.apply(self._root, writes, make, remove))
+                    done = steps
+                finally:
+                    self._named.update((path, after) for path, (_, after) in done.items())
+                    now = {
+                        f: not was
+                        for f, was in folders.items()
+                        if disk.is_folder(self._root / f) != was
+                    }
+                    if done or now:
+                        await self.announce(ctx, self._call, done, now, exact=True)
+
+            await _shielded(asyncio.create_task(carry_out()))
+
+    def _plan(self, writes: Sequence[Write]) -> Steps:
+        if not self._ctx.toolbox.one_shot:
+            self.snapshots.catch_up(write.path for write in writes)
+        steps = {w.path: (self._look(w.path), w.new and self._keep(w.new)) for w in writes}
+        self._pin(steps)
+        return steps
+
+    def _pin(self, steps: Steps) -> None:
+        if self._run:
+            self.snapshots.pin(self._run.id, (one for step in steps.values() for one in step))
 
     async def _settle(self, ctx: Context, id: str, holder: str) -> None:
         async with self._turn:
             await self._record(ctx, id, holder)
+            if self._watching > 1 and (base := self._base):
+                await _to_the_end(lambda: self._note(base))
+            elif ctx.shared.writer:
+                self._flight.land()
 
     async def _record(self, ctx: Context, id: str, holder: str) -> None:
-        planned, self._planned = self._planned, set()
-        expected, self._folders = self._folders, {}
-        steps, folders = await _to_the_end(lambda: self._compare(planned, expected))
+        steps, folders = await _to_the_end(self._compare)
         if not steps and not folders:
             return
-        if not self.lock.is_held and not self._claim(holder):
+        if self.lock.is_held or self._claim(holder):
+            await self.announce(ctx, id, steps, folders)
+        else:
             await self._disown(ctx, steps, folders)
-            return
-        self._has_changed |= any(before != after for before, after in steps.values())
-        await self.announce(ctx, id, steps, folders)
 
     def _claim(self, holder: str) -> bool:
         """Take the lock after the fact, for a call that was not known to write."""
@@ -230,61 +307,31 @@ class Tracker:
             return False
         return True
 
-    def _compare(
-        self, planned: set[str], expected: dict[str, bool]
-    ) -> tuple[Steps, dict[str, bool]]:
+    def _compare(self) -> tuple[Steps, dict[str, bool]]:
         """What changed since the last look: files, and whether each changed folder exists."""
-        steps, visible = {}, {}
-        if base := self._base:
-            self._base = now = self.snapshots.take()
-            assert base.tree and now.tree
-            steps, visible = self._differences(base, now), dict(now.files)
-            for folder in base.tree.folders ^ now.tree.folders:
-                if not base.tree.ignores(folder):
-                    expected.setdefault(folder, folder in base.tree.folders)
+        base = self._base
+        assert base
+        self._base = now = self.snapshots.take()
+        assert now.tree
+        steps = file_steps(self._root, base, now, self._since, self._look)
         for path, before in list(self._named.items()):
+            steps.pop(path, None)
             self._named[path] = after = self._look(path)
-            if before != after or path in planned:
-                steps[path] = (before, after)
-            if path in visible:
-                del self._named[path]
-        exists = {folder: disk.is_folder(self._root / folder) for folder in expected}
-        return steps, {folder: now for folder, now in exists.items() if now != expected[folder]}
-
-    def _differences(
-        self, old: Snapshot, new: Snapshot
-    ) -> dict[str, tuple[str | None, str | None]]:
-        """A file that only came into view, or went out of it, is not made or deleted."""
-        assert old.tree and new.tree
-        steps, stamps = {}, new.tree.entries
-        for path in new.changes_since(old).paths:
-            before, after = old.files.get(path), new.files.get(path)
-            if before is None and old.tree.ignores(path):
-                before = after if stamps[path].ctime_ns < self._since else UNKNOWN
-            elif after is None and new.tree.ignores(path):
-                after = self._look(path) if os.path.lexists(self._root / path) else None
             if before != after:
                 steps[path] = (before, after)
-        # An old file under a new name may be the only copy of an ignored one that was moved.
-        aged = [
-            p for p in steps if p not in old.files and stamps[p].mtime_ns < self._since - TICK_NS
-        ]
-        if aged and any(map(self._was_disturbed, old.tree.ignored)):
-            seen = {stamp.inode for stamp in old.tree.entries.values()}
-            steps |= {p: (UNKNOWN, steps[p][1]) for p in aged if stamps[p].inode not in seen}
-        return steps
+            if not now.tree.ignores(path) and now.files.get(path) == after is not None:
+                del self._named[path]
+        return steps, folder_steps(self._root, base, now)
 
-    def _was_disturbed(self, ignored: str) -> bool:
-        try:
-            changed = os.lstat(self._root / ignored).st_ctime_ns >= self._since - TICK_NS
-        except OSError:
-            return True
-        return changed and not ignored.endswith(("__pycache__", "_cache"))
-
-    async def announce(self, ctx: Context, id: str, steps: Steps, folders: dict[str, bool]) -> None:
+    async def announce(
+        self, ctx: Context, id: str, steps: Steps, folders: dict[str, bool], exact: bool = False
+    ) -> None:
+        self._has_changed |= any(before != after for before, after in steps.values())
         if self._run:
-            made = [folder for folder in folders if folders[folder]]
-            await ctx.emit(record.note(record.CHANGED, steps, made, folders.keys() - made))
+            if not exact:
+                with suppress(CannotCheck):  # The record matters more.
+                    await _to_the_end(lambda: self._pin(steps))
+            await ctx.emit(record.note(record.CHANGED, steps, folders, exact))
         await self._show(ctx, id, steps)
 
     async def _show(self, ctx: Context, id: str, steps: Steps) -> None:
@@ -300,10 +347,9 @@ class Tracker:
         return Version(mode_of(content), data)
 
     async def resume(self) -> None:
-        """Catch up with a write that was cut short, and with an undo."""
+        """Catch up with a call that was cut short, and with an undo."""
         assert self._run
         events, steps = self._run.events, {}
-        self._started = any(isinstance(e, Noted) and e.name == record.STARTED for e in events)
         for path, history in Record.of(events).files.items():
             self._named[path] = now = disk.present(self._root, path)[0]
             told = self._run.files.get(record.shown(path), (None, history.first))[1]
@@ -311,6 +357,7 @@ class Tracker:
                 steps[path] = (told, now)
         await self._show(self._ctx, "", steps)
         await self._take_back(record.unsettled(events))
+        await self._recover(self._ctx)
 
     async def _take_back(self, cut: Record) -> None:
         """A write is all or nothing, even if we were killed between two of its files."""
@@ -321,8 +368,9 @@ class Tracker:
         except ToolError:  # The user has worked on them since, and so they are theirs.
             return
         if 0 < len(writes) < len(cut.files):
-            async with self.track(self._ctx, "", "resume", writes=True):
+            async with self.track(self._ctx, "", "resume", writes=True, exact=True):
                 await self.write(self._ctx, writes, (), cut.folders_that_were(True))
 
     def close(self) -> None:
+        self._flight.abandon()
         self.lock.release()

@@ -1,35 +1,42 @@
 """Snapshots: the workspace's visible files at one moment, kept outside it."""
 
-import json
-import os
-import shutil
 import stat
 import threading
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from tarloop import CannotCheck, Context, ToolError
 
 from ..workspace import MAX_FILE_BYTES, Changes, Stamp, Tree, Workspace
 from . import revisions
+from .collecting import LISTING, collect
 from .contents import (
     content_id,
-    create,
     digest_in,
     examine,
     is_copied,
+    make_listing,
     mode_of,
     named_id,
+    parse_listing,
+    read_as_stamped,
+    stamp_text,
     uncopied_id,
 )
-from .store import Store, digest_of
+from .store import Damaged, Store, digest_of
 
 __all__ = ["Found", "Snapshot", "Snapshots"]
 
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 8 << 20
 _LINK = stat.S_IFLNK | 0o777
+_QUICKLY_COPIED = 1_000
+_HEAD_START_S = 1.0
+"""How long the first call has the process to itself, before the rest is copied."""
+_LIKELY_EDITED = (
+    *(".py", ".pyi", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go", ".mod"),
+    *(".toml", ".json", ".cfg", ".ini", ".yaml", ".yml", ".md"),
+)
 
 
 class Snapshot:
@@ -44,10 +51,8 @@ class Snapshot:
     @cached_property
     def id(self) -> str:
         """Equal for equal files. Once asked for, it can be given to `Snapshots.load`."""
-        listing = json.dumps(self.files, sort_keys=True).encode()
-        name = digest_of(listing)
-        if self._store.get(f"snapshot {name}") is None:
-            self._store.put({f"snapshot {name}": zlib.compress(listing, 1)})
+        listing = make_listing(self.files)
+        self._store.put({(name := digest_of(listing)): listing})
         return name
 
     def changes_since(self, older: "Snapshot") -> Changes:
@@ -59,13 +64,25 @@ class Snapshot:
         return Snapshot(self._store, {path: name for path, name in merged.items() if name})
 
 
+class _Opening:
+    """The first snapshot, while it is being copied."""
+
+    def __init__(self, tree: Tree, files: dict[str, str], unread: dict[str, Stamp]) -> None:
+        self.tree, self.files, self.unread = tree, files, unread
+        self.in_git: dict[str, revisions.Blob] = {}
+
+
 class Snapshots:
     """A service, safe to use from any thread. Its methods block."""
 
     def __init__(self, ctx: Context) -> None:
         self._workspace = ctx.service(Workspace)
+        self._runs_dir = ctx.settings.runs_dir
         self._state_dir = ctx.settings.state_dir
         self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._opening: _Opening | None = None
+        self._losses = 0
         self._last: Snapshot | None = None
         self._digests: dict[str, str] = {}
         """Of the git blobs that are in the store, by their names."""
@@ -77,21 +94,92 @@ class Snapshots:
     def take(self) -> Snapshot:
         """The workspace as it is now. Only files with a new stamp are read."""
         with self._lock:
-            tree, last = self._workspace.scan(), self._last
-            if last and last.tree is tree:
-                return last
-            entries = tree.entries
-            if last:
-                changes, files = tree.changes_since(last.tree), dict(last.files)
-                for path in changes.modified + changes.removed:
-                    files.pop(path, None)
-                unread = {path: entries[path] for path in changes.added + changes.modified}
+            try:
+                return self._take()
+            except Damaged:
+                return self._take()
+
+    def _take(self) -> Snapshot:
+        if self._losses != self._store.losses:
+            self._losses, self._last, self._opening = self._store.losses, None, None
+            self._digests.clear()
+        self._catch_up()
+        tree, last = self._workspace.scan(), self._last
+        if last and last.tree is tree:
+            return last
+        entries = tree.entries
+        if last:
+            changes, files = tree.changes_since(last.tree), dict(last.files)
+            for path in changes.modified + changes.removed:
+                files.pop(path, None)
+            unread = {path: entries[path] for path in changes.added + changes.modified}
+            self._check_size(stamp.size for stamp in unread.values())
+        else:
+            files, unread = self._divide(entries)
+        for path in self._copy(unread, files):
+            content, data = examine(self._workspace.root / path, unread[path])
+            if content:
+                files[path] = content if data is None else self.keep(unread[path].mode, data)
+        self._last = Snapshot(self._store, files, tree)
+        return self._last
+
+    def begin(self) -> Snapshot:
+        """As `take`, but quick on a large tree: its `files` are complete only after `catch_up`.
+
+        Source files that git does not hold are copied now, and the others in the background.
+        """
+        with self._lock:
+            if self._last or self._opening:
+                return self._take()
+            tree = self._workspace.scan()
+            try:
+                files, unread = self._divide(tree.entries)
+            except Damaged:
+                return self._take()
+            self._opening = opening = _Opening(tree, files, unread)
+            self._last = snapshot = Snapshot(self._store, files, tree)
+            if len(unread) <= _QUICKLY_COPIED:
+                self._catch_up()
             else:
-                files = self.recall(entries)
-                unread = {path: stamp for path, stamp in entries.items() if path not in files}
-            files.update(self._copy(unread))
-            self._last = Snapshot(self._store, files, tree)
-            return self._last
+                opening.in_git = revisions.unchanged_in_index(self._workspace.root, unread)
+                at_risk = (path for path in unread if path not in opening.in_git)
+                self._catch_up(path for path in at_risk if path.endswith(_LIKELY_EDITED))
+                threading.Thread(target=self._in_background, daemon=True).start()
+            return snapshot
+
+    def _in_background(self) -> None:
+        if not self._closing.wait(_HEAD_START_S):
+            with suppress(CannotCheck):  # Whoever needs the snapshot tries again, and is told.
+                self.catch_up()
+
+    def catch_up(self, paths: Iterable[str] | None = None) -> None:
+        """Copy these files, or all, if `begin` has not yet. Call it before they may change."""
+        if self._opening:
+            with self._lock:
+                self._catch_up(paths)
+
+    def _catch_up(self, paths: Iterable[str] | None = None) -> None:
+        if not (opening := self._opening):
+            return
+        unread, files = opening.unread, opening.files
+        chosen = dict(unread) if paths is None else {p: unread[p] for p in paths if p in unread}
+        late = self._copy(chosen, files)
+        files.update((path, uncopied_id(chosen[path])) for path in late)
+        in_git = {p: opening.in_git[p] for p in late if p in opening.in_git}
+        if in_git := {p: blob for p, blob in in_git.items() if blob.size <= MAX_FILE_BYTES}:
+            with suppress(ToolError, CannotCheck):
+                for batch in revisions.read_unconverted(self._workspace.root, in_git):
+                    files.update((p, self.keep(chosen[p].mode, data)) for p, data in batch.items())
+        for path in chosen:
+            del unread[path]
+        self._opening = opening if unread else None
+
+    def _divide(self, entries: Mapping[str, Stamp]) -> tuple[dict[str, str], dict[str, Stamp]]:
+        """The content ids that the store knows, and the stamps of the other files."""
+        files = self.recall(entries)
+        unread = {path: stamp for path, stamp in entries.items() if path not in files}
+        self._check_size(stamp.size for stamp in unread.values())
+        return files, unread
 
     def recall(self, stamps: Mapping[str, Stamp]) -> dict[str, str]:
         """The content ids of those paths that a snapshot has seen at these stamps."""
@@ -99,28 +187,33 @@ class Snapshots:
         return {
             path: seen[1]
             for path, stamp in stamps.items()
-            if (seen := known.get(path)) and seen[0] == _as_text(stamp)
+            if (seen := known.get(path)) and seen[0] == stamp_text(stamp)
         }
 
-    def _copy(self, stamps: Mapping[str, Stamp]) -> dict[str, str]:
-        self._check_size(sum(s.size for s in stamps.values() if s.size <= MAX_FILE_BYTES))
+    def _copy(self, stamps: Mapping[str, Stamp], files: dict[str, str]) -> list[str]:
+        """Add their ids to `files`. Returns those that changed since, or cannot be copied."""
         root, is_view = str(self._workspace.root), self._workspace.root != self._workspace.origin
-        files, contents, rows, size = {}, {}, [], 0
+        missed, contents, rows, size, seen = [], {}, [], 0, set()
         for path, stamp in stamps.items():
-            content, data = examine(f"{root}/{path}", stamp)
-            if content:
-                files[path] = content
-            if content and data is not None:
-                contents[digest_in(content)] = data
-                if not is_view:
-                    rows.append((path, _as_text(stamp), content))
-                if (size := size + len(data)) > _BATCH_BYTES:
-                    self._store.put(contents, rows)
-                    contents, rows, size = {}, [], 0
+            if (data := read_as_stamped(f"{root}/{path}", stamp)) is None:
+                missed.append(path)
+                continue
+            files[path] = content = named_id(stamp.mode, digest := digest_of(data))
+            if not is_view:
+                rows.append((path, stamp_text(stamp), content))
+            if digest not in seen:
+                seen.add(digest)
+                contents[digest] = data
+            if (size := size + len(data)) > _BATCH_BYTES:
+                self._store.put(contents, rows)
+                contents, rows, size = {}, [], 0
+                if self._closing.is_set():
+                    raise CannotCheck("The Toolbox was closed before its snapshot was complete.")
         self._store.put(contents, rows)
-        return files
+        return missed
 
-    def _check_size(self, size: int) -> None:
+    def _check_size(self, sizes: Iterable[int]) -> None:
+        size = sum(size for size in sizes if size <= MAX_FILE_BYTES)
         if size > (limit := self._workspace.settings.max_snapshot_mb) * 10**6:
             raise CannotCheck(
                 f"A snapshot of {self._workspace.root} would copy {size / 10**6:,.0f} MB, and the "
@@ -134,10 +227,16 @@ class Snapshots:
         self._store.put({digest_in(content): data})
         return content
 
+    def pin(self, run: str, contents: Iterable[str | None], snapshot: str = "") -> None:
+        """Keep these contents, and a whole snapshot, for as long as the run's trace is kept."""
+        digests = [digest_in(content) for content in contents if content and is_copied(content)]
+        self._store.pin(run, digests + [LISTING + snapshot] * bool(snapshot))
+
     def load(self, id: str) -> Snapshot:
-        if (listing := self._store.get(f"snapshot {id}")) is None:
+        """One that no run has pinned may be gone once every Toolbox on the workspace has closed."""
+        if (listing := self._store.get(id)) is None:
             raise CannotCheck(f"The snapshot {id[:12]} is no longer in {self._store.path}.")
-        return Snapshot(self._store, json.loads(zlib.decompress(listing)))
+        return Snapshot(self._store, parse_listing(listing))
 
     def find(self, content: str) -> bytes | None:
         """As `read`, but None if there is no copy."""
@@ -171,7 +270,7 @@ class Snapshots:
                 same_size = f"~{blob.size}-" in now.get(path, "")
                 absent = uncopied_id(Stamp(blob.size, 0, 0, 0, blob.mode))
                 files[path] = now[path] if same_size else absent
-        self._check_size(sum(blob.size for blob in wanted.values()))
+        self._check_size(blob.size for blob in wanted.values())
         unread = {path: blob for path, blob in wanted.items() if blob.name not in self._digests}
         for batch in revisions.read_blobs(self._workspace.origin, unread) if unread else ():
             digests = {path: digest_of(data) for path, data in batch.items()}
@@ -183,60 +282,50 @@ class Snapshots:
             files[path] = named_id(_full_mode(blob.mode, now.get(path)), self._digests[blob.name])
         return Snapshot(self._store, files)
 
-    def write_out(
-        self, snapshot: Snapshot, folder: Path, files: Mapping[str, bytes | None] | None = None
-    ) -> None:
-        """Fill a new or empty folder, with `files` in place of the snapshot's. None omits one."""
-        files = files or {}
-        paths = {path for path in {*snapshot.files, *files} if files.get(path, b"") is not None}
-        parents = {os.path.dirname(path) for path in paths}
-        for path in files:
-            if {"", ".", ".."} & set(path.split("/")):
-                raise ToolError(f"{path!r} is not a plain relative path.")
-        try:
-            for parent in sorted(parents):  # All before any link, so that none is written through.
-                os.makedirs(f"{folder}/{parent}", exist_ok=True)
-            self._fill(folder, paths, snapshot, files)
-        except OSError as error:
-            raise CannotCheck(f"Cannot write out the snapshot: {error}") from None
-
-    def _fill(
-        self, folder: Path, paths: set[str], snapshot: Snapshot, files: Mapping[str, bytes | None]
-    ) -> None:
-        for path in paths:
-            content, target = snapshot.files.get(path), f"{folder}/{path}"
-            mode = mode_of(content) if content else 0
-            if (data := files.get(path)) is not None:
-                create(target, mode if stat.S_ISREG(mode) else stat.S_IFREG | 0o644, data)
-            elif content and is_copied(content):
-                create(target, mode, self.read(content))
-            elif examine(source := self._workspace.root / path)[0] != content:
-                raise CannotCheck(f"{path} has changed, and no copy of its old content was kept.")
-            elif os.access(source, os.R_OK):
-                shutil.copy(source, target)
-
     def close(self) -> None:
-        if "_store" in vars(self):
-            self._store.close()
+        self._closing.set()
+        with self._lock, suppress(CannotCheck):
+            self._opening = self._last = None
+            if store := vars(self).get("_store"):
+                try:
+                    is_due = store.has_doubled()
+                finally:
+                    store.close()
+                if is_due:
+                    collect(store.path, self._runs_dir)
 
 
 class Found:
     """A service: the workspace as the Toolbox found it. Ask for it in `toolbox_opened`."""
 
     def __init__(self, ctx: Context) -> None:
-        self.snapshot: Snapshot | None = None
-        """None in a one-shot Toolbox, or if the workspace is past a limit."""
+        self._snapshots = ctx.service(Snapshots)
+        self._snapshot: Snapshot | None = None
         self.problem = ""
-        """Why it could not be taken."""
+        """Why there is no snapshot."""
         if not ctx.toolbox.one_shot:
             try:
-                self.snapshot = ctx.service(Snapshots).take()
+                self._snapshot = self._snapshots.begin()
             except CannotCheck as error:
                 self.problem = str(error)
 
-
-def _as_text(stamp: Stamp) -> str:
-    return repr(stamp[:])
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """None in a one-shot Toolbox, or if it cannot be had. It blocks until all is copied."""
+        try:
+            self._snapshots.catch_up()
+        except CannotCheck as error:
+            self.problem = str(error)
+            return None
+        found = self._snapshot
+        if (
+            found
+            and found.tree
+            and len(found.files) < len(found.tree.files) + len(found.tree.links)
+        ):
+            self.problem = "The copy of the files as first found was lost before it was complete."
+            return None
+        return found
 
 
 def _full_mode(git_mode: int, present: str | None) -> int:

@@ -3,12 +3,15 @@
 In place of the digest, a file that was not copied has `~` and its size, time and inode.
 """
 
+import json
 import os
 import stat
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..workspace import MAX_FILE_BYTES, Stamp
-from ..workspace.tree import read_regular
+from ..workspace.tree import raise_if_exhausted, read_regular
 from .store import digest_of
 
 
@@ -48,11 +51,57 @@ def examine(path: str | Path, stamp: Stamp | None = None) -> tuple[str | None, b
         data = os.readlink(os.fsencode(path)) if link else read_regular(path, MAX_FILE_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return None, None
-    except OSError:
+    except OSError as error:
         if stamp is None:
             raise
+        raise_if_exhausted(error, str(path))
         return uncopied_id(stamp), None
     return content_id(stamp.mode, data), data
+
+
+def read_as_stamped(path: str, stamp: Stamp) -> bytes | None:
+    """A file's bytes or a link's target, if they can be had and are still those of the stamp."""
+    try:
+        if stat.S_ISLNK(stamp.mode):
+            data, status = os.readlink(os.fsencode(path)), os.lstat(path)
+        elif stamp.size > MAX_FILE_BYTES:
+            return None
+        else:
+            handle = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:
+                data, status = os.read(handle, stamp.size + 1), os.fstat(handle)
+            finally:
+                os.close(handle)
+    except OSError as error:
+        raise_if_exhausted(error, path)
+        return None
+    same = (len(data), status.st_ctime_ns, status.st_ino) == (stamp.size, *stamp[2:4])
+    is_checksum = 0 < stamp.check <= 1 << 32
+    return data if same and not (is_checksum and stamp.check != zlib.crc32(data) + 1) else None
+
+
+def stamp_text(stamp: Stamp) -> str:
+    return repr(stamp[:])
+
+
+def fits(path: bytes, text: str) -> bool:
+    """Whether a file may still have the stamp with this text."""
+    try:
+        s = os.lstat(path)
+    except OSError:
+        return False
+    return text.startswith(f"({s.st_size}, {s.st_mtime_ns}, {s.st_ctime_ns}, ")
+
+
+def make_listing(files: Mapping[str, str]) -> bytes:
+    return zlib.compress(json.dumps(files, sort_keys=True).encode(), 1)
+
+
+def parse_listing(listing: bytes) -> dict[str, str]:
+    try:
+        return dict(json.loads(zlib.decompress(listing)))
+    except zlib.error as error:
+        raise ValueError(f"a snapshot's list of files is damaged: {error}") from None
 
 
 def create(path: str | Path, mode: int, data: bytes, durable: bool = False) -> None:

@@ -1,7 +1,8 @@
 """The files of a git revision or of the index, as git stores them."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +10,13 @@ from typing import NamedTuple
 from tarloop import CannotCheck, ToolError
 
 from ..git import git
+from ..workspace import Stamp
 
 SUBMODULE = 0o160000
 _BATCH_BYTES = 64 << 20
+_INDEXED = re.compile(
+    r"^\d+ (\w+) 0\t([^\0]+)\0 +ctime: (\d+):(\d+)\n.*\n.*\n.*\n +size: (\d+)\t", re.M
+)
 
 
 class Blob(NamedTuple):
@@ -42,6 +47,29 @@ def in_index(root: Path) -> dict[str, Blob]:
     if unmerged := [path for path, (_, _, stage) in rows if stage != "0"]:
         raise ToolError(f"{unmerged[0]} has a merge conflict. Resolve it and stage the file.")
     return _sized(root, {path: (mode, name) for path, (mode, name, _) in rows})
+
+
+def unchanged_in_index(root: Path, stamps: Mapping[str, Stamp]) -> dict[str, Blob]:
+    """The blobs of the files that git last looked at when they had these stamps.
+
+    A filter or line endings may still make a blob differ from its file, and then its size does.
+    """
+    try:
+        listed = os.fsdecode(git(root, "ls-files", "-s", "-z", "--debug"))
+    except ToolError:
+        return {}
+    return {
+        path: Blob(stamp.mode, name, stamp.size)
+        for name, path, seconds, rest, size in _INDEXED.findall(listed)
+        if (stamp := stamps.get(path)) and not stamp.check
+        if (int(seconds) * 10**9 + int(rest), int(size)) == (stamp.ctime_ns, stamp.size)
+    }
+
+
+def read_unconverted(root: Path, blobs: dict[str, Blob]) -> Iterator[dict[str, bytes]]:
+    """As `read_blobs`, without those that git holds at another size."""
+    stored = _sized(root, {path: (f"{blob.mode:o}", blob.name) for path, blob in blobs.items()})
+    return read_blobs(root, {path: blob for path, blob in blobs.items() if stored[path] == blob})
 
 
 def _rows(output: bytes) -> list[tuple[str, list[str]]]:
