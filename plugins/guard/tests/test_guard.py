@@ -1,4 +1,6 @@
+import base64
 import json
+import random
 from itertools import count
 
 import pytest
@@ -138,6 +140,44 @@ def test_a_secret_near_an_edit_reaches_no_diff_in_the_trace(workspace, monkeypat
     run = Agent(model, workspace=workspace, tools=["edit"], approve=True).run_sync("Go")
     assert "+new" in run.trace.read_text()
     assert BODY not in run.trace.read_text()
+
+
+ROWS = base64.encodebytes(random.Random(1).randbytes(310)).decode().split()
+FORMS = {
+    "plain": "\n".join,
+    "crlf": "\r\n".join,
+    "quoted": lambda rows: "\n".join(f'    "{row}\\n" +' for row in rows),
+    "escaped": lambda rows: "\n" + "\\n".join(rows),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("form", FORMS)
+async def test_no_part_of_a_key_leaves_a_file_with_an_ordinary_name(workspace, form, encoding):
+    key = FORMS[form](["-----BEGIN EC PRIVATE KEY-----", *ROWS, "-----END EC PRIVATE KEY-----"])
+    (workspace / "my notes").write_text(f"{key}\nold\n", encoding)
+    last = 2 if form == "escaped" else len(ROWS) + 1
+    for name, arguments in [
+        ("read", {"path": "my notes", "lines": str(last)}),
+        ("read", {"path": "my notes:2-3"}),
+        ("cs", {"query": ROWS[3][20:26], "mode": "text"}),
+        ("edit", {"edits": [{"path": "my notes", "old": "old", "new": "new"}]}),
+    ]:
+        model = ScriptedModel([call(name, **arguments), "Done."])
+        run = await Agent(model, workspace=workspace, tools=[name], approve=True).run("Go")
+        assert "[redacted-1]" in (trace := run.trace.read_text())
+        assert not [
+            row for row in ROWS for at in (0, 12, 40) if row[at:][:12] in trace and row[at:]
+        ]
+
+
+async def test_other_base64_stays_and_a_hidden_key_cannot_be_guessed_at(workspace):
+    body = "\n".join(ROWS)
+    (workspace / "cert").write_text(f"-----BEGIN CERTIFICATE-----\n{body}\n")
+    (workspace / "a.key").write_text(f"-----BEGIN PRIVATE KEY-----\n{body}\n")
+    async with Toolbox(workspace, tools=["read", echo]) as box:
+        assert ROWS[1] in (await box.call("read", {"path": "cert", "lines": "3"})).text
+        assert ROWS[1] in (await box.call("echo", {"text": f"a.key {ROWS[1]}"})).text
 
 
 async def test_a_secret_is_found_at_any_depth_of_data_that_was_clean_before(workspace):

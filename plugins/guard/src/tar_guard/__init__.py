@@ -34,4 +34,4 @@ def after_tool_call(ctx: Context, call: Call, result: Result) -> Result | None:
 
 @hookimpl(trylast=True)
 def redact(ctx: Context, text: str) -> str:
-    return ctx.service(Redactor).text(text)
+    return ctx.service(Redactor).recorded(text)

@@ -8,6 +8,8 @@ from typing import Any
 
 from tarloop import Call, Context, Result, Section
 
+from .keys import Keys
+
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_\d+)?$"
 )
@@ -62,6 +64,7 @@ class Redactor:
         known += [value for value in values if _TOKEN.fullmatch(value) and value not in known]
         self._values = sorted(filter(None, {*values, *known}), key=len, reverse=True)
         self._patterns = settings.redact_patterns
+        self._keys = Keys(ctx)
         self._marks: dict[str, str] = {}
         self._cleared: dict[str, set[str]] = {}
         self._literal: set[str] = set()
@@ -71,12 +74,20 @@ class Redactor:
         """The result without its secrets, or None if it had none."""
         if "[redacted-" in result.text:
             self._literal |= {*_MARK.findall(result.text)} - {*_MARK.findall(repr(call.arguments))}
+        if self._keys.learn(result.text, lambda: _strings({"": [call.arguments, result.data]})):
+            self._cleared.clear()
         text, data = self.text(result.text), result.data
         if data and self._holds_secrets(call.name, data):
             data = self._data(data)
         if text == result.text and data is result.data:
             return None
         return result.replace(text=text, data=data)
+
+    def recorded(self, text: str) -> str:
+        """Text that is no result, such as a diff, without its secrets."""
+        if self._keys.learn(text):
+            self._cleared.clear()
+        return self.text(text)
 
     def mark_in(self, arguments: dict[str, Any]) -> str | None:
         """A mark that the arguments quote. An earlier process may have given it out."""
@@ -102,7 +113,7 @@ class Redactor:
                 text = re.sub(shape, lambda m: m[0].replace(m[1], self._mark(m[1])), text)
         for pattern in self._patterns:
             text = pattern.sub(lambda m: m[0] and self._mark(m[0]), text)
-        return text
+        return self._keys.redact(text, self._mark)
 
     def _data(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,0 +1,69 @@
+"""Knows a part of a private key that comes without its first line, by the file that it is from."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+
+from tarloop import Context, ToolError
+
+_RUN = re.compile(r"[A-Za-z0-9+/]{12,}=*")
+_UNLIKE_A_NAME = re.compile(r"[A-Z][A-Z0-9+]|[0-9+][A-Z]|=$")
+_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----|\Z)", re.S)
+_FULL_LINE = re.compile(rb"[A-Za-z0-9+/]{32}")
+_PATHS = (
+    re.compile(r"[^\s:'\"`,()]+"),
+    re.compile(r"^(?:--- a/|\+\+\+ b/)?([^:\n]+)", re.M),  # This one may hold spaces.
+)
+_MAX_REMEMBERED = 2_000
+
+
+def _is_random(run: str) -> bool:
+    return not run.isupper() and bool(_UNLIKE_A_NAME.search(run))
+
+
+class Keys:
+    """The private keys in the files that results have named."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._read: dict[str, tuple[int, int]] = {}
+        self._bodies: dict[str, str] = {}
+
+    def learn(self, text: str, names: Callable[[], Iterable[str]] = tuple) -> bool:
+        """Whether there is a new key in a file named in the text, or among `names`.
+
+        No file is opened unless the text has something that looks like part of a key.
+        """
+        if not any(map(_is_random, _RUN.findall(text))):
+            return False
+        found = {name for pattern in _PATHS for name in pattern.findall(text)}
+        return sum(map(self._look_in, found.union(names()))) > 0
+
+    def _look_in(self, name: str) -> bool:
+        from tar_toolkit.workspace import Workspace
+
+        if not os.path.isfile(path := os.path.join(self._ctx.workspace, name)):
+            return False
+        try:
+            status = os.stat(path)
+            if self._read.get(name) == (stamp := (status.st_ino, status.st_ctime_ns)):
+                return False
+            # Never a hidden file: what is redacted would tell whether a guess at it is right.
+            data = self._ctx.service(Workspace).read(name)
+        except (OSError, ToolError):
+            return False
+        if len(self._read) > _MAX_REMEMBERED:
+            self._read.clear()
+        self._read[name] = stamp
+        bodies = _KEY.findall(data.replace(b"\0", b""))  # Without them, UTF-16 reads as ASCII.
+        if keys := b"\n".join(filter(_FULL_LINE.search, bodies)):
+            self._bodies[name] = keys.decode("latin-1")
+        return bool(keys)
+
+    def redact(self, text: str, mark: Callable[[str], str]) -> str:
+        def replace(found: re.Match[str]) -> str:
+            # Its first character may be a diff's `+`, or the `n` of an escaped line break.
+            known = _is_random(run := found[0]) and any(run[1:] in b for b in self._bodies.values())
+            return "+" * (run[0] == "+") + mark(run) if known else run
+
+        return _RUN.sub(replace, text) if self._bodies else text
