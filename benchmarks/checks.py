@@ -6,7 +6,7 @@ caches warm. Each figure is the median of five edits, and the two verdicts must 
 
 `sa` runs all three of its checks with `new_only` on the whole of Django 5.2.7, tests too, beside
 `ty check`. `cc` runs on the sources of zod 4.1.12 beside `tsc --noEmit`, and on Debian's goldmark,
-test files too, beside `go build ./...`, which leaves those out. It needs npm, go, gopls and apt.
+test files too, beside `go build ./...`, which leaves those out. It needs npm, go and apt.
 """
 
 import asyncio

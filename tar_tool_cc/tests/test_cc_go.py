@@ -4,7 +4,7 @@ import pytest
 
 from tarloop import Toolbox
 
-pytestmark = pytest.mark.needs("go", "gopls")
+pytestmark = pytest.mark.needs("go")
 
 MODULE = {
     "go.mod": "module app\n\ngo 1.22\n",

@@ -1,35 +1,24 @@
-"""A module's errors. The compiler reports every one; gopls may only confirm that there is none."""
+"""A module's errors: by the go command, or after a small edit by its compiler alone."""
 
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.checking.sources import Files, Sources
 from tar_toolkit.checking.verdict import count
 from tar_toolkit.diagnostics import Check, Report, Uncovered
-from tar_toolkit.servers import Servers
-from tar_toolkit.servers.gopls import Gopls, gopls_launch
 from tar_toolkit.toolchains import Go, Project, Toolchains
 from tar_toolkit.workspace import Changes
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from .build import Build, build
-from .outline import outline
+from .recompile import Clean, recompile
 
 _BUILT_FROM = (".go", ".c", ".cc", ".cpp", ".h", ".s", ".S", ".syso")
 _SETTINGS = ("go.mod", "go.sum", "go.work", "modules.txt")
-
-
-@dataclass
-class _Clean:
-    """The last state of a module that had no error."""
-
-    build: Build
-    files: Files
-    fingerprint: str
-    contents: dict[str, bytes]
 
 
 class _Modules:
@@ -37,98 +26,64 @@ class _Modules:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._servers = ctx.service(Servers)
-        self._clean: dict[Project, _Clean] = {}
+        self._clean: dict[Project, tuple[str, Files, Clean]] = {}
         self._turns: dict[Project, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._warming: dict[Project, asyncio.Task[bool]] = {}
+        self._compilers: dict[tuple[Path, str], Path] = {}
 
     async def build(self, target: Target, go: Go) -> tuple[Build, str]:
         """The module as it is now, and what judged it."""
         project, fingerprint = target.project, go.fingerprint()
         async with self._turns[project]:
             files = await self._ctx.service(Sources).current()
-            clean = self._clean.get(project)
-            if clean and clean.fingerprint == fingerprint:
-                with suppress(ToolError):
-                    if checker := await self._still_clean(target, clean, files):
-                        return clean.build, checker
+            if (known := self._clean.get(project)) and known[0] == fingerprint:
+                _, before, clean = known
+                with suppress(CannotCheck, ToolError):
+                    if (edited := self._edited(target, clean, before, files)) is not None:
+                        result = (
+                            await recompile(target, go, clean, edited) if edited else clean.build
+                        )
+                        if not result.errors:
+                            self._clean[project] = fingerprint, files, clean
+                        return result, "go compile" if edited or clean.own_exports else "go build"
             result = await build(target, go)
-            if not result.errors and not self._ctx.toolbox.one_shot:
-                with suppress(ToolError):
-                    await self._remember(target, result, files, fingerprint)
+            if not result.errors and result.is_closed and not self._ctx.toolbox.one_shot:
+                with suppress(CannotCheck, ToolError):
+                    await self._remember(target, go, result, files, fingerprint)
             return result, "go build"
 
-    async def _remember(self, target: Target, result: Build, files: Files, mark: str) -> None:
+    async def _remember(
+        self, target: Target, go: Go, result: Build, files: Files, fingerprint: str
+    ) -> None:
         packages = result.packages.values()
         if any(path not in files.stamps for one in packages for path in (*one.files, *one.others)):
             return  # Nobody would tell us of a change to it.
-        own = {path for package in packages if package.own for path in package.files}
-        contents = await in_thread(lambda: {p: target.scope.workspace.read(p) for p in own})
+        if (key := (go.executable, go.version)) not in self._compilers:
+            done = await target.run(go, [go.executable, "env", "GOTOOLDIR"])
+            self._compilers[key] = Path(done.stdout.strip(), "compile")
+        paths = {path for package in packages for path in package.files}
+        contents = await in_thread(lambda: {p: target.scope.workspace.read(p) for p in paths})
         if not Changes.between(files.stamps, (await self._ctx.service(Sources).current()).stamps):
-            self._clean[target.project] = _Clean(result, files, mark, contents)
-            if own and target.project not in self._warming:
-                warming = self._gopls_agrees(target.project, files, own)
-                self._warming[target.project] = asyncio.create_task(warming)
+            if old := self._clean.get(target.project):
+                old[2].discard()
+            clean = Clean(result, self._compilers[key], contents)
+            self._clean[target.project] = fingerprint, files, clean
 
-    async def _still_clean(self, target: Target, clean: _Clean, files: Files) -> str | None:
-        changes, packages = Changes.between(clean.files.stamps, files.stamps), clean.build.packages
-        others = {path for package in packages.values() for path in package.others}
-        moved = [*changes.added, *changes.removed]
+    def _edited(
+        self, target: Target, clean: Clean, before: Files, now: Files
+    ) -> dict[str, bytes] | None:
+        """The sources that differ, or None if more than their text has changed."""
+        changes = Changes.between(before.stamps, now.stamps)
+        others = {path for package in clean.build.packages.values() for path in package.others}
+        sources = [path for path in changes.modified if path.endswith(_BUILT_FROM)]
         if (
             any(path in others or path.endswith(_SETTINGS) for path in changes.paths)
-            or any(others or path.endswith(_BUILT_FROM) for path in moved)
-            or clean.files.tree.links != files.tree.links
+            or any(others or p.endswith(_BUILT_FROM) for p in (*changes.added, *changes.removed))
+            or before.tree.links != now.tree.links
+            or not clean.contents.keys() >= set(sources)
         ):
             return None
-        edited = {}
-        for path in changes.modified:
-            if path.endswith(_BUILT_FROM):
-                if path not in clean.contents:
-                    return None
-                edited[path] = target.scope.workspace.read(path)
-        suspects = _suspects(clean, edited)
-        if suspects is None or (
-            suspects and not await self._gopls_agrees(target.project, files, suspects)
-        ):
-            return None
-        clean.files = files
-        clean.contents |= edited
-        return "gopls, since the last go build" if suspects else "go build"
-
-    async def _gopls_agrees(self, project: Project, files: Files, paths: set[str]) -> bool:
-        try:
-            launch = await gopls_launch(self._ctx, project)
-            return await self._servers.ask(
-                Gopls, launch, files, lambda one: one.finds_nothing(paths)
-            )
-        except CannotCheck:
-            return False
-
-    async def aclose(self) -> None:
-        for task in self._warming.values():
-            task.cancel()
-        await asyncio.gather(*self._warming.values(), return_exceptions=True)
-
-
-def _suspects(clean: _Clean, edited: dict[str, bytes]) -> set[str] | None:
-    """The files in which these edits can cause an error, or None if it takes the go command."""
-    packages, names = clean.build.packages, set()
-    for path, content in edited.items():
-        if content == clean.contents[path]:
-            continue
-        old, new = outline(clean.contents[path]), outline(content)
-        holding = clean.build.holding([path])
-        if not old or not new or old.fixed != new.fixed:
-            return None
-        if any(packages[name].uses_c for name in holding) or any(
-            name not in clean.build.standard or "internal" in name or "vendor" in name
-            for name in new.imports - old.imports
-        ):
-            return None
-        names |= (
-            holding if old.declarations == new.declarations else clean.build.dependents(holding)
-        )
-    return {path for name in names if packages[name].own for path in packages[name].files}
+        contents = {path: target.scope.workspace.read(path) for path in sources}
+        return {path: text for path, text in contents.items() if text != clean.contents[path]}
 
 
 def has_sources(target: Target) -> bool:

@@ -1,8 +1,6 @@
 """gopls, the language server for Go."""
 
-import asyncio
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
 from tar_toolkit.checking.sources import SUFFIXES
@@ -35,7 +33,6 @@ async def gopls_launch(ctx: Context, project: Project) -> Launch:
     go = await ctx.service(Toolchains).go(project)
     program = go.program("gopls")
     options = {
-        "pullDiagnostics": True,
         "analyses": dict.fromkeys(await ctx.service(_Analyzers).of(program, go), False),
         # It is to work when asked, not to race us for the processor after each change.
         "diagnosticsTrigger": "Save",
@@ -48,11 +45,3 @@ async def gopls_launch(ctx: Context, project: Project) -> Launch:
 class Gopls(LanguageServer):
     suffixes = SUFFIXES["go"]
     settings_files = ("go.mod", "go.sum", "go.work", "modules.txt")
-
-    async def finds_nothing(self, paths: Iterable[str]) -> bool:
-        """Whether none of these files has an error."""
-        reports = await asyncio.gather(*map(self.pull, paths), return_exceptions=True)
-        return all(
-            isinstance(items, list) and not any(item.get("severity", 1) == 1 for item in items)
-            for items in reports
-        )
