@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from capped import capped_call
 
 from tarloop import Toolbox
 
@@ -100,6 +101,21 @@ async def test_many_errors_are_cut_in_the_text_but_not_in_the_data(workspace, wr
     assert len(json.loads(result.model_dump_json())["data"]["diagnostics"]) == 150
 
 
+async def test_templates_and_excluded_files_are_listed_but_not_passed(workspace, write_files):
+    write_files(workspace, {"a.py": "", "t.py": "{% if x %}\n", "samples/b.py": "("})
+    async with toolbox(workspace, checks={"exclude": ["samples"]}) as box:
+        whole, named = await box.call("cc"), await box.call("cc", {"paths": ["t.py"]})
+    assert (whole.status, named.status) == ("pass", "unknown")
+    assert [file["path"] for file in whole.data["uncovered"]] == ["t.py", "samples/b.py"]
+
+
+def test_a_vast_source_is_left_out_quickly(workspace, write_files):
+    write_files(workspace, {"vast.py": "x = 1\n" * 1_500_000})
+    for tool in ("cc", "sa"):
+        status, text = capped_call(workspace, tool, "{'paths': ['vast.py']}")
+        assert status == "unknown" and "over the limit of 8 MB): vast.py" in text
+
+
 async def test_snippets(workspace):
     async with toolbox(workspace) as box:
         good = await box.call("cc", {"code": "raise SystemExit", "language": "python"})
@@ -110,3 +126,72 @@ async def test_snippets(workspace):
 
 def test_the_schema_is_short(workspace):
     assert len(json.dumps(toolbox(workspace).schemas()[0], separators=(",", ":"))) <= 580
+
+
+PACKAGE = {
+    "src/app/__init__.py": "from .lib import size as size\n",
+    "src/app/lib.py": "if True:\n    def size(): ...\n",
+    "tests/test_app.py": "from app import (\n    lib,  # And:\n    size,\n)\nimport app.lib\n",
+    "tool.py": "import helper\n",
+    "helper.py": "",
+}
+
+
+async def test_an_import_of_what_is_gone_fails(workspace, write_files):
+    def errors(result):
+        return sorted((d["path"], d["line"], d["code"]) for d in result.data["diagnostics"])
+
+    write_files(workspace, PACKAGE)
+    async with toolbox(workspace) as box:
+        assert (await box.call("cc")).status == "pass"
+        write_files(workspace, {"src/app/lib.py": "if True:\n    def f(): size = 1\n"})
+        renamed = await box.call("cc", {"paths": ["src/app/lib.py"]})
+        assert (await box.call("cc", {"paths": ["tool.py"]})).status == "pass"
+        write_files(workspace, {"src/app/__init__.py": ""})
+        (workspace / "src/app/lib.py").unlink()
+        (workspace / "helper.py").unlink()
+        deleted = await box.call("cc")
+    assert errors(renamed) == [("src/app/__init__.py", 1, "ImportError")]
+    assert "cannot import name 'size' from src/app/lib.py" in renamed.text
+    assert errors(deleted) == [
+        ("tests/test_app.py", 2, "ImportError"),
+        ("tests/test_app.py", 3, "ImportError"),
+        ("tests/test_app.py", 5, "ModuleNotFoundError"),
+        ("tool.py", 1, "ModuleNotFoundError"),
+    ]
+
+
+async def test_an_import_that_may_work_passes(workspace, write_files):
+    offering = [
+        "if True:\n    a, (b, name) = 1, (2, 3)",
+        "from os.path import *",
+        "def __getattr__(name): ...",
+        "def set():\n    global name\n    name = 1\nset()",
+        "globals().update(name=1)",
+        "try:\n    import os as name\nexcept ImportError: ...",
+    ]
+    using = [
+        *(f"from app.m{n} import name" for n in range(len(offering))),
+        "try:\n    from app import gone\nexcept ImportError: ...",
+        "'''\nfrom app import gone\n'''",
+        "from app import _native, generated, _version",
+        "import not_installed.part\nfrom json import dumps",
+    ]
+    files = {f"app/m{n}.py": text for n, text in enumerate(offering)}
+    files |= {f"use{n}.py": text for n, text in enumerate(using)}
+    files |= dict.fromkeys(
+        ["app/__init__.py", "app/_native.pyi", "app/generated.py", "json.py"], ""
+    )
+    write_files(workspace, files | {".gitignore": "generated.py"})
+    result = await toolbox(workspace).call("cc")
+    assert result.status == "pass", result.text
+
+
+async def test_a_damaged_memory_is_made_again(workspace, write_files, tmp_path):
+    write_files(workspace, {f"m{n}.py": "from m0 import x\n" for n in range(30)} | {"m0.py": "x=1"})
+    box = toolbox(workspace, one_shot=True, cache_dir=tmp_path / "cache")
+    for damage in (lambda b: b[:99], lambda b: b"[]", lambda b: b.replace(b":x", b":y"), bytes):
+        assert (await box.call("cc")).status == "pass"
+        for file in (files := list(tmp_path.glob("cache/cc/*"))):
+            file.write_bytes(damage(file.read_bytes()))
+        assert len(files) == 2

@@ -22,6 +22,7 @@ from tarloop import Toolbox
 EDITS = int(os.environ.get("CHECK_EDITS", "30"))
 SEED = os.environ.get("CHECK_SEED", "0")
 MODULES = 6
+UNRESOLVED = ("import-not-found", "missing-module-member")
 
 
 def run(root, *argv, env=None):
@@ -142,12 +143,16 @@ class Python(Project):
                 compile(file.read_bytes(), "", "exec")
             except SyntaxError as error:
                 broken.add((str(file.relative_to(self.root)), error.lineno, type(error).__name__))
-        assert places(compiled, "compile") == broken
-        assert compiled.status == ("fail" if broken else "pass")
         ty = [own_program("ty"), "check", "--python", sys.executable, "--output-format=concise"]
         typed, output = run(self.root, *ty)
         cold = re.findall(r"^(\S+):(\d+):\d+: \w+\[(.+?)\]", output, re.M)
         assert places(analysed, "types") == {(path, int(line), code) for path, line, code in cold}
+        unresolved = {(path, int(n)) for path, n, code in cold if code in UNRESOLVED}
+        imports = places(compiled, "compile") - broken
+        assert broken <= places(compiled, "compile")
+        # ty reads on past a syntax error, which cc does not.
+        assert {at[:2] for at in imports} == unresolved or broken
+        assert compiled.status == ("fail" if broken or unresolved else "pass")
         linted, output = run(self.root, own_program("ruff"), "check", "-qn", "--output-format=json")
         assert places(analysed, "lint") == {
             (os.path.relpath(item["filename"], self.root), item["location"]["row"], item["code"])
@@ -299,7 +304,81 @@ async def test_typescript_5(workspace, install_typescript_5):
     await differ(project, EDITS // 2)
 
 
-@pytest.mark.needs("go", "gopls")
+@pytest.mark.needs("go")
 async def test_go(go_workspace):
     verdicts = await differ(Go(go_workspace, random.Random(f"go {SEED}")), EDITS)
-    assert any("gopls" in verdict for verdict in verdicts)
+    assert any("go compile" in verdict for verdict in verdicts)
+
+
+TABLE = "".join(f"\t{n}: {n},\n" for n in range(300))
+SIZED = {
+    "go.mod": Go.fixed["go.mod"],
+    "lib/lib.go": f"""package lib
+
+const N = 1
+
+type Block [N]byte
+
+type Page struct{{ b [1 << 17]byte }}
+
+type Walker struct{{}}
+
+func (Walker) Walk() {{}}
+
+func Pass[T any](x T) {{
+\t_ = x
+}}
+
+func first() int {{
+\treturn 1
+}}
+
+func second() int {{
+\treturn start
+}}
+
+var start = first()
+
+var table = map[int]int{{
+{TABLE}}}
+""",
+    "lib/lib_test.go": "package lib\n\nfunc helper() int { return second() }\n",
+    "mid/mid.go": 'package mid\n\nimport "app/lib"\n\nfunc New() (b lib.Block) {\n\treturn\n}\n\n'
+    "func One() (w lib.Walker) {\n\treturn\n}\n\nfunc use() {\n\tlib.Pass(lib.Page{})\n}\n",
+    "top/top.go": 'package top\n\nimport "app/mid"\n\n'
+    "func send[T any](T) any { return make(chan T) }\n\n"
+    "func use() any {\n\tmid.One().Walk()\n\treturn send(mid.New())\n}\n",
+}
+
+
+@pytest.mark.needs("go")
+async def test_warm_go_finds_what_the_go_command_does(go_workspace, write_files):
+    edits = [
+        # Only the generation of code finds these, some of them two packages away.
+        ("N = 1", "N = 1 << 17", "too large"),
+        ("return 1", "_ = make(chan Page)\n\treturn 1", "too large"),
+        ("_ = x", "_ = make(chan T)", "too large"),
+        ("var start", "var Vast [1 << 32]byte\n\nvar start", "too large"),
+        ("var start", "type I interface{ m() interface{ I } }\n\nvar start", "recursive"),
+        # These lie in what the edit left as it was.
+        ("return 1", "return second()", "initialization cycle"),
+        (") Walk()", ") Run()", "Walk undefined"),
+        ("func second() int", "func second() any", "lib_test.go:3"),
+        ("var start", "func helper() {}\n\nvar start", "redeclared"),
+        ("map[int]int", "map[int]string", "as string value"),
+        ("return 1", "return helper()", "undefined: helper"),
+    ]
+    write_files(go_workspace, SIZED)
+    async with Toolbox(go_workspace, tools=["cc"]) as box:
+        assert (await box.call("cc")).status == "pass"
+        for old, new, said in edits:
+            write_files(go_workspace, {"lib/lib.go": SIZED["lib/lib.go"].replace(old, new, 1)})
+            result = await box.call("cc")
+            assert result.status == "fail" and said in result.text, (new, result.text)
+            assert "(go compile)" in result.text or "chan T" in new or "Vast" in new
+        write_files(go_workspace, {"lib/lib.go": SIZED["lib/lib.go"].replace("N = 1", "N = 2")})
+        assert (await box.call("cc")).status == "pass"
+        for export in box.context.service(Sandbox).temp.glob("*/export"):
+            export.write_bytes(b"cut")
+        write_files(go_workspace, {"top/top.go": SIZED["top/top.go"] + "\nvar _ = mid.New\n"})
+        assert (await box.call("cc")).status == "pass"

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
@@ -15,6 +16,7 @@ _EXAMPLE = Example(
 )
 
 
+@exact
 @tool(effects="execute", examples=[_EXAMPLE])
 async def cc(
     ctx: Context,
@@ -22,7 +24,7 @@ async def cc(
     code: str | None = None,
     language: Literal["python", "typescript", "javascript", "go"] | None = None,
 ) -> Result:
-    """Compile without running: Python (syntax), TypeScript, JavaScript, Go. Use after each edit.
+    """Compile, not run: Python (syntax, imports), TypeScript, JavaScript, Go. Use after edits.
 
     Args:
         paths: Files or folders, with what depends on them. Default: everything.

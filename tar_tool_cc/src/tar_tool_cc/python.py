@@ -1,86 +1,63 @@
-"""Python: `compile()` in the project's interpreter, on each file that is not known to be sound."""
+"""Python: `compile()` in the project's interpreter, and the imports of the project's own code."""
 
 import asyncio
-import hashlib
 import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from tar_toolkit.checking.scope import (
     MAX_REPORT,
     SYNTAX_ONLY,
     Scope,
     Target,
+    combined,
     failure,
 )
 from tar_toolkit.diagnostics import Coverage, Report, Source, Uncovered
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Python, Toolchains
-from tar_toolkit.workspace import Workspace
-from tarloop import Context
+from tarloop import Context, in_thread
+
+from .python_imports import Imports
+from .stored import Stored
 
 _WORKER = Path(__file__).with_name("python_worker.py").read_text()
 _FILES_PER_WORKER = 100
-_WORTH_STORING = 20
+_CHECKER = "syntax, own imports"
 
 Problem = tuple[int, int, str, str] | None
 
 
-class _Sound:
-    """A service: the stamps of the files that each interpreter has compiled without an error."""
-
-    def __init__(self, ctx: Context) -> None:
-        self._workspace = ctx.service(Workspace)
-        self._folder = ctx.settings.cache_dir / "cc"
-        self._stamps: dict[str, dict[str, tuple[int, ...]]] = {}
-
-    def _file(self, python: Python) -> Path:
-        key = f"1 {self._workspace.root} {python.executable} {python.version}"
-        return self._folder / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
-
-    def of(self, python: Python) -> dict[str, tuple[int, ...]]:
-        file = self._file(python)
-        if file.name not in self._stamps:
-            self._stamps[file.name] = {}
-            with suppress(OSError, ValueError):
-                stored = json.loads(file.read_bytes())
-                self._stamps[file.name] = {path: tuple(stamp) for path, stamp in stored.items()}
-        return self._stamps[file.name]
-
-    def store(self, python: Python) -> None:
-        """Spare the next process the work. A view is gone by then."""
-        if self._workspace.root == self._workspace.origin:
-            with suppress(OSError):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                with NamedTemporaryFile("w", dir=self._folder, delete=False) as file:
-                    file.write(json.dumps(self.of(python)))
-                os.replace(file.name, self._file(python))
-
-
 async def compile_files(scope: Scope) -> Report:
-    return await scope.each("python", _attempt)
+    return await scope.each("python", lambda target: target.attempt("compile", _CHECKER, _check))
 
 
-async def _attempt(target: Target) -> Report:
-    return await target.attempt("compile", SYNTAX_ONLY, _compile) if target.files else Report()
+async def _check(target: Target) -> Report:
+    python = await target.scope.ctx.service(Toolchains).python(target.project)
+    return await combined(_compile(target, python), _imports(target, python))
 
 
-async def _compile(target: Target) -> Report:
+async def _imports(target: Target, python: Python) -> Report:
+    imports = target.scope.ctx.service(Imports)
+    return Report(await in_thread(lambda: imports.broken(target, python)))
+
+
+async def _compile(target: Target, python: Python) -> Report:
     scope, ctx, stamps = target.scope, target.scope.ctx, target.scope.files.stamps
-    python = await ctx.service(Toolchains).python(target.project)
-    sound = ctx.service(_Sound).of(python)
-    todo = [path for path in target.files if sound.get(path) != stamps[path]]
+    if not target.files:
+        return Report()
+    sound = ctx.service(Stored).about(f"{python.executable} {python.version}")
+    todo = [path for path in target.files if sound.get(path, stamps[path]) is None]
+    report = Report()
     workers = min(-(-len(todo) // _FILES_PER_WORKER), os.cpu_count() or 1)
     shares = [todo[start::workers] for start in range(workers)]
     answers = await asyncio.gather(*(_run(ctx, python, [(p, None) for p in s]) for s in shares))
-    report = Report()
     for share, problems in zip(shares, answers, strict=True):
         for path, problem in zip(share, problems, strict=True):
             if problem is None:
-                sound[path] = stamps[path]
+                sound.set(path, stamps[path], "")
                 continue
             line, column, kind, message = problem
             if kind:
@@ -89,10 +66,9 @@ async def _compile(target: Target) -> Report:
                 report.diagnostics.append(found)
             else:
                 report.uncovered.append(Uncovered(path, "compile", message))
-    if len(todo) - len(report.diagnostics) >= _WORTH_STORING:
-        ctx.service(_Sound).store(python)
+    sound.save()
     files = len(target.files) - len(report.uncovered)
-    report.checks.append(target.coverage("compile", SYNTAX_ONLY, python.description, files))
+    report.checks.append(target.coverage("compile", _CHECKER, python.description, files))
     return report
 
 

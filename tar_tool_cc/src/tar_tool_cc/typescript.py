@@ -53,7 +53,7 @@ async def compile_files(scope: Scope) -> Report:
 async def _loose(target: Target) -> Report:
     ctx, stamps = target.scope.ctx, target.scope.files.stamps
     node = await ctx.service(Toolchains).node(target.project)
-    manifests = [stamp for path, stamp in stamps.items() if path.endswith("package.json")]
+    manifests = [stamps[path] for path in target.scope.files.layout.ending("package.json")]
     key = ([(path, stamps[path]) for path in target.files], manifests, node.fingerprint())
     reports = ctx.service(_Memory).reports
     if (known := reports.get(target.project.name)) and known[0] == key:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, hookimpl, in_thread, tool
 
 TARLOOP_API = 1
@@ -15,6 +16,7 @@ _EXAMPLE = Example(
 )
 
 
+@exact
 @tool(effects="execute", examples=[_EXAMPLE])
 async def sa(
     ctx: Context,

@@ -25,7 +25,9 @@ async def analyse(
         typescript.analyse(scope, checks),
         scope.each("go", partial(go.analyse, checks=checks)),
     )
-    report.uncovered += (Uncovered(path, checks[0], reason) for path, reason in scope.strays())
+    report.uncovered += (
+        Uncovered(path, check, why) for path, why in scope.strays() for check in checks
+    )
     verdict = Verdict(report, report.diagnostics, "finding", await scope.needed(report))
     verdict.required = _required(scope, report) if asked else set()
     verdict.more = "narrow with `paths` or `checks`"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from tar_toolkit.diagnostics import Check, Diagnostic, Report
 from tar_toolkit.snapshots import Found
 from tar_toolkit.workspace import Tree, Workspace
-from tarloop import CannotCheck, Context
+from tarloop import CannotCheck, Context, in_thread
 
 
 class Baseline:
@@ -24,8 +24,9 @@ class Baseline:
 
     async def is_current(self) -> bool:
         """Whether no file has changed yet."""
-        now = await self._ctx.service(Workspace).current()
-        return self._tree is not None and not now.changes_since(self._tree)
+        if self._tree and (await self._ctx.service(Workspace).current()).changes_since(self._tree):
+            self._tree = None  # A stamp never comes back.
+        return self._tree is not None
 
     def lacks(self, checks: Sequence[Check]) -> list[Check]:
         return [check for check in checks if check not in self._known]
@@ -43,9 +44,9 @@ class Baseline:
 
         async with self._turn:
             if missing := self.lacks(checks):
-                if self._found.snapshot is None:
+                if (snapshot := await in_thread(lambda: self._found.snapshot)) is None:
                     raise CannotCheck(self._found.problem)
-                async with open_view(self._ctx, self._found.snapshot) as view:
+                async with open_view(self._ctx, snapshot) as view:
                     result = await view.call("sa", {"checks": missing})
                 if "checks" not in result.data:
                     raise CannotCheck(result.text)

@@ -4,12 +4,13 @@ import asyncio
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Check, Diagnostic, Report, Severity, Uncovered
-from tar_toolkit.servers.ty import read_toml
+from tar_toolkit.servers.ty import read_toml, setting
 from tar_toolkit.toolchains import Python, Toolchains, own_program
 from tar_toolkit.toolchains.base import stamp, upward
 from tarloop import Context, in_thread
@@ -53,7 +54,9 @@ async def run(target: Target, check: Check) -> Report:
         todo = [p for p in target.files if p not in known or known[p][0] != stamps[p]]
         for start in range(0, len(todo), _FILES_PER_RUN):
             share = todo[start : start + _FILES_PER_RUN]
-            found = await _check(target, python, program, check, share)
+            # Which files it excludes does not depend on their text.
+            listed = all(path in known and known[path][1] is not None for path in share)
+            found = await _check(target, python, program, check, share, listed)
             known.update((path, (stamps[path], found.get(path))) for path in share)
         report = Report()
         for path in target.files:
@@ -67,7 +70,7 @@ async def run(target: Target, check: Check) -> Report:
 
 
 async def _check(
-    target: Target, python: Python, program: Path, check: Check, paths: list[str]
+    target: Target, python: Python, program: Path, check: Check, paths: list[str], listed: bool
 ) -> dict[str, list[Diagnostic]]:
     workspace = target.scope.workspace
     argv = [str(program), "check", "--no-cache", "--force-exclude"]
@@ -77,13 +80,18 @@ async def _check(
         options += ["--select=S", f"--ignore={','.join(_ignored(target))}"]
     elif not _has_settings(target):
         options.append(f"--ignore={_STYLE}")
-    listing, items = await asyncio.gather(
-        target.run(python, [*argv, "--show-files", *named]),
-        target.read_json(python, [*argv, *options, *named]),
+
+    async def included() -> list[str]:
+        if listed:
+            return named
+        if (listing := await target.run(python, [*argv, "--show-files", *named])).returncode:
+            raise target.failure("ruff", listing)
+        return listing.stdout.split("\n")[:-1]
+
+    names, items = await asyncio.gather(
+        included(), target.read_json(python, [*argv, *options, *named])
     )
-    if listing.returncode:
-        raise target.failure("ruff", listing)
-    covered: dict[str, list[dict[str, Any]]] = {line: [] for line in listing.stdout.splitlines()}
+    covered: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
     for item in items:
         covered.setdefault(item["filename"], []).append(item)
     found: dict[str, list[Diagnostic]] = await in_thread(
@@ -115,21 +123,20 @@ def _settings(target: Target) -> dict[str, Any] | None:
     table: dict[str, Any] | None = None
     for folder in upward(target.project.root, target.scope.workspace.root):
         own = [folder / name for name in (".ruff.toml", "ruff.toml") if (folder / name).is_file()]
-        shared = read_toml(folder / "pyproject.toml").get("tool", {}).get("ruff")
+        shared = setting(read_toml(folder / "pyproject.toml"), dict, "tool", "ruff")
         if (table := read_toml(own[0]) if own else shared) is not None:
             break
     return table
 
 
 def _has_settings(target: Target) -> bool:
-    paths = target.scope.files.tree.files
-    return _settings(target) is not None or any(path.endswith("ruff.toml") for path in paths)
+    return _settings(target) is not None or bool(target.scope.files.layout.ending("ruff.toml"))
 
 
 def _ignored(target: Target) -> list[str]:
     """`--select` overrides the rules that a project ignores, so we name those again."""
     table, rules = _settings(target), list(_NOISE)
-    for part in (table, table.get("lint", {})) if table else ():
-        named = map(str, [*part.get("ignore", ()), *part.get("extend-ignore", ())])
+    for keys in product(((), ("lint",)), ("ignore", "extend-ignore")) if table else ():
+        named = map(str, setting(table, list, *keys[0], keys[1]) or ())
         rules += (rule for rule in named if re.fullmatch(r"S\d+|[a-z][a-z0-9-]+", rule))
     return rules

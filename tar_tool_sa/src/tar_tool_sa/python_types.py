@@ -11,7 +11,7 @@ from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Diagnostic, Report, Severity, Uncovered
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.servers import Servers
-from tar_toolkit.servers.ty import Ty, ty_launch, ty_settings
+from tar_toolkit.servers.ty import Ty, setting, ty_launch, ty_settings
 from tar_toolkit.toolchains import Python, Toolchains
 from tarloop import CannotCheck
 
@@ -57,7 +57,7 @@ def _seen_by_ty(target: Target) -> list[str]:
     workspace = target.scope.workspace
     root, settings = ty_settings(target.project, workspace.root)
     start = len(str(root)) - len(str(workspace.root))
-    include, exclude = (settings.get("src", {}).get(key) for key in ("include", "exclude"))
+    include, exclude = (setting(settings, list, "src", key) for key in ("include", "exclude"))
     suspect = re.compile("|".join(map(re.escape, _TY_EXCLUDES))).search
     included = _anchored(["**"] if include is None else include)
     excluded = _anchored([*(f"**/{name}/" for name in _TY_EXCLUDES), *(exclude or ())])

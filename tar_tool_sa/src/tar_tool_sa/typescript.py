@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tar_toolkit.checking.installed import Installed
 from tar_toolkit.checking.scope import Scope, Target, combined
 from tar_toolkit.checking.sources import JAVASCRIPT, SUFFIXES, Files
 from tar_toolkit.diagnostics import Check, Diagnostic, Report, Severity, Uncovered
@@ -14,7 +15,7 @@ from tar_toolkit.toolchains import Node, Toolchains
 from tar_toolkit.toolchains.base import upward
 from tar_toolkit.typescript.projects import compile_projects
 from tar_toolkit.workspace import Changes
-from tarloop import CannotCheck, Context
+from tarloop import CannotCheck, Context, in_thread
 
 _FILES_PER_RUN = 1_000
 _OTHER_LANGUAGES = SUFFIXES["python"] + SUFFIXES["go"]
@@ -32,6 +33,11 @@ class _Memory:
 
     def __init__(self, ctx: Context) -> None:
         self.reports: dict[str, tuple[object, Files, Report]] = {}
+        self.installed: dict[str, Installed] = {}
+
+    def close(self) -> None:
+        for installed in self.installed.values():
+            installed.close()
 
 
 async def analyse(scope: Scope, checks: Sequence[Check]) -> Report:
@@ -63,13 +69,21 @@ async def _lint(target: Target, checks: Sequence[Check]) -> Report:
     scope = target.scope
     node = await scope.ctx.service(Toolchains).node(target.project)
     memory, key = scope.ctx.service(_Memory), (target.files, checks, node.fingerprint())
-    if (known := memory.reports.get(target.project.name)) and known[0] == key:
+    name = target.project.name
+    if (known := memory.reports.get(name)) and known[0] == key:
         changes = Changes.between(known[1].stamps, scope.files.stamps)
+        # Only where the report could be used again is it worth watching the packages.
         if all(path.endswith(_OTHER_LANGUAGES) for path in changes.paths):
-            return known[2]
+            installed = memory.installed.get(name)
+            if not node.modules or (installed and not await in_thread(installed.changed)):
+                return known[2]
+            memory.reports.pop(name, None)
+            if installed:
+                installed.close()
+            memory.installed[name] = await in_thread(lambda: Installed(node.modules))
     report = await _run_linter(target, node, checks)
     if all(row.state == "ran" for row in report.checks):
-        memory.reports[target.project.name] = key, scope.files, report
+        memory.reports[name] = key, scope.files, report
     return report
 
 

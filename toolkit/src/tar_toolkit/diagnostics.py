@@ -144,7 +144,11 @@ def new_diagnostics(old: Sequence[Diagnostic], now: Sequence[Diagnostic]) -> lis
     A finding stays old when its line moves, also to another file. It stays old when its line is
     reworded a little, unless it is about security: `eval(a)` does not excuse `eval(b)`.
     """
-    # Most findings are on both sides, and counting drops those quickly.
+    # Most findings are on both sides, often as the very same object. Those are dropped quickly.
+    ids = dict(zip(map(id, old), old, strict=True)), dict(zip(map(id, now), now, strict=True))
+    if (len(ids[0]), len(ids[1])) == (len(old), len(now)):
+        old = [found for key, found in ids[0].items() if key not in ids[1]]
+        now = [found for key, found in ids[1].items() if key not in ids[0]]
     before, after = list(map(_in_place, old)), list(map(_in_place, now))
     uneven = {place for place, _ in Counter(before).items() ^ Counter(after).items()}
     old = list(compress(old, map(uneven.__contains__, before)))

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,13 +22,15 @@ from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from .opened import Opened
-from .sources import SUFFIXES, TYPESCRIPT, Files, Sources
+from .sources import MAX_PYTHON_BYTES, SUFFIXES, TYPESCRIPT, Files, Sources
 
 MAX_REPORT = 512 << 20
 SYNTAX_ONLY = "syntax only"
 _MANIFESTS = ("tsconfig.json", "jsconfig.json", "package.json", "go.mod", "pyproject.toml")
 _COMPILED = {"typescript": TYPESCRIPT, "go": SUFFIXES["go"]}
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts", ".test-d.ts")  # Plain JavaScript has these too.
+_SOURCES = sum(SUFFIXES.values(), ())
+_EXCLUDED = "excluded by the setting checks.exclude"
 _PROJECTS_AT_ONCE = 4
 
 
@@ -189,9 +191,12 @@ class Scope:
     def targets(self, language: Language) -> list[Target]:
         """Every project in this language, or none if the call is about no such file."""
         suffixes, tree = SUFFIXES[language], self.files.tree
-        paths = [path for path in tree.files if path.endswith(suffixes)]
-        hidden = (self.named & self.files.stamps.keys()) - tree.files.keys()
-        paths += sorted(path for path in hidden if path.endswith(suffixes))
+        hidden = (p for p in self.named if p in self.files.stamps and p not in tree.files)
+        paths = self.files.layout.ending(*suffixes) + sorted(
+            p for p in hidden if p.endswith(suffixes)
+        )
+        if language == "python" and (vast := self._too_large):
+            paths = [path for path in paths if path not in vast]
         groups = self.ctx.service(_Owners).group(language, paths) if paths else {}
         everything = self.whole and not self.settings.exclude
         targets = [
@@ -200,16 +205,28 @@ class Scope:
         ]
         return targets if any(target.files for target in targets) else []
 
+    @cached_property
+    def _too_large(self) -> set[str]:
+        stamps, suffixes = self.files.stamps, SUFFIXES["python"]
+        named = (path for path in self.named if path in stamps and path.endswith(suffixes))
+        paths = (*self.files.layout.ending(*suffixes), *named)
+        return {path for path in paths if stamps[path].size > MAX_PYTHON_BYTES}
+
     def strays(self) -> Iterable[tuple[str, str]]:
         """What the call is about but no language takes, with the reason."""
         for path in sorted(self.named):
-            if not path.endswith(sum(SUFFIXES.values(), ())):
+            if not path.endswith(_SOURCES):
                 yield path, "not Python, TypeScript, JavaScript or Go"
             elif path not in self.files.stamps:
                 yield path, "part of an installed package or an ignored, hidden folder"
+        for path in sorted(filter(self.holds, self._too_large)):
+            yield path, f"over the limit of {MAX_PYTHON_BYTES >> 20} MB"
+        for path in self.files.layout.ending(*_SOURCES) if self.settings.exclude else ():
+            if (self.whole or path.startswith(self._folders)) and self.excludes(path):
+                yield path, _EXCLUDED
         for link in sorted(filter(self.holds, self.files.tree.links)):
             real = self.workspace.relative(os.path.realpath(self.workspace.root / link))
-            if link.endswith(sum(SUFFIXES.values(), ())) and real not in self.files.tree.files:
+            if link.endswith(_SOURCES) and real not in self.files.tree.files:
                 yield link, "a link to a file that is missing, ignored or outside the workspace"
         for folder in sorted(filter(self.holds, self.files.tree.unreadable)):
             yield folder, "a folder that cannot be read"
@@ -239,11 +256,12 @@ class Scope:
         Those are the named ones, the edited ones, and all in a language of which none was covered.
         """
         opened = self._opened
-        paths = {file.path for file in report.uncovered}
+        uncovered = [file for file in report.uncovered if file.reason != _EXCLUDED]
+        paths = {file.path for file in uncovered}
         ran = {(r.check, r.language) for r in report.checks if r.files and r.checker != SYNTAX_ONLY}
         alone = {
             file.path
-            for file in report.uncovered
+            for file in uncovered
             for language, suffixes in _COMPILED.items()
             if file.path.endswith(suffixes) and (file.check, language) not in ran
             if not file.path.endswith(_DECLARATIONS)

@@ -5,7 +5,6 @@ import stat
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from time import time_ns
 
 from tar_toolkit.workspace import Stamp, Tree, Workspace
@@ -16,6 +15,8 @@ from tarloop import Context, in_thread
 TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
 JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
 SUFFIXES = {"python": (".py", ".pyi"), "node": TYPESCRIPT + JAVASCRIPT, "go": (".go",)}
+MAX_PYTHON_BYTES = 8 << 20
+"""Python's compiler and ty each take about a hundred times a file's size in memory."""
 _INPUTS = (*sum(SUFFIXES.values(), ()), ".toml", "package.json", "go.mod", "go.sum", "go.work")
 
 Stamps = Mapping[str, Stamp]
@@ -32,11 +33,28 @@ class Files:
     """Those, and every visible file."""
     number: int
     """Higher for a later state."""
+    layout: "Layout"
+    """The same object for as long as no file comes or goes, and no TOML file changes."""
 
-    @cached_property
-    def layout(self) -> object:
-        """Equal for as long as no file comes or goes, and no TOML file changes."""
-        return {path: path.endswith(".toml") and stamp for path, stamp in self.stamps.items()}
+
+class Layout:
+    def __init__(self, tree: Tree, stamps: Stamps) -> None:
+        self._visible, self._all = tree.files.keys(), stamps.keys()
+        self._settings = {path: stamp for path, stamp in stamps.items() if path.endswith(".toml")}
+        self._ending: dict[tuple[str, ...], list[str]] = {}
+
+    def fits(self, tree: Tree, stamps: Stamps) -> bool:
+        return (
+            self._visible == tree.files.keys()
+            and (len(self._all) == len(self._visible) == len(stamps) or self._all == stamps.keys())
+            and all(stamps[path] == stamp for path, stamp in self._settings.items())
+        )
+
+    def ending(self, *endings: str) -> list[str]:
+        """The visible files whose paths end so. The list is shared."""
+        if endings not in self._ending:
+            self._ending[endings] = [path for path in self._visible if path.endswith(endings)]
+        return self._ending[endings]
 
 
 class Sources:
@@ -68,7 +86,12 @@ class Sources:
                     others[path] = stamp_of(real, status, old, now)
             if not last or last.tree is not tree or last.others != others:
                 stamps = {**tree.files, **others} if others else tree.files
-                last = self._last = Files(tree, others, stamps, last.number + 1 if last else 0)
+                layout = (
+                    last.layout if last and last.layout.fits(tree, stamps) else Layout(tree, stamps)
+                )
+                last = self._last = Files(
+                    tree, others, stamps, last.number + 1 if last else 0, layout
+                )
             return last
 
     def _others(self, tree: Tree, now: int) -> Iterator[str]:

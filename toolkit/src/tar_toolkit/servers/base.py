@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import unquote_to_bytes
 
+from tar_toolkit.checking.installed import Installed
 from tar_toolkit.checking.sources import Files
 from tar_toolkit.sandbox import Process
 from tar_toolkit.workspace import Changes, Workspace
@@ -36,6 +37,8 @@ class Launch:
     readable: tuple[Path, ...]
     fingerprint: str
     options: Mapping[str, Any] = field(default_factory=dict)
+    watched: tuple[Path, ...] = ()
+    """Folders of code that the workspace's scan does not cover. An edit there replaces it."""
 
 
 class Server:
@@ -49,6 +52,7 @@ class Server:
         """The files as the server last heard of them."""
         self.connection = Connection(launch.name, process, self.answer)
         self.request = self.connection.request
+        self.installed: Installed | None = None
 
     def is_outdated(self, changes: Changes, now: Files) -> bool:
         return any(path.rpartition("/")[2] in self.settings_files for path in changes.paths)
@@ -61,6 +65,11 @@ class Server:
 
     def answer(self, method: str, params: Any) -> Any:
         return None
+
+    async def aclose(self) -> None:
+        if self.installed:
+            self.installed.close()
+        await self.connection.aclose()
 
 
 class LanguageServer(Server):

@@ -7,11 +7,12 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar, cast
 
+from tar_toolkit.checking.installed import Installed
 from tar_toolkit.checking.sources import Files, Sources
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Project
 from tar_toolkit.workspace import Changes, Workspace
-from tarloop import Context
+from tarloop import Context, in_thread
 
 from .base import LanguageServer, Launch, Server
 from .rpc import Refused, ServerDied
@@ -77,8 +78,10 @@ class Servers:
                 files = files or await self._ctx.service(Sources).current()
                 if not server or not await self._bring_up_to_date(server, launch, files):
                     if server:
-                        await server.connection.aclose()
+                        await server.aclose()
                     server = await self._spawn(kind, launch)
+                    if launch.watched and not self._ctx.toolbox.one_shot:
+                        server.installed = await in_thread(lambda: Installed(launch.watched))
                     await server.start()
                 try:
                     yield cast(S, server)
@@ -90,12 +93,14 @@ class Servers:
                 if server and sound:
                     self._idle[key] = server
                 elif server:
-                    await server.connection.aclose()
+                    await server.aclose()
         while len(self._idle) > MAX_IDLE:
-            await self._idle.pop(next(iter(self._idle))).connection.aclose()
+            await self._idle.pop(next(iter(self._idle))).aclose()
 
     async def _bring_up_to_date(self, server: Server, launch: Launch, now: Files) -> bool:
         if server.launch != launch or not await server.connection.usable():
+            return False
+        if server.installed and await in_thread(server.installed.changed):
             return False
         before = server.files
         now = now if now.number > before.number else before
@@ -111,8 +116,12 @@ class Servers:
         process = await self._sandbox.spawn(
             launch.argv, cwd=launch.root, env=launch.env, readable=launch.readable, read_only=True
         )
-        return kind(self._ctx.service(Workspace), launch, process, files)
+        server = kind(self._ctx.service(Workspace), launch, process, files)
+        # Half of a call's time, so that the call can still say which check is missing.
+        limits = self._sandbox.settings.timeout_s, self._ctx.settings.tool_timeout_s / 2
+        server.connection.timeout_s = min(limits)
+        return server
 
     async def aclose(self) -> None:
         idle, self._idle = self._idle, {}
-        await asyncio.gather(*(server.connection.aclose() for server in idle.values()))
+        await asyncio.gather(*(server.aclose() for server in idle.values()))

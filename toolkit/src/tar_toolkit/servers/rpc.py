@@ -32,6 +32,8 @@ class Connection:
     def __init__(self, name: str, process: Process, answer: Callable[[str, Any], Any]) -> None:
         self.name = name
         self.process = process
+        self.timeout_s: float | None = None
+        """How long a request may wait for its answer."""
         self._answer = answer
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[dict[str, Any] | None]] = {}
@@ -49,7 +51,12 @@ class Connection:
             self._waiting[number] = waiting = asyncio.get_running_loop().create_future()
             try:
                 self._send({"id": number, "method": method, "params": params})
-                reply = await waiting
+                reply = await asyncio.wait_for(waiting, self.timeout_s)
+            except TimeoutError:
+                raise CannotCheck(
+                    f"{self.name} gave no answer in {self.timeout_s:g} s, and was ended. "
+                    "The next call starts it again."
+                ) from None
             finally:
                 del self._waiting[number]
         if reply is None:

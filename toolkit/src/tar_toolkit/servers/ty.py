@@ -1,21 +1,26 @@
 """ty, the type checker and language server for Python."""
 
+import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from tar_toolkit.checking.scope import workspace_source
-from tar_toolkit.checking.sources import SUFFIXES
+from tar_toolkit.checking.sources import MAX_PYTHON_BYTES, SUFFIXES, Files
 from tar_toolkit.diagnostics import Diagnostic, Severity
+from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Project, Toolchains, own_program
 from tar_toolkit.toolchains.base import small_text, upward
+from tar_toolkit.workspace import Changes, Workspace
+from tar_toolkit.workspace.secrets import INSTALLED
 from tarloop import CannotCheck, Context, in_thread
 
 from .base import LanguageServer, Launch
 
+T = TypeVar("T")
 _SEVERITIES: dict[int, Severity] = {1: "error", 2: "warning", 3: "info"}  # 4 is an editor's hint.
 # ty holds back its answer for as long as no file's result differs from the one that we name.
 _NEVER_CURRENT = {"uri": "file:///nonexistent/tarloop.py", "value": "0"}
@@ -24,8 +29,21 @@ _NEVER_CURRENT = {"uri": "file:///nonexistent/tarloop.py", "value": "0"}
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(small_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise CannotCheck(f"{path.name} is not valid TOML: {error}.") from None
+
+
+def setting(table: Any, kind: type[T], *keys: str) -> T | None:
+    """The value under these keys of a settings file, if there is one."""
+    for depth, key in enumerate(keys, 1):
+        if (table := table.get(key)) is None:
+            return None
+        if not isinstance(table, wanted := kind if depth == len(keys) else dict):
+            name = {dict: "table", str: "string"}.get(wanted, wanted.__name__)
+            raise CannotCheck(
+                f"In the project's settings, {'.'.join(keys[:depth])} must be a {name}."
+            )
+    return cast(T, table)
 
 
 def ty_settings(project: Project, workspace: Path) -> tuple[Path, dict[str, Any]]:
@@ -33,18 +51,44 @@ def ty_settings(project: Project, workspace: Path) -> tuple[Path, dict[str, Any]
     for folder in upward(project.root, workspace):
         if (folder / "ty.toml").is_file():
             return folder, read_toml(folder / "ty.toml")
-        if (table := read_toml(folder / "pyproject.toml").get("tool", {}).get("ty")) is not None:
+        if (table := setting(read_toml(folder / "pyproject.toml"), dict, "tool", "ty")) is not None:
             return folder, table
     return project.root, {}
 
 
 async def ty_launch(ctx: Context, project: Project) -> Launch:
     python = await ctx.service(Toolchains).python(project)
-    root = ty_settings(project, ctx.workspace)[0]
+    root, settings = ty_settings(project, ctx.workspace)
     options = {"python": str(python.executable)}
     argv = (own_program("ty"), "server")
     readable = (*python.folders, *python.site_packages)
-    return Launch("ty", root, argv, python.env, readable, python.fingerprint(), options)
+    editables = ctx.service(Sandbox).import_roots.get(str(python.executable.parent), ())
+    paths = (root / os.path.expanduser(path) for path in (*editables, *_search_paths(settings)))
+    workspace = ctx.service(Workspace)
+    aside = (path for path in map(os.path.realpath, paths) if not _is_scanned(path, workspace))
+    watched = (*python.site_packages, *map(Path, aside))
+    return Launch("ty", root, argv, python.env, readable, python.fingerprint(), options, watched)
+
+
+def _search_paths(settings: dict[str, Any]) -> list[str]:
+    named = (setting(settings, list, "environment", key) or () for key in ("root", "extra-paths"))
+    typeshed = setting(settings, str, "environment", "typeshed")
+    return [str(path) for paths in named for path in paths] + ([typeshed] if typeshed else [])
+
+
+def _is_scanned(path: str, workspace: Workspace) -> bool:
+    top = next(
+        (p for p in (workspace.root, workspace.origin) if Path(path).is_relative_to(p)), None
+    )
+    return bool(top) and not any(
+        part.startswith(".") or part in INSTALLED
+        for part in Path(path).relative_to(top or "").parts
+    )
+
+
+def _vast(files: Files, paths: Iterable[str]) -> list[str]:
+    sources = (path for path in paths if path.endswith(Ty.suffixes) and path in files.stamps)
+    return [path for path in sources if files.stamps[path].size > MAX_PYTHON_BYTES]
 
 
 class Ty(LanguageServer):
@@ -54,14 +98,20 @@ class Ty(LanguageServer):
     def options(self) -> Mapping[str, Any]:
         # We know what is ignored. By its own reading, ty would pass over tracked files in silence.
         base = self.workspace.root
+        folders = [path for path in self.files.tree.left_out if not path.endswith("__pycache__")]
         ignored = [
-            re.sub(r"([^\w/.-])", r"\\\1", f"./{(base / folder).relative_to(self.launch.root)}/")
-            for folder in sorted(self.files.tree.left_out)
-            if not folder.endswith("__pycache__") and self.launch.root in (base / folder).parents
+            re.sub(r"([^\w/.-])", r"\\\1", f"./{(base / path).relative_to(self.launch.root)}{end}")
+            for paths, end in ((folders, "/"), (_vast(self.files, self.files.stamps), ""))
+            for path in sorted(paths)
+            if self.launch.root in (base / path).parents
         ]
         source = {"respect-ignore-files": False, "exclude": ignored}
         configuration = {"environment": self.launch.options, "src": source}
         return {"diagnosticMode": "workspace", "logLevel": "error", "configuration": configuration}
+
+    def is_outdated(self, changes: Changes, now: Files) -> bool:
+        paths = changes.paths
+        return super().is_outdated(changes, now) or _vast(self.files, paths) != _vast(now, paths)
 
     @cached_property
     def _results(self) -> dict[str, tuple[str, str, object, list[Diagnostic]]]:

@@ -91,7 +91,7 @@ async def compile_projects(scope: Scope, check: Check) -> Compiled:
 
 
 def _configs(scope: Scope) -> list[Path]:
-    paths = (path for path in scope.files.tree.files if path.endswith(_CONFIGS))
+    paths = scope.files.layout.ending(*_CONFIGS)
     found = (scope.workspace.root / path for path in paths if not scope.excludes(path))
     return sorted(
         (path for path in found if path.name in _CONFIGS), key=lambda p: (len(p.parts), p)

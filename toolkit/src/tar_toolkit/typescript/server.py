@@ -114,7 +114,9 @@ class Tsc(Server):
             for name in names
             if name.startswith(base) and "/node_modules/" not in name[len(base) - 1 :]
         }
-        unlisted |= {os.path.dirname(name) for name in unlisted & own}
+        # A file that comes beside one of those, or its package's manifest, may change what it is.
+        folders = {os.path.dirname(name) for name in unlisted}
+        unlisted |= {path for folder in folders for path in (folder, f"{folder}/package.json")}
         self._unlisted = {name: stamp(name) for name in unlisted}
         await in_thread(lambda: self._read(own - self._reach.keys()))
 

@@ -1,0 +1,65 @@
+"""Notices an edit to code that a checker reads and no scan of the workspace covers."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tar_toolkit.toolchains.base import stamp
+from tar_toolkit.workspace.watcher import Watcher
+
+
+def _matters(name: str) -> bool:
+    return name != "__pycache__" and not name.startswith(".")
+
+
+class Installed:
+    """Folders such as site-packages, as they were when this was made. Its methods block."""
+
+    def __init__(self, roots: Iterable[Path]) -> None:
+        self._roots = [root for root in roots if root.is_dir()]
+        self._watchers: list[Watcher] = []
+        self._stamps: object = None
+        self._changed = False
+        try:
+            for root in self._roots:
+                self._watchers.append(watcher := Watcher(root.resolve()))
+                watcher.watch(os.path.realpath(root), "")
+                for folder in _folders(root):
+                    watcher.watch(os.path.realpath(folder), "")
+        except OSError:
+            self.close()
+            self._stamps = self._stamped()
+
+    def _stamped(self) -> object:
+        folders = (path for root in self._roots for path in (root, *_folders(root)))
+        return hash(
+            frozenset((e.path, stamp(e.path)) for f in folders for e in _entries(f) if e.is_file())
+        )
+
+    def changed(self) -> bool:
+        if self._stamps is not None:
+            return self._stamps != self._stamped()
+        for watcher in self._watchers:
+            events = watcher.drain()
+            self._changed |= events is None or any(map(_matters, events.get("", ())))
+        return self._changed
+
+    def close(self) -> None:
+        while self._watchers:
+            self._watchers.pop().close()
+
+
+def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry for entry in entries if _matters(entry.name)]
+    except OSError:
+        return []
+
+
+def _folders(root: Path) -> Iterator[str]:
+    """Those below it. A package that is a link is followed, and no link inside one."""
+    waiting = [entry.path for entry in _entries(root) if os.path.isdir(entry)]
+    while waiting:
+        yield (folder := waiting.pop())
+        waiting += (e.path for e in _entries(folder) if e.is_dir(follow_symlinks=False))
