@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import tree_sitter
+from capped import capped
 
 from tarloop import Toolbox
 
@@ -80,6 +81,28 @@ async def test_a_cache_that_cannot_be_written_costs_no_answer(once, write, cache
     cache.mkdir()
     (cache / "cs").write_text("not a folder")
     assert (await once("total")).data["total"] == 1
+
+
+async def test_the_index_of_a_workspace_long_unused_is_dropped(once, write, cache):
+    for name in "old", "recent":
+        (cache / "cs" / name).mkdir(parents=True)
+    os.utime(cache / "cs/old", (0, 0))
+    write({"a.py": "def total(): ...\n"})
+    await once("total")
+    assert (cache / "cs/recent").exists() and not (cache / "cs/old").exists()
+
+
+def test_a_full_disk_costs_no_answer_and_leaves_no_draft(write, workspace, cache):
+    write({"a.py": "def total(): ...\n"})
+    script = """
+        import asyncio, sys, tarloop
+        sys.dont_write_bytecode = True
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+        box = tarloop.Toolbox(sys.argv[1], tools=["cs"], cache_dir=sys.argv[2])
+        print(asyncio.run(box.call("cs", {"query": "total", "mode": "def"})).text)
+    """
+    assert "a.py:1:5" in capped(script, workspace, cache)
+    assert not entries(cache)
 
 
 async def test_processes_and_calls_share_one_index(cs, write, workspace, cache):

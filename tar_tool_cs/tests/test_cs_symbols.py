@@ -140,6 +140,43 @@ async def test_patterns_agree_with_ast_grep_on_whole_files(cs, write, places, la
     assert matched > 100
 
 
+ODD_LAYOUT = '''\
+"""f(0) in a docstring, with ' and # and (."""
+@f(1)
+# A comment with f(0).
+@g
+class A:
+    x = [f(2),
+# Left.
+  f(3)]; y = f(4)
+  # Between.
+    def b(self): return \\
+f(5)
+if a:
+\tf(6)
+elif f(7): pass
+else:
+\tmatch f(8):
+\t\tcase 1 if f(9):
+\t\t\tcase = f(10)
+match = f(11), "\\"", '#', f(12)
+'''
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["", "\f\n", "\fx = 1\n", "x = " + "(" * 20 + ")" * 20, 'f"""{"""\nf(0)\n"""}"""\n', "'"],
+)
+async def test_a_pattern_is_found_however_python_is_laid_out(cs, write, ending):
+    write({"a.py": ODD_LAYOUT + ending})
+    lines = (ODD_LAYOUT + ending).split("\n")
+    found = (await cs("f($A)", "ast")).data["matches"]
+    calls = [lines[each["line"] - 1][each["column"] - 1 :].partition(")")[0] for each in found]
+    assert calls == [f"f({number}" for number in range(1, 13)]
+    for pattern, line in ("elif $A: $$$", 14), ("case $A if $B: $$$", 17), ("if a: $$$", 12):
+        assert [each["line"] for each in (await cs(pattern, "ast")).data["matches"]] == [line]
+
+
 async def test_an_outline(cs, write):
     write(PROJECT)
     expected = (

@@ -69,15 +69,16 @@ async def test_what_is_left_out_is_told_and_secrets_stay_hidden(cs, write, works
     [
         ("utf-8", "\r\n"),
         ("utf-8-sig", "\n"),
-        ("latin-1", "\r\n"),
+        ("cp1252", "\r\n"),
         ("utf-16", "\r\n"),
         ("utf-8", "\r"),
     ],
 )
 async def test_files_as_people_save_them(cs, write, places, encoding, ending):
-    source = "née = 'é'; café = f(1)\n\f\ndef top():\n    return 'é', f(café)\n"
+    source = "née = '€'; café = f(1)\n\f\ndef top():\n    return 'é', f(café)\n"
     write({"a.py": source.replace("\n", ending).encode(encoding)})
     assert places(await cs("café")) == ["a.py:1:12", "a.py:4:19"]
+    assert places(await cs("€")) == ["a.py:1:8"]
     assert places(await cs("café", "refs")) == ["a.py:1:12", "a.py:4:19"]
     assert places(await cs("café", "def")) == ["a.py:1:12"]
     assert places(await cs(r"^n\w+|\bcafé\)$", "regex")) == ["a.py:1:1", "a.py:4:19"]
@@ -157,6 +158,7 @@ def test_the_schema_is_short_and_the_tool_only_reads(workspace):
 
 ATOMS = ["a", "b", "ab", "A", "é", r"\.", r"\(", ".", r"\s", r"\w", r"\W", "[ab]", "[^a]"]
 ATOMS += [r"\b", "^", "$", "(?!a)", r"(?<!\s)", r"(?!\s)", r"\Z", "(?i:b)"]
+ATOMS += ["[é-ü]", "[^é]", "É", r"[^\W]", "(?:.{2})", "(?:[ab]{2,3})", r"\S"]
 
 
 def random_regex(chance, depth=0):
@@ -205,6 +207,34 @@ async def test_text_and_regex_agree_with_a_plain_search_as_files_change(
             result = await cs(query, mode, limit=1_000)
             assert sorted(places(result)) == sorted(expected), query
             assert result.data["total"] == len(expected)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "lines"),
+    [
+        (r"(?i)^kiss$", [1]),
+        (r"\p{Lu}\p{Ll}{3}\b", [2]),
+        (r"^[[:alpha:]]+ \d\d$", [2]),
+        (r"(?:Zoeys){e<=2}", [2]),
+        (r"(?x) -- dry \- run  # An option.", [3]),
+        (r"--dry-run && (\w)\1", [3]),
+        (r"^$", [4]),
+        (r"^.{300}$", [5]),
+        ("x" * 299 + "y", [5]),
+        (r"^\s*\n^x", [4]),
+    ],
+)
+async def test_syntax_beyond_the_quick_engine_loses_no_line(cs, write, pattern, lines):
+    write({"a.txt": f"\u212aIS\u017f\nZoëy \u0664\u0662\n--dry-run && aa\n\n{'x' * 299}y\n"})
+    assert [match["line"] for match in (await cs(pattern, "regex")).data["matches"]] == lines
+
+
+async def test_odd_paths(cs, write):
+    write({"-a b/[é]/x.py": "total", "cafe\u0301.py": "total", "nul.js": "total('\0')"})
+    assert (await cs("total", path="-a b/[é]")).data["total"] == 1
+    assert (await cs("café", "files")).data["total"] == 1
+    assert "1 binary (nul.js)" in (await cs("total")).text
+    assert "\x1b" not in (await cs("\x1b[2J")).text
 
 
 async def test_the_copy_that_pip_leaves_in_build_comes_last(cs, write):

@@ -110,6 +110,18 @@ def test_javascript():
     assert listed(source, "javascript") == "class A, field A.b, method A.#c, function d, function e"
 
 
+def test_parameter_properties_are_fields():
+    source = b"class A { constructor(private b: B, readonly c = 1, d: D) {} e(f: F) {} }"
+    assert listed(source, "typescript") == (
+        "class A, method A.constructor, field A.b, field A.c, method A.e"
+    )
+
+
+def test_an_expression_with_a_name_of_its_own():
+    source = b"on(function a() {}); var b = function b() {}; const C = class D { e() {} }"
+    assert listed(source, "javascript") == "function a, function b, class C, class C.D, method C.e"
+
+
 def test_go():
     assert listed(GO, "go") == (
         "constant Limit, variable a, variable b, struct Shop, field Shop.Size, field Shop.Age, "

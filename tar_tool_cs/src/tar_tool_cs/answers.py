@@ -57,7 +57,7 @@ def count(number: int, noun: str) -> str:
 
 
 def quote(query: str) -> str:
-    return f"`{query if len(query) <= 80 else query[:80] + '...'}`".replace("\n", "\\n")
+    return printable(f"`{query if len(query) <= 80 else query[:80] + '...'}`").replace("\n", "\\n")
 
 
 def excerpt(line: str, column: int) -> str:

@@ -11,11 +11,11 @@ from tar_toolkit.workspace.tree import read_regular
 from tarloop import ToolError
 
 MAX_BYTES = 8 << 20
-_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+_AS_WINDOWS = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(0x80, 0x100)}
 
 
 def as_utf8(raw: bytes) -> bytes | None:
-    """With the lines that `read` shows, and stray bytes as Latin-1. None for a binary file."""
+    """With the lines that `read` shows, and stray bytes as Windows-1252. None if binary."""
     if 0 in raw:
         if not raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return None
@@ -25,7 +25,7 @@ def as_utf8(raw: bytes) -> bytes | None:
         plain = text.Document.of(raw, "").plain
         return plain.encode()
     except UnicodeEncodeError:
-        return plain.translate(_AS_LATIN_1).encode()
+        return plain.translate(_AS_WINDOWS).encode()
     except ToolError:
         return None
 

@@ -10,7 +10,7 @@ import regex
 
 from tarloop import ToolError
 
-from .answers import Answer, Hit, count, hits_at, quote, spread
+from .answers import Answer, count, hits_at, quote, spread
 from .scope import Scope
 from .sieve import Sieve
 from .text import defining, rank
@@ -93,9 +93,9 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
 def search(scope: Scope, query: str) -> Answer:
     expression = Expression(query)
     definition = (name := _NAME.fullmatch(query)) and defining(name[1].encode())
-    total, found, slow, deadline = 0, [], 0, time.monotonic() + _SECONDS_IN_ALL
+    total, found, slow, deadline = 0, [], 0, time.thread_time() + _SECONDS_IN_ALL
     for document, content in scope.containing(b""):
-        if slow == _MAX_SLOW_FILES or time.monotonic() > deadline:
+        if slow == _MAX_SLOW_FILES or time.thread_time() > deadline:
             slow = _MAX_SLOW_FILES
             scope.leave_out(document, "not reached")
             continue

@@ -2,12 +2,15 @@
 
 Each entry is one file: a checksum, then JSON. The checksum covers the JSON, the source that it
 came from and the parser's version, so a stale, torn or damaged entry is simply not there. Entries
-are put in place by a rename, and processes need no lock.
+are put in place by a rename, and processes need no lock. Those of a workspace that has had no new
+one for a month are dropped when another workspace gets its first.
 """
 
 import json
 import os
+import shutil
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -15,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 _FORMAT = 1
+_KEPT_SECONDS = 30 * 86_400
 _CHECKSUM = sha256().digest_size
 
 
@@ -38,13 +42,20 @@ class Index:
         body = json.dumps(value, separators=(",", ":")).encode()
         draft = entry.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         with suppress(OSError):  # A full or read-only cache only costs time.
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self._folder.exists():
+                self._begin()
             try:
                 draft.write_bytes(checksum(body) + body)
                 draft.replace(entry)
             finally:
                 draft.unlink(missing_ok=True)
         return value
+
+    def _begin(self) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for other in self._folder.parent.iterdir():
+            if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
 
 
 def _name(key: str) -> str:

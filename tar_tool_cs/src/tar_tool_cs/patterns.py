@@ -17,7 +17,10 @@ _BLOCK = re.compile(r"\{|:(?!=)")
 # What to put around a pattern so that it parses as what it looks like. Alone, Go reads `f(x)` as
 # a conversion, and a method or an `except` clause is no statement at all.
 _SURROUNDINGS = {
-    "python": [("", ""), ("try: pass\n", ""), ("", "\ndef f(): pass"), ("{", "}")],
+    "python": [
+        *(("", ""), ("try: pass\n", ""), ("", "\ndef f(): pass"), ("{", "}")),
+        *(("if 1: pass\n", ""), ("match 1:\n ", "")),
+    ],
     "go": [("func _() {\n", "\n}"), ("", "\n")],
 }
 _SCRIPT_SURROUNDINGS = [("", ""), ("class C {\n", "\n}"), ("try {} ", ""), ("({", "})")]

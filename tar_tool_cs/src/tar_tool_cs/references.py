@@ -3,10 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from tar_toolkit.definitions import Language, may_define, parse, parser, whole_word
+from tar_toolkit.definitions import Language, may_define, nodes_of, parse, whole_word
 from tarloop import CannotCheck
 
 from .answers import Answer, Hit, count, hits_at, quote, spread
@@ -15,15 +14,10 @@ from .ranking import tier
 from .scope import Scope
 from .symbols import advice_for, name_parts
 
-if TYPE_CHECKING:
-    from tree_sitter import Query
-
-_PROSE = {
-    "python": "comment string_content",
-    "go": "comment interpreted_string_literal raw_string_literal rune_literal",
-    "typescript": "comment string_fragment regex_pattern",
-}
-_JSX_PROSE = "comment string_fragment regex_pattern jsx_text"
+_PROSE = (
+    *("comment", "string_content", "string_fragment", "regex_pattern", "jsx_text"),
+    *("interpreted_string_literal", "raw_string_literal", "rune_literal"),
+)
 _NAME_CHARACTER = re.compile(r"[\w$]")
 
 
@@ -37,22 +31,10 @@ class Uses(NamedTuple):
     """Those that a language server was asked about, and could not tell."""
 
 
-@cache
-def _prose_query(language: Language) -> "Query":
-    from tree_sitter import Query
-
-    grammar = parser(language).language
-    assert grammar
-    kinds = " ".join(f"({kind})" for kind in _PROSE.get(language, _JSX_PROSE).split())
-    return Query(grammar, f"[{kinds}] @it")
-
-
 def _prose(content: bytes, language: Language) -> list[int]:
     """The offsets at which comments and strings start and end, in order."""
-    from tree_sitter import QueryCursor
-
-    found = QueryCursor(_prose_query(language)).captures(parse(content, language).root_node)
-    return sorted(edge for node in found.get("it", []) for edge in node.byte_range)
+    nodes = nodes_of(parse(content, language).root_node, language, _PROSE)
+    return sorted(edge for node in nodes for edge in node.byte_range)
 
 
 def _stands_alone(content: bytes, start: int, end: int) -> bool:
@@ -98,7 +80,8 @@ def _by_name(scope: Scope, name: str, owner: str) -> tuple[list[Uses], int]:
     in_prose, found = 0, []
     for document, content in scope.containing(name.encode()):
         spans = (match.span() for match in whole_word(name).finditer(content))
-        if not (starts := [start for start, end in spans if _stands_alone(content, start, end)]):
+        starts = [start for start, end in spans if _stands_alone(content, start, end)]
+        if not starts or not scope.can_parse(document, content):
             continue
         edges = scope.parsed(document, content, "prose", _prose)
         in_code = [start for start in starts if bisect_right(edges, start) % 2 == 0]

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from stringzilla import contains  # type: ignore[import-not-found, unused-ignore]
 
-from tar_toolkit.definitions import Definition, Language, definitions_with_nodes, parse, version
+from tar_toolkit.definitions import (
+    Definition,
+    Language,
+    definitions_with_nodes,
+    fully_read,
+    language_of,
+    parse,
+    version,
+)
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import ToolError, printable
 
@@ -20,6 +28,9 @@ from .index import Index
 if TYPE_CHECKING:
     from .resolving import Resolver
 
+MAX_MARKS = 1_000_000
+"""A syntax tree takes up to 400 bytes for each. Code has one in ten bytes, and data one in two."""
+_NOT_MARKS = bytes(set(range(256)) - set(b"()[]{},;.:=+-*/<>&|!?\n"))
 _MAX_NAMED_BYTES = 256 << 20
 _LANGUAGES = "Python, TypeScript, JavaScript and Go"
 
@@ -100,6 +111,12 @@ class Scope:
             if not needle or contains(content, needle):
                 yield document, content
 
+    def can_parse(self, document: Document, content: bytes) -> bool:
+        if len(content) > MAX_MARKS and len(content.translate(None, _NOT_MARKS)) > MAX_MARKS:
+            self.leave_out(document, f"with over {MAX_MARKS:,} punctuation marks to parse")
+            return False
+        return True
+
     def parsed(
         self,
         document: Document,
@@ -122,8 +139,10 @@ class Scope:
         return value
 
     def definitions(self, document: Document, content: bytes) -> list[Definition]:
-        has_error, rows = self.parsed(document, content, "definitions", _definitions)
-        if has_error:
+        if not self.can_parse(document, content):
+            return []
+        is_whole, rows = self.parsed(document, content, "definitions", _definitions)
+        if not is_whole:
             self._partly_read.add(document.path)
         return list(map(Definition._make, rows))
 
@@ -164,11 +183,11 @@ class Scope:
 def _definitions(content: bytes, language: Language) -> list[Any]:
     tree = parse(content, language)
     found = definitions_with_nodes(content, language, tree)
-    return [tree.root_node.has_error, [definition for definition, _ in found]]
+    return [fully_read(tree), [definition for definition, _ in found]]
 
 
 def _describe(reason: str, paths: set[str]) -> str:
-    if reason == "binary":
-        return f"{len(paths):,} binary"
-    named = sorted(paths, key=lambda path: (path.count("/"), path))[:2]
-    return f"{len(paths):,} {reason} ({', '.join(named)}{', ...' if len(paths) > 2 else ''})"
+    notable = list(filter(language_of, paths)) if reason == "binary" else paths
+    named = sorted(notable, key=lambda path: (path.count("/"), path))[:2]
+    more = ", ..." if len(paths) > len(named) else ""
+    return f"{len(paths):,} {reason}" + (f" ({', '.join(named)}{more})" if named else "")

@@ -54,7 +54,7 @@ class Sieve:
         return f"{lead}{loose}{'' if last == 'AT_END' else '.*'}$"
 
     def _sequence(self, sequence: Any, flags: int) -> str:
-        parts = []
+        parts: list[str] = []
         for code, value in sequence:
             if self._steps > _MAX_STEPS:
                 return "".join(parts) + self._anything()
@@ -89,7 +89,7 @@ class Sieve:
 
     def _repeat(self, least: int, inner: Any, flags: int) -> str:
         if len(inner) == 1 and inner[0][0].name in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
-            members, is_wide = self._set(*inner[0], flags)
+            members, is_wide = self._set(inner[0][0], inner[0][1], flags)
             self._steps += (least := min(least, _MAX_COUNT))
             beyond = r"\x80-\xf4" if is_wide else ""
             return f"[{members}{beyond}]{{{least},}}"

@@ -6,19 +6,15 @@ is in no statement inside the match, so the innermost statement around it holds 
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from tar_toolkit.definitions import Language, parse, parser, whole_word
+from tar_toolkit.definitions import Language, nodes_of, parse, whole_word
 
 from . import indentation
 
-if TYPE_CHECKING:
-    from tree_sitter import Query
-
-_HOLDERS = {"python": ("module", "block"), "go": ("source_file", "statement_list")}
+_HOLDERS = {"go": ("source_file", "statement_list")}
 _SCRIPT_HOLDERS = ("program", "statement_block")
-HOLDERS = {*_HOLDERS["python"], *_HOLDERS["go"], *_SCRIPT_HOLDERS}
+HOLDERS = {"module", "block", *_HOLDERS["go"], *_SCRIPT_HOLDERS}
 """The kinds of node whose children are statements."""
 
 
@@ -36,28 +32,16 @@ def comment_marks(language: Language) -> tuple[bytes, ...]:
     return (b"#",) if language == "python" else (b"//", b"/*")
 
 
-@cache
-def _query(language: Language) -> "Query":
-    from tree_sitter import Query
-
-    grammar = parser(language).language
-    assert grammar
-    holders = " ".join(f"({kind})" for kind in _HOLDERS.get(language, _SCRIPT_HOLDERS))
-    return Query(grammar, f"[{holders}] @it")
-
-
 def layout(content: bytes, language: Language) -> list[Any]:
     """Each statement's start, end and parent, or nothing if the file does not parse."""
     if language == "python":
         return indentation.layout(content)
-    from tree_sitter import QueryCursor
-
     root = parse(content, language).root_node
     if root.has_error:
         return []
     spans = sorted(
         node.byte_range
-        for holder in QueryCursor(_query(language)).captures(root).get("it", [])
+        for holder in nodes_of(root, language, _HOLDERS.get(language, _SCRIPT_HOLDERS))
         for node in holder.named_children
     )
     parents: list[int] = []

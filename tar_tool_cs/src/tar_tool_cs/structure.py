@@ -115,6 +115,8 @@ def _run(scope: Scope, words: list[str], matchers: dict[Language, _Matcher]) -> 
         language, source = document.language, (document.path, content)
         if language not in matchers or not all(whole_word(word).search(content) for word in words):
             continue
+        if not scope.can_parse(document, content):
+            continue
         matcher = matchers[language]
         anchors = matcher.pattern.anchors
         stored = language != "python"  # Whose layout is as quick to find as to store.

@@ -4,8 +4,8 @@ A source is UTF-8 bytes, with or without a BOM. Lines and columns count from 1, 
 characters. A grammar is imported when its first file is parsed.
 """
 
-from .finding import Definition, definitions, definitions_with_nodes, named
-from .parsing import SUFFIXES, Language, first_error, language_of, parse, parser, parses, version
+from .finding import Definition, definitions, definitions_with_nodes, fully_read, named
+from .parsing import SUFFIXES, Language, first_error, language_of, nodes_of, parse, parses, version
 from .screening import may_define, whole_word
 
 __all__ = [
@@ -15,11 +15,12 @@ __all__ = [
     "definitions",
     "definitions_with_nodes",
     "first_error",
+    "fully_read",
     "language_of",
     "may_define",
     "named",
+    "nodes_of",
     "parse",
-    "parser",
     "parses",
     "version",
     "whole_word",

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import go, python, typescript
-from .parsing import Language, Positions, grammar, parse
+from .parsing import Language, Positions, nodes_of, parse
 from .rules import FUNCTIONS, Named, Rule, Scope, text
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Query, Tree
+    from tree_sitter import Node, Tree
 
+MAX_DEPTH = 1_000
+"""Of the syntax tree. Finding a node's parent takes as long as the node is deep."""
 _MAX_SIGNATURE = 400
 _PADDING = re.compile(r"(?<=[(\[]) |,? (?=[)\]])")
 
@@ -54,10 +55,8 @@ def definitions_with_nodes(
     source: bytes, language: Language, tree: Tree | None = None
 ) -> Iterator[tuple[Definition, Node]]:
     """Each with its whole node, whose previous siblings are its comments."""
-    from tree_sitter import QueryCursor
-
     rules, root = _rules(language), (tree or parse(source, language)).root_node
-    nodes = QueryCursor(_query(language)).captures(root).get("it", [])
+    nodes = nodes_of(root, language, tuple(rules), MAX_DEPTH)
     nodes.sort(key=lambda node: (node.start_byte, -node.end_byte))
     enclosing = [(len(source) + 1, Scope(), False)]
     fields, positions = set(), Positions(source)
@@ -86,23 +85,25 @@ def definitions_with_nodes(
                 local and found.owner is None,
             )
             yield definition, found.whole
-            inner = Scope(qualified, found.kind, scope)
+            inner = Scope(qualified, found.kind, scope) if found.encloses else None
         # In Python, what is inside an assignment is only its other targets: `a = b = 1`.
         if inner and node.type != "assignment":
             enclosing.append((node.end_byte, inner, local or inner.kind in FUNCTIONS))
 
 
+def fully_read(tree: Tree) -> bool:
+    """False if definitions may be missed, for a syntax error or for nesting too deep."""
+    # On the way to any node past the limit are this many in a row that are over half as deep.
+    step, cursor = MAX_DEPTH // 2, tree.walk()
+    for index in range(0, tree.root_node.descendant_count, step):
+        cursor.goto_descendant(index)
+        if cursor.depth > step:
+            return False
+    return not tree.root_node.has_error
+
+
 def _rules(language: Language) -> dict[str, Rule]:
     return {"python": python.RULES, "go": go.RULES}.get(language, typescript.RULES)
-
-
-@cache
-def _query(language: Language) -> Query:
-    from tree_sitter import Query
-
-    known = grammar(language)
-    types = [f"({name})" for name in _rules(language) if known.id_for_node_kind(name, True)]
-    return Query(known, f"[{' '.join(types)}] @it")
 
 
 def _signature(source: bytes, found: Named) -> str:

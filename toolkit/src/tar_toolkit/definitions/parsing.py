@@ -6,6 +6,7 @@ import os
 import re
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -55,28 +56,45 @@ def grammar(language: Language) -> tree_sitter.Language:
 @cache
 def version(language: Language) -> str:
     """Changes whenever the definitions of the same bytes might: for the keys of a cache."""
-    from importlib import metadata
-    from zlib import crc32
-
     package = "typescript" if language == "tsx" else language
-    rules = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    parsers = (metadata.version(name) for name in ("tree_sitter", f"tree_sitter_{package}"))
-    return " ".join([language, *parsers, str(crc32(rules))])
-
-
-def parser(language: Language) -> tree_sitter.Parser:
-    """A new parser. They are cheap, and threads must not share one."""
-    import tree_sitter
-
-    return tree_sitter.Parser(grammar(language))
+    specs = map(find_spec, (__name__, "tree_sitter", f"tree_sitter_{package}"))
+    folders = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+    files = sorted(path for folder in folders for path in folder.glob("*.*"))
+    return (
+        f"{language} {folders} {[(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, files)]}"
+    )
 
 
 def parse(source: bytes, language: Language) -> tree_sitter.Tree:
-    tree = parser(language).parse(source)
+    import tree_sitter
+
+    parser = tree_sitter.Parser(grammar(language))  # It is cheap, and threads must not share one.
+    tree = parser.parse(source)
     if tree.root_node.has_error and language in ("typescript", "tsx"):
         plainer = _BEYOND_THE_GRAMMAR.sub(lambda found: found[1] + b" " * len(found[2]), source)
-        return tree if plainer == source else parser(language).parse(plainer)
+        return tree if plainer == source else parser.parse(plainer)
     return tree
+
+
+def nodes_of(
+    root: tree_sitter.Node, language: Language, kinds: tuple[str, ...], depth: int | None = None
+) -> list[tree_sitter.Node]:
+    """The nodes of these kinds, down to this depth, in no order."""
+    import tree_sitter
+
+    cursor = tree_sitter.QueryCursor(_query(language, kinds))
+    if depth:
+        cursor.set_max_start_depth(depth)
+    return cursor.captures(root).get("it", [])
+
+
+@cache
+def _query(language: Language, kinds: tuple[str, ...]) -> tree_sitter.Query:
+    import tree_sitter
+
+    known = grammar(language)
+    choices = " ".join(f"({kind})" for kind in kinds if known.id_for_node_kind(kind, True))
+    return tree_sitter.Query(known, f"[{choices}] @it")
 
 
 def parses(source: bytes, language: Language) -> bool:

@@ -30,6 +30,8 @@ class Named(NamedTuple):
     """Where the signature ends. Without a body, it is the head's first line."""
     owner: str | None = None
     """The qualified name that it belongs to, where that is not what encloses it."""
+    encloses: bool = True
+    """False for a second name of what the enclosing definition already names."""
 
 
 Rule = Callable[["Node", Scope], Iterable[Named]]

@@ -30,6 +30,11 @@ _VALUES = {
     "generator_function": "function",
     "class": "class",
 }
+_BINDERS = (
+    *("variable_declarator", "pair", "assignment_expression"),
+    *("public_field_definition", "field_definition"),
+)
+_MODIFIERS = ("accessibility_modifier", "override_modifier", "readonly")
 _WRAPPERS = ("export_statement", "ambient_declaration")
 _PATTERNS = ("object_pattern", "array_pattern", "rest_pattern")
 _TYPE_OWNERS = ("type_alias_declaration", "variable_declarator", "property_signature")
@@ -66,6 +71,24 @@ def _bound(name: Node, value: Node | None, whole: Node, member: bool = False) ->
     return Named(name, kind, whole, whole, value.child_by_field_name("body"))
 
 
+def _expression(node: Node, scope: Scope) -> Iterator[Named]:
+    """A function or a class with a name of its own, as in `on("end", function done() {})`."""
+    if (name := node.child_by_field_name("name")) and (found := _bound(name, node, node)):
+        if not (node.parent and node.parent.type in _BINDERS):
+            yield found
+        elif text(name) != scope.qualified.rpartition(".")[2]:
+            yield found._replace(encloses=False)
+
+
+def _parameters(node: Node, scope: Scope) -> Iterator[Named]:
+    """`constructor(private a: A)` declares a field."""
+    if scope.parent and scope.qualified.endswith(".constructor"):
+        for parameter in node.named_children:
+            name = parameter.child_by_field_name("pattern")
+            if name and any(child.type in _MODIFIERS for child in parameter.children):
+                yield Named(name, "field", parameter, parameter, owner=scope.parent.qualified)
+
+
 def _variable(node: Node, scope: Scope) -> Iterator[Named]:
     name, statement = node.child_by_field_name("name"), node.parent
     if name is None or statement is None:
@@ -75,7 +98,8 @@ def _variable(node: Node, scope: Scope) -> Iterator[Named]:
     if name.type == "identifier" and (found := _bound(name, value, whole)):
         yield found
     elif _is_top(outer) and not (value and (value.text or b"").startswith(b"require(")):
-        kind = "constant" if statement.children[0].type == "const" else "variable"
+        keyword = statement.child(0)
+        kind = "constant" if keyword and keyword.type == "const" else "variable"
         yield from (Named(each, kind, whole, whole) for each in _names(name))
 
 
@@ -135,6 +159,8 @@ def _enum_members(node: Node, scope: Scope) -> Iterator[Named]:
 
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_DECLARATIONS, _declaration),
+    **dict.fromkeys(("function_expression", "generator_function", "class"), _expression),
+    "formal_parameters": _parameters,
     "method_signature": _signature,
     "property_signature": _signature,
     "variable_declarator": _variable,
