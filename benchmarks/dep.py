@@ -6,10 +6,13 @@ pip runs `install --dry-run -r requirements.txt werkzeug==3.0.6`: without the pr
 requirements it reports no conflict. Both use the same index, with warm caches, in turn;
 the figures are medians of nine runs. Text is all that each prints. The library's and the MCP
 server's Toolbox stays open between calls; the command starts anew. The other rows have no target.
+Two of them show what limits the rest: uv alone on the same requirements, outside the sandbox, and
+the command on a tool that does nothing.
 """
 
 import asyncio
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -21,15 +24,18 @@ from pathlib import Path
 from corpus import CACHE, building, environment
 from table import Table
 
+from tar_tool_dep.python.index import user_index
 from tarloop import Toolbox
 
 RUNS = 9
 Job = Callable[[], Awaitable[str]]
 
 
-def command(folder: Path, expected: str, *argv: str | Path) -> Job:
+def command(folder: Path, expected: str, *argv: str | Path, **env: str) -> Job:
     async def run() -> str:
-        done = subprocess.run(argv, cwd=folder, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            argv, cwd=folder, env=os.environ | env, capture_output=True, text=True, check=False
+        )
         output = done.stdout + done.stderr
         assert expected in output, output
         return output
@@ -56,6 +62,27 @@ async def measure(*jobs: Job) -> list[tuple[float, int]]:
             await job()
             taken.append((time.perf_counter() - start) * 1000)
     return list(zip(map(statistics.median, times), sizes, strict=True))
+
+
+async def floors(table: Table, folder: Path, pip: Job) -> None:
+    """The least that a range's conflict, and any command, can cost."""
+    (folder / "asked.list").write_text("flask>=3.1\nwerkzeug==3.0.6\n")
+    scripts, index = Path(sys.executable).parent, user_index()
+    uv: tuple[str | Path, ...] = (
+        scripts / "uv",
+        "pip",
+        "compile",
+        "asked.list",
+        "--no-build",
+        *index.options,
+    )
+    alone, idle, theirs = await measure(
+        command(folder, "No solution", *uv, **index.env),
+        command(folder, "", scripts / "tarloop", "call", "think", '{"thought_process": "x"}'),
+        pip,
+    )
+    table.row("uv alone on the range", alone[0], "pip", theirs[0])
+    table.row("a command that does nothing", idle[0], "pip", theirs[0])
 
 
 async def python(table: Table, folder: Path) -> None:
@@ -86,6 +113,7 @@ async def python(table: Table, folder: Path) -> None:
             table.row(f"dep {case}, warm", ours[0], "pip", theirs[0], 3)
             table.row(f"dep {case}, as a command", once[0], "pip", theirs[0], 3)
             table.row(f"dep {case}, text", ours[1], "pip", theirs[1], 3, "characters")
+        await floors(table, folder, command(folder, "ResolutionImpossible", *install))
         ours, theirs = await measure(
             call(box, "No conflict", "check"), command(folder, "No broken", *pip, "check")
         )

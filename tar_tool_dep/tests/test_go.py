@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -106,10 +107,24 @@ async def test_a_module_of_a_workspace(module):
     assert (await module.dep("try", "example.test/leaf")).status == "pass"
 
 
-async def test_the_tests_run_on_the_new_version(module):
+async def test_the_tests_run_on_the_new_version(module, tmp_path):
     module.write({"app_test.go": TEST})
+    await module.dep("try", "example.test/leaf@v1.3.0")
+    (source,) = tmp_path.glob("my cache/dep/go/*/example.test/leaf@v1.3.0/code.go")
+    source.chmod(0o644)
+    source.write_text("package leaf\nconst N = 2\n")  # With this the test would pass.
     result = await module.dep("try", "example.test/leaf@v1.3.0", run_tests=True)
     assert result.status == "fail" and "TestN" in result.text, result.text
+
+
+@pytest.mark.parametrize("damage", [b"", b"\x01junk"])
+async def test_a_damaged_cache_is_rebuilt(module, tmp_path, damage):
+    await module.dep("try", "example.test/leaf")
+    for path in filter(Path.is_file, tmp_path.glob("my cache/dep/go/**/*")):
+        path.chmod(0o644)
+        path.write_bytes(damage)
+    result = await module.dep("try", "example.test/leaf")
+    assert result.status == "pass" and "leaf v1.2.0 -> v1.3.0" in result.text, result.text
 
 
 async def test_without_the_toolchain(project, monkeypatch):

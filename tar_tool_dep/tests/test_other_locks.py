@@ -1,9 +1,16 @@
 """pnpm's, Yarn's and Bun's locks. Each is of one project: core, a plugin and a workspace."""
 
 import os
+import random
+import re
 import shutil
 
 import pytest
+
+from tar_tool_dep.files import Files
+from tar_tool_dep.npm.locks import read_locks
+from tar_tool_dep.npm.manifests import read_manifests
+from tarloop import CannotCheck, Toolbox
 
 pytestmark = pytest.mark.needs("npm", "node")
 NEEDS = {"core": "^1.0.0", "plugin": "^1.0.0"}
@@ -158,12 +165,40 @@ async def test_what_is_not_read_is_no_pass(project, name, text, cause):
     assert (result.status, cause in result.text) == ("unknown", True), result.text
 
 
+@pytest.mark.parametrize("kind", LOCKS)
+async def test_a_damaged_lock_is_read_or_refused_by_name(project, kind):
+    name, chance, refused = lay_out(project, kind), random.Random(1), 0
+    async with Toolbox(project.root, tools=[]) as box:
+        files = Files(box.context)
+        manifests = read_manifests(files, project.root)
+        for _ in range(100):
+            words = re.findall(r"\{[^{}]*\}|[\w.]+|.|\n", LOCKS[kind][1])
+            words[chance.randrange(len(words))] = chance.choice(["[]", "{}", "", *"@/\0\n'\"é"])
+            project.write({name: "".join(words)})
+            try:
+                for lock in read_locks(files, project.root, manifests)[0]:
+                    assert lock.hoisted().versions().keys() <= lock.versions().keys()
+            except CannotCheck as error:
+                assert name in str(error)
+                refused += 1
+    assert refused
+
+
 async def test_a_member_opened_alone_is_no_pass(project):
     lay_out(project, "pnpm")
     (project.root / ".git").mkdir(exist_ok=True)
     project.root /= "part"
     result = await project.dep("check")
     assert result.status == "unknown" and "../pnpm-lock.yaml, which was not read" in result.text
+
+
+async def test_another_platforms_package_is_no_change(project, index):
+    index.npm("native", "1.0.0", os=["aix"])
+    index.npm("new", "1.0.0")
+    core = {"name": "core", "version": "1.0.0", "optionalDependencies": {"native": "1"}}
+    project.write({"node_modules/core/package.json": core})
+    project.write({"package.json": {"dependencies": {"core": "1"}}})
+    assert "Changes: +new 1.0.0.\n" in (await project.dep("try", "new")).text + "\n"
 
 
 @pytest.mark.parametrize("kind", ["pnpm, linked", "yarn 4", "yarn 1"])

@@ -136,6 +136,7 @@ async def test_the_python_version_counts(project):
         ({}, "no requirements file"),
         ({"requirements.txt": "", "Pipfile": ""}, "Pipfile is in a format that is not read"),
         ({"requirements.txt": "", "pdm.lock": ""}, "pdm.lock is in a format that is not read"),
+        ({"requirements.txt": "", "environment.yml": ""}, "environment.yml is in a format"),
         ({"setup.py": "setup(extras_require=read())"}, "setup.py computes"),
         ({"pyproject.toml": "[tool.ruff]\n"}, "declares Python dependencies"),
         ({"pyproject.toml": "[project\n"}, "pyproject.toml cannot be read"),
@@ -150,6 +151,7 @@ async def test_the_python_version_counts(project):
 async def test_what_cannot_be_read_is_unknown(project, files, cause):
     project.write(files)
     project.venv()
+    (project.root / ".venv/conda-meta").mkdir()
     result = await project.dep("check")
     assert (result.status, cause in result.text) == ("unknown", True), result.text
     assert "hunter2" not in result.text

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
@@ -18,6 +19,7 @@ _EXAMPLE = Example(
 
 
 # Each process that it starts has a time limit of its own, which gives `unknown`.
+@exact
 @tool(effects=["read", "execute", "network"], examples=[_EXAMPLE], timeout_s=math.inf)
 async def dep(
     ctx: Context,

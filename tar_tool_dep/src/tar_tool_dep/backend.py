@@ -23,6 +23,7 @@ from .report import Report, hosts_only
 _CREDENTIAL = re.compile(
     r"://(?:[^\s/:]*:)?([^\s/]+)@|(?:_authToken|_auth|_password|_PASSWORD)\s*=\s*[\"']?([^\s\"']+)"
 )
+_FULL = re.compile("no space left on device|disk quota exceeded|file too large", re.I)
 _SHORTEST_CREDENTIAL = 6
 _DAY = 86_400
 
@@ -82,9 +83,18 @@ class Backend(ABC):
         found |= set(map(unquote, found))
         self.secrets |= {secret for secret in found if len(secret) >= _SHORTEST_CREDENTIAL}
 
+    def cached(self, *names: str) -> Path:
+        """A folder of the cache, made anew if something else is in its place."""
+        folder = self.cache.parent
+        for name in (self.cache.name, *names):
+            if os.path.lexists(folder := folder / name) and not folder.is_dir():
+                folder.unlink(missing_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
-        self.cache.mkdir(parents=True, exist_ok=True)
+        self.cached()
         for old in self.cache.glob("try-*"):  # Left by a process that was killed.
             with suppress(OSError):
                 if time.time() - old.stat().st_mtime > _DAY:
@@ -120,6 +130,11 @@ class Backend(ABC):
         )
         if done.timed_out or done.cut or done.out_of_memory:
             raise CannotCheck(f"{Path(argv[0]).name} ran out of time, memory or room for output.")
+        if done.returncode and (full := _FULL.search(done.stderr)):
+            raise CannotCheck(
+                f"{Path(argv[0]).name} could not write: {full[0].lower()}. Free some space, or "
+                "name another folder in TARLOOP_CACHE_DIR."
+            )
         return done
 
     def unanswered(self, what: str, output: str) -> CannotCheck:

@@ -12,7 +12,8 @@ from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, ToolError, clip
 
 MAX_MANIFEST_BYTES, MAX_LOCK_BYTES = 2_000_000, 20_000_000
-MAX_YAML_DEPTH = 100
+MAX_NEEDS = 10_000
+MAX_YAML_DEPTH, MAX_YAML_ITEMS = 50, 1_000_000
 MAX_PATTERNS = 1_000
 _BRACES = re.compile(r"\{([^{}]*)\}")
 
@@ -75,8 +76,10 @@ class Files:
         try:
             yield
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-            problem = clip(f"{type(error).__name__}: {error}", 200)
-            raise CannotCheck(f"{self.name(path)} has a malformed entry ({problem}).") from None
+            problem = (
+                f"{error} is missing" if isinstance(error, KeyError) else clip(str(error), 200)
+            )
+            raise CannotCheck(f"{self.name(path)} has a malformed entry: {problem}.") from None
 
     def folders(self, base: Path, patterns: list[str], holding: str) -> list[Path]:
         """The folders that match one of these globs and hold such a file. Raises ValueError."""
@@ -122,17 +125,21 @@ def _matching(base: Path, parts: list[str]) -> set[Path]:
 
 
 def _yaml(text: str) -> Any:
-    """The last document, with every scalar as text."""
+    """The last document, with every scalar as text. It is measured before it is built."""
     import yaml
 
     loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
     try:
-        depth = 0  # libyaml builds a document by recursion, which would overflow the C stack.
-        for event in yaml.parse(text, loader):
+        depth, scalars = 0, set()
+        for number, event in enumerate(yaml.parse(text, loader)):
+            if isinstance(event, yaml.ScalarEvent):
+                scalars.add(event.anchor)
+            elif isinstance(event, yaml.AliasEvent) and event.anchor not in scalars:
+                raise ValueError("an alias may stand only for a single value")
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_YAML_DEPTH:
-                raise ValueError(f"it is nested past the limit of {MAX_YAML_DEPTH} levels")
+            if depth > MAX_YAML_DEPTH or number > MAX_YAML_ITEMS:
+                raise ValueError(f"the limit is {MAX_YAML_ITEMS:,} items, {MAX_YAML_DEPTH} deep")
         return next(filter(None, reversed(list(yaml.load_all(text, loader)))), {})
     except yaml.MarkedYAMLError as error:  # Its own message quotes the line.
         line = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from tarloop import Result, Status
+from tarloop import Result, Status, clip
 
 Kind = Literal["conflict", "missing", "drift", "test"]
 _BUDGET = 2_000
 _WORST_FIRST: tuple[Status, ...] = ("fail", "unknown", "pass", "ok")
 # An index may keep its token in the user name, the path or the query, so only the host stays.
 _URL = re.compile(
-    r"\b(?!file:)([a-z][a-z+]{1,20}://)([^\s/?#]*?)([/?#]\S*?)?(?=[`'\").,:]*(?:\s|$))"
+    r"\b(?!file:)([a-z][a-z+]{1,20}://)([^\s/?#]*?)([/?#]\S*?)?(?=[`'\").,:]{0,8}(?:\s|$))"
 )
 _HOST = re.compile(r"(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?")
 
@@ -64,9 +64,14 @@ def some(names: Iterable[object], limit: int = 6) -> str:
     return ", ".join(listed[:limit]) + more
 
 
+def _few(gaps: Iterable[str]) -> list[str]:
+    distinct = list(dict.fromkeys(gaps))
+    return distinct[:5] + [f"[{len(distinct) - 5:,} more such]"] * (len(distinct) > 5)
+
+
 def checked(findings: Iterable[Finding], gaps: Sequence[str], covered: str, fix: str) -> Report:
     """The answer to `check`. A gap is something that should have been checked and could not be."""
-    gaps = list(dict.fromkeys(gaps))
+    gaps = _few(gaps)
     found = sorted(dict.fromkeys(findings), key=lambda finding: finding.kind)
     if found:
         kinds = [finding.kind for finding in found]
@@ -83,7 +88,7 @@ def resolved(asked: str, changes: Sequence[Change], gaps: Sequence[str], where: 
     part = "the part of the project that could be read" if gaps else "the project's requirements"
     report = Report("unknown" if gaps else "pass", f"{asked} resolves with {part} ({where}).")
     report.lines = [f"Changes: {some(changes, 20)}." if changes else "No version would change."]
-    report.notes = [*gaps]
+    report.notes = _few(gaps)
     report.data["changes"] = [asdict(change) for change in changes]
     return report
 
@@ -122,7 +127,7 @@ def render(
     hidden = sorted(set(secrets), key=len, reverse=True)
     return Result(
         status=ordered[0][1].status,
-        text=_scrub("\n".join([*text, *notes]), hidden),
+        text="\n".join(clip(line, _BUDGET) for line in _scrub([*text, *notes], hidden)),
         data=_scrub({"projects": projects}, hidden),
         truncated=truncated,
     )

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
@@ -27,6 +28,11 @@ _ABSENT = re.compile(
     r"|no such file or directory|does not contain package|invalid package path|malformed"
 )
 _UNREACHED = re.compile(r"verifying|GOPROXY=off|GOVCS|dial tcp|: [45](?!04|10)\d\d ")
+_DAMAGED = re.compile(
+    r"checksum mismatch|parsing \S*go.mod|not a valid zip|ziphash|has been modified|unexpected E"
+    r"|malformed (?:record|note|tree)|inconsistent tile"
+    r"|found \(.*\), but does not contain"
+)
 
 
 class Session:
@@ -39,7 +45,7 @@ class Session:
         self.env["GOCACHE"] = str(scratch / "build")
         self.folders: list[Path] = []
         self.siblings: list[str] = []
-        self.modcache = scratch
+        self.modcache, self.reused = scratch, False
 
     @classmethod
     async def open(cls, backend: Backend, module: Module, scratch: Path) -> Self:
@@ -62,10 +68,8 @@ class Session:
             if not (folder := Path(unquote(place))).is_dir():
                 raise CannotCheck(f"Your module proxy {folder} does not exist.")
             self.folders.append(folder)
-        self.modcache = (
-            self.backend.cache / "go" / hashlib.sha256(proxies.encode()).hexdigest()[:16]
-        )
-        self.modcache.mkdir(parents=True, exist_ok=True)
+        self.modcache = self.backend.cached("go", hashlib.sha256(proxies.encode()).hexdigest()[:16])
+        self.reused = any(self.modcache.iterdir())
         self.env |= {"GOPROXY": proxies, "GOMODCACHE": str(self.modcache)}
 
     async def _link_siblings(self, module: Module) -> None:
@@ -79,16 +83,25 @@ class Session:
                 await self.run("mod", "edit", f"-replace={line}")
 
     async def run(self, *arguments: str, **variables: str) -> Finished:
-        env, go = self.env | variables, self.toolchain
-
-        return await self.backend.run(
-            [go.executable, *arguments],
+        done = await self.backend.run(
+            [self.toolchain.executable, *arguments],
             cwd=self.backend.root,
-            env=env,
+            env=self.env | variables,
             network=True,
-            readable=[*go.folders, *self.folders],
+            readable=[*self.toolchain.folders, *self.folders],
             writable=[self.scratch, self.modcache],
         )
+        if done.returncode and self.reused and _DAMAGED.search(done.stderr):
+            self.start_afresh()
+            return await self.run(*arguments, **variables)
+        return done
+
+    def start_afresh(self) -> None:
+        """Empty our module cache, which go never repairs."""
+        self.reused = False
+        with suppress(FileNotFoundError):  # Another process was first.
+            self.modcache.rename(self.scratch / "damaged")
+        self.modcache.mkdir(exist_ok=True)
 
     async def fetch(self, *arguments: str) -> Finished:
         """Try the user's downloads first, which hold private modules too; then the proxy."""
@@ -212,13 +225,15 @@ async def _test(session: Session, module: Module, report: Report) -> Report:
     backend = session.backend
     try:
         required = await session.requires()
-        changed = await session.download()
+        async with backend.scratch() as scratch:
+            sides = [session, await Session.open(backend, module, scratch)]
+            for side in sides:  # go trusts the sources that it once unpacked.
+                await side.fetch("mod", "verify")
+            changed, _ = [await side.download() for side in sides]
         if added := sorted((await session.requires()).keys() - required.keys()):
             report.notes.append(
                 f"The imports also need {some(added)}, added as `go mod tidy` would."
             )
-        async with backend.scratch() as scratch:
-            await (await Session.open(backend, module, scratch)).download()
     except CannotCheck as error:
         return untested(report, str(error))
     modcache = {"modcache": session.modcache}

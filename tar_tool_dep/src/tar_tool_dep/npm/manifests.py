@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..files import Files
+from ..files import MAX_NEEDS, Files
 from .specs import NAME
 
 Record = dict[str, Any]
@@ -118,7 +118,9 @@ def _add(found: Manifests, files: Files, root: Path, folders: list[Path]) -> Non
         record = found.records[location] = files.parse(path, found.texts[location])
         with files.shaped(path):
             for section in SECTIONS:
-                for name, spec in (record.get(section) or {}).items():
+                if len(needs := record.get(section) or {}) > MAX_NEEDS:
+                    raise ValueError(f"{section} is past the limit of {MAX_NEEDS:,} requirements")
+                for name, spec in needs.items():
                     if not isinstance(spec, str):
                         raise TypeError(f"{section}.{name} must be a string")
                     if (other := local_folder(files, folder, spec)) and section != SECTIONS[3]:

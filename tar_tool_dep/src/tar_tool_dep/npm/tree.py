@@ -3,16 +3,20 @@
 import json
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
+
+from tarloop import CannotCheck
 
 from ..files import MAX_MANIFEST_BYTES, decode
 from ..graph import Edge, Graph
 from .manifests import SECTIONS, Manifests, Record, table
 
-MAX_NESTING = 20
+MAX_PACKAGES = 50_000
+_DEEPEST = 20
 _INHERITED = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
@@ -81,6 +85,10 @@ class Tree:
                     waiting.append(link.target)
         return links
 
+    @cached_property
+    def _by_parent(self) -> dict[str, list[Link]]:
+        return {parent: [*links] for parent, links in groupby(self.links, lambda k: k.parent)}
+
     def _needs(self, parent: str, sections: tuple[str, ...]) -> Iterator[Link]:
         record = self.record(parent)
         optional = table(record, "optionalDependencies")
@@ -105,15 +113,17 @@ class Tree:
     def hoisted(self) -> "Tree":
         """The same versions, laid out as npm would, so that npm can start from them."""
         flat = Tree(self.source, self.manifests, peers=self.peers)
-        needs: dict[str, list[Link]] = {}
-        for link in self.links:
-            needs.setdefault(link.parent, []).append(link)
         waiting = [(place, place) for place in self.manifests.records]
         origins = dict(waiting)
         for place, origin in waiting:
-            for link in needs.get(origin, []):
+            if len(waiting) > MAX_PACKAGES:
+                raise CannotCheck(
+                    f"{self.source} unfolds past {MAX_PACKAGES:,} packages, the limit."
+                )
+            for link in self._by_parent.get(origin, []):
                 found = flat.find(place, link.name)
-                if link.target is None or place.count("node_modules/") >= MAX_NESTING:
+                # Versions that need each other in turn can nest without end. npm places the rest.
+                if link.target is None or place.count("node_modules/") >= _DEEPEST:
                     continue
                 if found is not None:
                     same = self.label(origins[found]) == self.label(link.target)
@@ -127,13 +137,24 @@ class Tree:
                     waiting.append((new, link.target))
         return flat
 
-    def versions(self) -> dict[str, str]:
-        """By name. A package that is there several times has each of its versions."""
+    def versions(self, without: Container[str] = ()) -> dict[str, str]:
+        """By name, each of its versions. `without` are optional needs that are not followed."""
         found: dict[str, set[str]] = {}
-        for link in self.links:
-            if link.target is not None and link.target not in self.manifests.records:
-                found.setdefault(link.name, set()).add(self.version(link.target))
+        seen = set(waiting := self.manifests.owned())
+        for parent in waiting:
+            for link in self._by_parent.get(parent, []):
+                if not link.target or (link.optional and link.name in without):
+                    continue
+                if link.target not in self.manifests.records:
+                    found.setdefault(link.name, set()).add(self.version(link.target))
+                if link.target not in seen:
+                    seen.add(link.target)
+                    waiting.append(link.target)
         return {name: " and ".join(sorted(versions)) for name, versions in found.items()}
+
+    def lacking(self) -> set[str]:
+        """The optional needs that are not there, such as those for other platforms."""
+        return {link.name for link in self.links if link.optional and link.target is None}
 
     def graph(self) -> Graph:
         graph, absent = Graph(self.source), []

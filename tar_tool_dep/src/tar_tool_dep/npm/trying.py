@@ -12,7 +12,7 @@ from pathlib import Path
 from tarloop import CannotCheck, ToolError, in_thread
 
 from ..backend import Backend
-from ..report import Finding, Report, count, differences, resolved, some
+from ..report import Change, Finding, Report, count, differences, resolved, some
 from .checking import broken, describe, pairs, unmet_in
 from .program import Npm
 from .specs import REQUEST
@@ -135,7 +135,7 @@ class Attempt:
                 for where in [new.manifests.where(link.parent, link.section, link.name)]
             ]
             return Report("fail", f"{self.label} conflicts:", [*caused, *holders])
-        changes = differences(old.versions(), new.versions())
+        changes = self.changes(old, new)
         changes.sort(key=lambda change: change.package not in self.requests)
         gaps, manifests = list(self.gaps), self.installed.manifests
         if left := sorted(self.stage.left_out):
@@ -154,11 +154,18 @@ class Attempt:
             report.notes.append(f"Kept as they are, not being from your registry: {some(names)}.")
         return report
 
+    def changes(self, old: Tree, new: Tree) -> list[Change]:
+        """But for what only the layout decides: other platforms' packages, and copied folders."""
+        lacking = old.lacking() - self.requests.keys()
+        local = set(map(new.name, new.manifests.records))
+        found = differences(old.versions(lacking), new.versions(lacking))
+        return [change for change in found if change.package not in local or change.after]
+
     async def test(self, report: Report, before: Staged, after: Staged) -> Report:
         from ..trial import Side, compare, untested
 
         sides = []
-        same = self.installed.complete and before.tree.versions() == self.installed.versions()
+        same = self.installed.complete and not self.changes(self.installed, before.tree)
         for staged in (before, after):
             if staged is before and same and self.flat:
                 sides.append(Side())

@@ -9,10 +9,10 @@ from tarloop import in_thread
 from ..backend import Backend
 from ..graph import Graph
 from ..report import Report
-from .locks import COMMANDS
 from .manifest import read_manifest
 from .model import normal, parse
-from .state import State
+from .request import Request
+from .state import LOCKS, State
 
 
 class PythonBackend(Backend):
@@ -40,7 +40,7 @@ class PythonBackend(Backend):
         # An environment further up may be that of a workspace, whose lock decides on it.
         outer = python.prefix.parent
         if state.isolated and outer in self.root.parents and not state.locks:
-            state.manifest.gaps += self.lock_above(COMMANDS, outer)
+            state.manifest.gaps += self.lock_above(LOCKS, outer)
         return state
 
     async def check(self) -> Report:
@@ -55,9 +55,13 @@ class PythonBackend(Backend):
         return graphs
 
     async def attempt(self, requests: Sequence[str], run_tests: bool) -> Report:
+        request = Request(await self.state(), requests, run_tests)
+        if direct := request.contradictions():
+            advice = ["To test it all the same, change that line first."] * run_tests
+            return Report("fail", f"{request.label} conflicts:", direct, notes=advice)
         from .trying import Attempt
 
-        return await Attempt(self, await self.state(), requests).run(run_tests)
+        return await Attempt(self, request).run(run_tests)
 
 
 BACKEND = PythonBackend

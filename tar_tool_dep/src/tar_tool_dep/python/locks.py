@@ -1,6 +1,5 @@
 """uv's and Poetry's lock files."""
 
-import os
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +9,9 @@ from ..files import MAX_LOCK_BYTES, Files
 from . import poetry
 from .model import Need, Package, is_name, normal, parse
 
-COMMANDS = {"uv.lock": ("uv lock", "uv sync"), "poetry.lock": ("poetry lock", "poetry install")}
+_LONGEST_MARKER = 300
+"""A lock's markers are only shown, and a generated one can run to many thousand characters."""
+_COMMANDS = {"uv.lock": ("uv lock", "uv sync"), "poetry.lock": ("poetry lock", "poetry install")}
 
 
 @dataclass
@@ -35,32 +36,37 @@ class _Source:
     text: str
 
 
-def read_locks(files: Files, root: Path) -> list[Lock]:
-    paths = filter(os.path.lexists, (root / name for name in COMMANDS))
-    return [_parse(_Source(files, p, files.name(p), files.text(p, MAX_LOCK_BYTES))) for p in paths]
+def read_lock(files: Files, path: Path) -> Lock:
+    return _parse(_Source(files, path, files.name(path), files.text(path, MAX_LOCK_BYTES)))
 
 
 @lru_cache(maxsize=4)
 def _parse(source: _Source) -> Lock:
     files, path = source.files, source.path
-    lock = Lock(source.name, *COMMANDS[path.name])
+    lock = Lock(source.name, *_COMMANDS[path.name])
     document = files.parse(path, source.text)
     with files.shaped(path):
         for entry in document.get("package", []):
             name, version = normal(entry["name"]), str(entry.get("version", ""))
             if not is_name(name):
-                raise ValueError("a package's name is not valid")
+                raise ValueError(f"{name[:60]!r} is not a package's name")
             lock.versions.setdefault(name, []).append(version)
             package = lock.packages.setdefault(name, Package(name, ""))
             if path.name == "poetry.lock":
                 package.needs += [
-                    Need(parse(poetry.requirement(other, choice)))
+                    _edge(other, choice)
                     for other, value in entry.get("dependencies", {}).items()
                     for choice in poetry.alternatives(value)
                 ]
                 continue
             lists = {"": entry.get("dependencies", []), **entry.get("optional-dependencies", {})}
-            package.needs += [_edge(edge, key) for key, edges in lists.items() for edge in edges]
+            package.needs += [
+                _edge(
+                    edge["name"], {"extras": edge.get("extra"), "markers": edge.get("marker")}, key
+                )
+                for key, edges in lists.items()
+                for edge in edges
+            ]
             if (metadata := entry.get("metadata")) is not None:
                 groups = metadata.get("requires-dev", {}).values()
                 lock.direct[name] = _asked([metadata.get("requires-dist", []), *groups])
@@ -72,9 +78,10 @@ def _parse(source: _Source) -> Lock:
     return lock
 
 
-def _edge(edge: dict[str, Any], extra: str) -> Need:
-    entry = {"extras": edge.get("extra"), "markers": edge.get("marker")}
-    return Need(parse(poetry.requirement(edge["name"], entry)), extra=extra)
+def _edge(name: str, entry: dict[str, Any], extra: str = "") -> Need:
+    if len(entry.get("markers") or "") > _LONGEST_MARKER:
+        entry = entry | {"markers": None}
+    return Need(parse(poetry.requirement(name, entry)), extra=extra)
 
 
 def _asked(groups: list[Any]) -> dict[str, list[Need]]:

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import InvalidVersion, Version
 
-MAX_REQUIREMENT = 10_000
+MAX_REQUIREMENT = 2_000
 
 
 @lru_cache(maxsize=20_000)
@@ -23,7 +23,6 @@ def parse(text: str) -> Requirement:
         raise ValueError(f"It is over the limit of {MAX_REQUIREMENT:,} characters")
     try:
         requirement = Requirement(text)
-        str(requirement)  # Whatever is too deep to print or evaluate fails here, and not later.
     except RecursionError:
         raise ValueError("It is nested too deeply") from None
     if not re.fullmatch(r"[\w.*+!<>=~,-]*", str(requirement.specifier)):  # `===` takes any text.

@@ -85,8 +85,9 @@ class Resolver:
             self.unknown.add(name)
 
     async def uv(self, *arguments: str | Path) -> Finished:
-        cache = self.backend.cache / "uv"
-        cache.mkdir(exist_ok=True)
+        # uv checks the metadata in its cache, but would install damaged files from it unawares.
+        shared = self.backend.cached("uv")
+        cache = self.scratch / "cache" if "install" in arguments else shared
         quiet = {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1", "UV_PYTHON_DOWNLOADS": "never"}
         return await self.backend.run(
             [own_program("uv"), *arguments, "--cache-dir", cache],
@@ -96,7 +97,7 @@ class Resolver:
             | {"UV_HTTP_RETRIES": os.environ.get("UV_HTTP_RETRIES", "1")},
             network=True,
             readable=[self.interpreter, *self.index.folders],
-            writable=[self.scratch, cache],
+            writable=[self.scratch, shared],
         )
 
     def write(self, lines: Iterable[str]) -> str:

@@ -1,10 +1,11 @@
 """A project's manifest, lock and environment, as they are at one call."""
 
+import os
 from collections import ChainMap
 from collections.abc import Callable, Mapping, MutableMapping
 from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from tar_toolkit.toolchains import Python
 from tarloop import CannotCheck
@@ -13,9 +14,13 @@ from ..files import Files
 from ..graph import Edge, Graph
 from ..report import some
 from .installed import Installed
-from .locks import Lock, read_locks
 from .manifest import read_manifest
 from .model import Markers, Need, Package, parse, walk
+
+if TYPE_CHECKING:
+    from .locks import Lock
+
+LOCKS = ("uv.lock", "poetry.lock")
 
 
 class State:
@@ -26,6 +31,9 @@ class State:
         self.holds = Markers(python.version)
         self.isolated = (python.prefix / "pyvenv.cfg").exists()
         """A virtual environment, so that all that is in it is the project's."""
+        self._conda = (python.prefix / "conda-meta").is_dir()
+        for path in root.glob("environment.y*ml") if self._conda else ():
+            self.manifest.gaps.append(f"{files.name(path)} is in a format that is not read.")
         if not self.manifest.files:
             self._take_as_declared()
         for name, package in self.manifest.locals.items():
@@ -38,7 +46,7 @@ class State:
             "Nothing declares Python dependencies: there is no "
             "[project] or Poetry table in a pyproject.toml, and no requirements file."
         )
-        if not (self.isolated or (self.python.prefix / "conda-meta").is_dir()):
+        if not (self.isolated or self._conda):
             raise CannotCheck(" ".join([lack, *manifest.gaps]))
         manifest.gaps.insert(0, lack)
         needed = {n.name for p in installed.values() for n in p.needs if self.holds(n)}
@@ -49,11 +57,14 @@ class State:
                 reached |= {found.name for _, found in walk([need], installed, self.holds)}
 
     @cached_property
-    def locks(self) -> list[Lock]:
-        return read_locks(self.files, self.root)
+    def locks(self) -> list["Lock"]:
+        from .locks import read_lock
+
+        paths = (self.root / name for name in LOCKS)
+        return [read_lock(self.files, path) for path in paths if os.path.lexists(path)]
 
     @property
-    def lock(self) -> Lock | None:
+    def lock(self) -> "Lock | None":
         return self.locks[0] if self.locks else None
 
     def over(self, packages: Mapping[str, Package]) -> Mapping[str, Package]:

@@ -5,46 +5,23 @@ from collections.abc import Awaitable, Sequence
 
 from packaging.version import InvalidVersion, Version
 
-from tarloop import CannotCheck, ToolError
-
 from ..backend import Backend
-from ..report import Change, Finding, Report, differences, resolved, some
+from ..report import Change, Report, differences, resolved, some
 from . import conflicts
-from .model import Need, is_among, parse
+from .model import Need, parse
+from .request import Request
 from .resolver import Resolution, Resolver
-from .state import State
 
 
 class Attempt:
-    def __init__(self, backend: Backend, state: State, requests: Sequence[str]) -> None:
-        self.backend, self.state, self.manifest = backend, state, state.manifest
-        self.asked = [Need(parse(request)) for request in requests]
-        self.label = ", ".join(map(str, self.asked))
-        self.names = {need.name for need in self.asked}
-        if own := self.names & self.manifest.locals.keys():
-            raise ToolError(f"{some(sorted(own))} is part of the workspace, not of the index.")
-        if idle := [need for need in self.asked if not state.holds(need)]:
-            raise CannotCheck(f"The marker on {idle[0]} does not hold here, so it was not tried.")
-        # What a tool pinned may move, as in a lock. What a person wrote must hold.
-        self.declared = [need for need in self.manifest.needs if not need.compiled]
-        self.limits = [need for need in self.manifest.constraints if not need.compiled]
-        groups = self.manifest.groups()
-        self.in_use = {g for g, needs in groups.items() if not g or not state.absent(needs)}
-
-    def changed(self, needs: Sequence[Need]) -> list[Need]:
-        """The needs without their pins of what is asked for, since a new pin replaces the old."""
-        return [
-            need.unbounded() if need.pin and need.name in self.names else need for need in needs
-        ]
+    def __init__(self, backend: Backend, request: Request) -> None:
+        self.backend, self.request = backend, request
+        self.state, self.manifest = request.state, request.manifest
+        self.label, self.names, self.changed = request.label, request.names, request.changed
+        self.declared, self.limits = request.declared, request.limits
 
     async def run(self, run_tests: bool) -> Report:
-        if run_tests and not ("pytest" in self.state.installed and self.state.isolated):
-            groups = self.manifest.groups()  # Such an environment was not set up for the tests.
-            self.in_use |= {g for g in groups if "test" in g} or {g for g in groups if "dev" in g}
-        core = [need for need in self.declared if need.group in self.in_use]
-        if direct := self.contradictions(core):
-            advice = "To test it all the same, change that line first."
-            return Report("fail", f"{self.label} conflicts:", direct, notes=[advice] * run_tests)
+        core = self.request.core
         async with self.backend.scratch() as scratch:
             self.resolver = Resolver(self.backend, self.state, scratch)
             for need in [*self.manifest.needs, *self.manifest.overrides]:
@@ -72,33 +49,6 @@ class Attempt:
                 return await test(self.resolver, report, before, after)
             return report
 
-    def contradictions(self, needs: Sequence[Need]) -> list[Finding]:
-        """Conflicts that take no index to see, because no choice of versions could avoid them.
-
-        They are those with the project's own lines, and with the installed packages that it pins.
-        """
-        state, own, found = self.state, self.manifest.package, []
-        overridden = {need.name for need in self.manifest.overrides}
-        pins = {need.name: need.pin for need in self.asked if need.name not in overridden}
-
-        def objects(need: Need) -> bool:
-            return bool((pin := pins.get(need.name)) and state.holds(need) and not need.allows(pin))
-
-        for need in self.changed([*needs, *self.limits]):
-            if objects(need):
-                who = f"{own} " if own.name and need in own.needs else ""
-                found.append(Finding("conflict", need.name, f"{who}needs {need}", need.where))
-        movable = self.names | overridden | self.manifest.locals.keys()
-        for need in needs:
-            version = state.installed.versions.get(need.name)
-            fixed = need.pin and version and is_among(version, [need.pin]) and state.holds(need)
-            if fixed and need.name not in movable:
-                package = state.installed[need.name]
-                for inner in filter(objects, package.needs):
-                    found.append(Finding("conflict", need.name, f"{package} needs {inner}"))
-                    found.append(Finding("conflict", need.name, f"needs {need}", need.where))
-        return list(dict.fromkeys(found))
-
     def preferences(self) -> dict[str, str]:
         """What is installed, else what is locked."""
         lock = self.state.lock
@@ -109,7 +59,7 @@ class Attempt:
 
     def with_change(self, needs: Sequence[Need]) -> Awaitable[Resolution]:
         preferred = {k: v for k, v in self.preferred.items() if k not in self.names}
-        wanted = [*self.changed(needs), *self.asked]
+        wanted = [*self.changed(needs), *self.request.asked]
         return self.resolver.resolve(wanted, self.changed(self.limits), preferred, self.names)
 
     def without_change(self, needs: Sequence[Need]) -> Awaitable[Resolution]:
@@ -154,7 +104,7 @@ class Attempt:
         if after.proven and not (await self.without_change(self.declared)).refusal:
             findings = conflicts.facts(after.refusal, self.changed(self.declared))
             return Report("fail", f"{self.label} conflicts with an optional set:", findings)
-        left = some(group for group in self.manifest.groups() if group not in self.in_use)
+        left = some(group for group in self.manifest.groups() if group not in self.request.in_use)
         note = f"Left out, as they are not installed and do not all resolve together: {left}."
         return Report("ok", "", notes=[note])
 
@@ -191,7 +141,7 @@ class Attempt:
         gaps += [
             f"{rule.where} overrides it with {rule}, so the version tried would not be used."
             for rule in self.manifest.overrides
-            for need in self.asked
+            for need in self.request.asked
             if need.name == rule.name and not need.allows(new.get(need.name, ""))
         ]
         report = resolved(self.label, changes, gaps, f"Python {state.python.version}, wheels only")
