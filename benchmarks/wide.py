@@ -1,8 +1,9 @@
 """Every tool through each interface, and every subcommand, on a small project and a large one.
 
 Both are git repositories with an environment and three quick tests. The small one has five files,
-and the large one adds ten copies of Django's package: 36,600 files, 8,830 of them Python. The
-sandbox is on and every tool is installed. Each answer is checked. There is no peer.
+and the large one adds ten copies of Django's package, less a template that is named as
+JavaScript: 36,590 files, 8,830 of them Python. The sandbox is on and every tool is installed. Each
+answer is checked. There is no peer.
 
 Each cell is cold / warm, in milliseconds. Cold is from starting a process to its first answer,
 with empty folders for our state and caches. Warm is the median of up to five more calls, or as
@@ -39,7 +40,7 @@ EDITS = count()
 Call = Callable[[str, dict[str, Any]], Sequence[str]]  # To the status and the text.
 Variables = dict[str, str]
 
-# The arguments, and how the status and text must begin and what they must hold.
+# The arguments, the status, and what the text must hold.
 TOOLS: dict[str, tuple[dict[str, Any], str, str]] = {
     "cc": ({}, "pass", ""),
     "tr": ({}, "pass", "3 passed"),
@@ -114,19 +115,25 @@ def mcp(root: Path, env: Variables) -> Iterator[Call]:
 INTERFACES = {"library": library, "command": command, "mcp": mcp}
 
 
+def is_right(root: Path, tool: str, interface: str, status: str, text: str) -> bool:
+    _, expected, held = TOOLS[tool]
+    if status == "fail" and (tool, interface) == ("sa", "command"):  # Django's own findings.
+        return "no earlier state" in text and f"\n{SOURCE}:" not in text
+    written = "pence" in (root / SOURCE).read_text()
+    return status == expected and held in text and written == (tool in ("edit", "write"))
+
+
 def time_tool(root: Path, tool: str, interface: str) -> list[float]:
     """The seconds of each call, the cold one first."""
-    arguments, expected, held = TOOLS[tool]
     times: list[float] = []
     with tempfile.TemporaryDirectory() as name:
         edit(root)
         start = time.perf_counter()
         with INTERFACES[interface](root, variables(Path(name, "s"), Path(name, "c"))) as call:
             while len(times) <= WARM_CALLS and sum(times[1:]) < WARM_SECONDS:
-                status, text = call(tool, arguments)
+                status, text = call(tool, TOOLS[tool][0])
                 times.append(time.perf_counter() - start)
-                written = "pence" in (root / SOURCE).read_text()
-                if status != expected or held not in text or written != (tool in ("edit", "write")):
+                if not is_right(root, tool, interface, status, text):
                     raise WrongAnswer(f"{tool} by {interface} in {root}: {status}: {text[:1000]}")
                 edit(root)
                 start = time.perf_counter()

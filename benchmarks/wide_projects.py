@@ -63,7 +63,8 @@ def _build(root: Path, djangos: int) -> None:
     second = {SOURCE: CODE, "tests/test_pricing.py": _TESTS + _LAST_TEST}
     root.mkdir()
     for copy in range(djangos):
-        corpus.copy_django(root / f"site{copy}")
+        site = corpus.copy_django(root / f"site{copy}")
+        (site / "django/views/templates/i18n_catalog.js").unlink()
     corpus.make_environment(root / ".venv", "asgiref==3.9.1", "sqlparse==0.5.3", "pytest==8.4.2")
     corpus.git(root, "init", "-q")
     for message, files in (("Start", first), ("Fix the postage of 100 grams", second)):
