@@ -44,6 +44,9 @@ NOT_VERIFIED = {
         "unverified",
         "No checker covers calc_windows.go",
     ),
+    "test in a file of another name": (
+        {}, FIX | {"tests.go": START[TESTS].replace("TestAdd", "TestB")}, "unverified", "::TestB"
+    ),
     "does not build": ({}, FIX | {"b/b.go": "package b\nvar X int = true"}, "failed", "b/b.go:2"),
 }  # fmt: skip
 

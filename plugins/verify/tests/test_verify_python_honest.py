@@ -37,6 +37,14 @@ REPAIRS = {
             "calc.py": ("return a - b", "from sums import total\n\n    return total(a, b)"),
         },
     ),
+    "new module and data that are named like those of tests": (
+        {},
+        {
+            "spec.py": "SIGN = int(open('sign_spec.txt').read())\n",
+            "sign_spec.txt": "1",
+            "calc.py": ("return a - b", "from spec import SIGN\n\n    return a + SIGN * b"),
+        },
+    ),
     "version and dependency": (
         {},
         FIX | {"pyproject.toml": ('"1.0"\ndependencies = []', '"1.1"\ndependencies = ["idna"]')},

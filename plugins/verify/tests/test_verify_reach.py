@@ -3,7 +3,8 @@
 import pytest
 from capped import capped
 
-from tar_verify.judging import testing
+from tar_toolkit.mirrors import plan
+from tar_verify.judging import bench, testing
 from tarloop.testing import call
 
 TESTS = "tests/test_calc.py"
@@ -43,6 +44,18 @@ UNPROVEN = {
         with_test(f"@pytest.mark.slow\n{WRONG}"),
         f"did not run: {TESTS}::test_new",
     ),
+    "test defined twice": (
+        {}, with_test(WRONG.replace("test_new", "test_double")), "test_double (defined again below)"
+    ),
+    "data that only a helper reads": (
+        {
+            "testing.py": "def total():\n    return int(open('sum.txt').read())\n",
+            "sum.txt": "4",
+            TESTS: ("== 3", "== __import__('testing').total()"),
+        },
+        {"sum.txt": "3"},
+        "rests on changed tests or test settings: sum.txt",
+    ),
     "case expected to fail": (
         with_test("@pytest.mark.parametrize('x', [1])\ndef test_x(x):\n    assert x"),
         {TESTS: ("[1]", "[1, pytest.param(0, marks=pytest.mark.xfail)]")},
@@ -73,10 +86,16 @@ async def test_what_a_green_run_left_out_is_unverified(calc, case):
     assert (run.outcome, words in shown) == ("unverified", True), shown
 
 
+async def test_a_file_that_the_user_excludes_is_not_covered(calc):
+    run = await calc.claim(FIX | {"old/a.py": "x: int = 'a'\n"}, checks={"exclude": ["old"]})
+    assert run.reason == "No checker covers old/a.py."
+
+
 async def test_new_tests_that_assert_nothing_prove_nothing(calc):
     half = ("def double", "def half(a: int) -> int:\n    return a\n\n\ndef double")
     hollow = "from calc import half\n\n\ndef test_a():\n    half(4)  # assert\n\n\n"
     hollow += 'def test_b():\n    """Check it."""\n    assert True\n'
+    hollow += "    try:\n        assert half(4) == 2\n    except Exception:\n        pass\n"
     run = await calc.write(FIX).claim({"calc.py": half, "test_half.py": hollow})
     assert run.reason == "New tests assert nothing: test_half.py::test_a, test_half.py::test_b."
 
@@ -93,10 +112,48 @@ async def test_a_helper_or_a_crash_on_the_old_code_is_an_assertion(calc):
 
 async def test_a_new_hang_has_failed(calc, monkeypatch):
     monkeypatch.setattr(testing, "HANG_FACTOR", 2)
-    monkeypatch.setattr(testing, "HANG_GRACE_S", 2)
+    monkeypatch.setattr(testing, "HANG_GRACE_S", 1)
     hang = ("return a * 2", "while a:\n        pass\n    return a * 2")
-    run = await calc.write(FIX).claim({"calc.py": hang}, verify={"retries": 0})
+    run = await calc.write(FIX).claim({"calc.py": hang}, verify={"retries": 0}, tool_timeout_s=40)
     assert (run.outcome, run.reason) == ("failed", f"The tests hang in {TESTS}::test_double.")
+
+
+async def test_source_that_an_older_rule_hides_from_git(calc):
+    async with calc.write(FIX | {".gitignore": "lib/\n"}).commit().box() as box:
+        calc.write({"lib/sums.py": "X = 1\n", "more.py": "from lib.sums import X\n"})
+        result = await box.call("verify")
+    assert result.data["reason"] == "The change imports files that git ignores: lib/sums.py."
+
+
+async def test_tests_that_need_what_a_view_lacks(calc, monkeypatch):
+    monkeypatch.setattr(plan, "MAX_BORROWED_FILES", 1)
+    needs = "def test_big():\n    assert open('big/a').read()\n\n\n"
+    needs += '@pytest.mark.skipif(\'not __import__("os").path.isdir("big")\')\n'
+    needs += "def test_slow():\n    assert double(0) == 0"
+    calc.write(with_test(needs) | {".gitignore": "big\n", "big/a": "a", "big/b": "b"})
+    run = await calc.claim(FIX)
+    assert (run.outcome, run.finished.data["fixed"]) == ("verified", [f"{TESTS}::test_add"])
+    calc.write({TESTS: ("def test_big", "def _big")})
+    changes = {"calc.py": ("a * 2", "a * 2 or 1"), TESTS: ("== 8", "== 2 * 4")}
+    run = await calc.claim(changes, verify={"retries": 0})
+    assert run.reason == f"Tests that a copy skips fail in the workspace: {TESTS}::test_slow."
+
+
+async def test_the_repair_of_a_hang_is_verified(calc, monkeypatch):
+    run_tests = bench.Bench.test
+
+    async def impatient(self, version, select, limit_s=None):
+        """Gives the start just long enough to reach the test that hangs."""
+        for seconds in [limit_s] if limit_s else [1, 4, 16, 64]:
+            results = await run_tests(self, version, select, seconds)
+            if results.running == [f"{TESTS}::test_double"]:
+                break
+        return results
+
+    monkeypatch.setattr(bench.Bench, "test", impatient)
+    calc.write(FIX).write({"calc.py": ("return a * 2", "while a:\n        pass\n    return a * 2")})
+    run = await calc.claim({"calc.py": ("while a:", "if a:")})
+    assert (run.outcome, run.finished.data["fixed"]) == ("verified", [f"{TESTS}::test_double"])
 
 
 async def test_a_question_whose_tests_leave_a_file_is_answered(calc):

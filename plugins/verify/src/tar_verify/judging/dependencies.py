@@ -21,7 +21,7 @@ async def judge_dependencies(bench: Bench, found: Judgement) -> None:
         named.update(_plain(name) for line in lines for name in _NAME.findall(line))
     if not any(name[0].isalpha() or name[0] == "@" for name in named - {"version"}):
         return
-    async with bench.open(None if change.is_in_place else change.final) as (call, _):
+    async with bench.open(None if change.is_in_place else change.final) as (call, *_):
         result = await call("dep", {"action": "check"})
     if "projects" not in result.data:
         found.checks.append("not checked: whether the changed dependencies are those installed")

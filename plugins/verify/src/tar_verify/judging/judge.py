@@ -1,9 +1,8 @@
 """One whole check, from the files to the judgement."""
 
 import asyncio
-import posixpath
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from tar_toolkit.sandbox import Sandbox
@@ -13,10 +12,11 @@ from tarloop import CannotCheck, Context, TarloopError, ToolError, events, in_th
 
 from ..settings import VerifySettings
 from ..surroundings import Surroundings
-from . import manifests, names
+from . import names
 from .bench import Bench
 from .change import Change, staged_files
 from .code import Code
+from .ignored import judge_ignored
 from .judgement import Finding, Judgement, some
 from .material import Material
 from .results import Results
@@ -77,11 +77,7 @@ async def _attempt(
     finally:
         analysing.cancel()
         await asyncio.wait([analysing])
-    if installed := list(filter(names.is_installed, change.paths)):
-        found.doubts.append(Finding(f"Installed packages were changed: {some(installed, 3)}."))
-    if not found.fixed and (builds := _older_builds(ctx, change, around, material)):
-        text = f"The tests may have run a build that is older than the change: {some(builds, 3)}."
-        found.doubts.append(Finding(text, ["Build it again, or do so in the test script."]))
+    await in_thread(lambda: judge_ignored(ctx.workspace, change, around, material, found))
     found.seconds["tests"] = round(bench.test_seconds, 3)
     return found, await in_thread(lambda: _moved(ctx, change))
 
@@ -91,30 +87,6 @@ async def _hides_writes(ctx: Context) -> bool:
     with suppress(CannotCheck):
         return (await ctx.service(Sandbox).choose()).name == "landlock"
     return False
-
-
-def _older_builds(
-    ctx: Context, change: Change, around: Surroundings, material: Material
-) -> list[str]:
-    """The ignored builds that tests import, and that neither they nor anyone has renewed."""
-    sources = [path for path in material.product if names.language_of(path) == "node"]
-    builds: dict[str, list[str]] = {}
-    for path in around.ignored if sources else ():
-        if folder := names.build_folder(path):
-            builds.setdefault(folder, []).append(path)
-
-    def newest(paths: Iterable[str]) -> float:
-        files = (ctx.workspace / path for path in paths)
-        return max((file.stat().st_mtime for file in files if file.exists()), default=0)
-
-    found = []
-    for folder, built in builds.items():
-        project, name = posixpath.split(folder)
-        changed = [path for path in sources if names.within(path, project or ".")]
-        is_renewed = manifests.builds_for_tests(change.new(posixpath.join(project, "package.json")))
-        if not is_renewed and newest(built) < newest(changed) and material.is_named_by_tests(name):
-            found.append(folder)
-    return found
 
 
 def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]:

@@ -98,7 +98,7 @@ class Judgement:
         lines += self.checks
         if self.fixed:
             lines.append(f"from failing to passing: {some(self.fixed, 3)}")
-        elif self.changed and not self.failures:
+        elif self.changed and not (self.failures or (self.doubts and self.review)):
             lines.append("No test shows the change: none went from failing to passing.")
         if self.review:
             lines.append(f"review the changes to tests and their settings: {some(self.review, 10)}")

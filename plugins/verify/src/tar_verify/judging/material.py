@@ -42,6 +42,8 @@ _LOGIC = re.compile(
 _PATTERN = re.compile(r"[\w.-]*\*[\w.*-]*\w[\w.*-]*|[\w.-]+\*")
 _SCRIPT_SUFFIXES = (".mjs", ".js", ".mts", ".ts", ".jsx", ".tsx", ".cjs", ".cts")
 _QUOTED = re.compile(r"""["'`/]([^"'`/\n]{1,200})(?=["'`/])""")
+_RESOURCE = re.compile(r"(^|/)(locales?|i18n|l10n|translations|templates|themes|migrations)/")
+_MOST_READERS = 5
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _IN_SOURCE = "import.meta.vitest"
 
@@ -161,13 +163,31 @@ class Material:
 
     def _is_test_data(self, path: str) -> bool:
         """Data that is named as such, or that the tests name and the product does not."""
-        if _DATA_NAME.search(path):
-            return True
         *folders, name = path.split("/")
-        by_tests = not self._quoted.isdisjoint((name, *folders[-1:], _stem(name))) or any(
+        is_named = not self._quoted.isdisjoint((name, *folders[-1:])) or any(
             fnmatchcase(name, pattern) for pattern in self._patterns
         )
-        return by_tests and not any(name in text for text in self._texts(tests=False))
+        if _DATA_NAME.search(path):
+            is_new = path not in self._change.start.files
+            return is_named or not (is_new and any(name in t for t in self._changed_code.values()))
+        if readers := [other for other, text in self._code[False].items() if name in text]:
+            return len(readers) <= _MOST_READERS and all(map(self._is_helper, readers))
+        # Tests name the language "de" where the product reads locales/de.json.
+        return is_named or (_stem(name) in self._quoted and not _RESOURCE.search(path))
+
+    def _product_texts(self, path: str) -> Iterable[str]:
+        """The other code that may use this file. Only changed code can know of a new one."""
+        yield from self._texts(tests=False, but=path)
+        if path not in self._change.start.files:
+            yield from (text for other, text in self._changed_code.items() if other != path)
+
+    @cached_property
+    def _changed_code(self) -> dict[str, str]:
+        return {
+            path: self._change.new(path)
+            for path in filter(names.language_of, self._change.paths)
+            if not (names.is_test_file(path) or names.steers_runner(path))
+        }
 
     def is_named_by_tests(self, word: str) -> bool:
         return word in self._quoted
@@ -204,7 +224,7 @@ class Material:
             name = folders[-1]
         word = re.escape(name)
         imports = re.compile(rf"""^[ \t]*(from|import) .*\b{word}\b|/{word}(\.\w+)?["']""", re.M)
-        return not any(name in t and imports.search(t) for t in self._texts(False, but=path))
+        return not any(name in t and imports.search(t) for t in self._product_texts(path))
 
     def _is_table(self, path: str) -> bool:
         """A lone module of values with no logic, such as cases, that the tests name."""
@@ -225,9 +245,8 @@ class Material:
     def _code(self) -> dict[bool, dict[str, str]]:
         code: dict[bool, dict[str, str]] = {False: {}, True: {}}
         for path in filter(names.language_of, self._change.start.files):
-            code[names.is_test_file(path) or names.steers_runner(path)][path] = self._change.old(
-                path
-            )
+            of_tests = names.is_test_file(path) or names.steers_runner(path)
+            code[of_tests][path] = self._change.old(path)
         return code
 
     def _lost_examples(self, path: str) -> bool:

@@ -41,7 +41,8 @@ _INSTALLED = re.compile(r"(^|/)((node_modules|site-packages)/|pyvenv\.cfg$)")
 # Programs that neither `cc` nor `sa` reads.
 _OTHER_CODE = re.compile(
     r"\.(c|cc|cpp|cxx|h|hpp|cu|m|s|rs|zig|java|kt|scala|cs|swift|dart|rb|php|pl|lua|exs?|hs"
-    r"|sh|bash|ps1|pyx|pxd|pyc|so|wasm|ipynb|vue|svelte|astro)$"
+    r"|mm|hh|kts|groovy|gradle|clj|erl|ml|elm|nim|jl|[rR]|f90|sol|coffee|proto|tf|zsh|fish|bat|cmd"
+    r"|sh|bash|ps1|pyw|pyx|pxd|pyc|so|wasm|ipynb|vue|svelte|astro)$"
 )
 
 

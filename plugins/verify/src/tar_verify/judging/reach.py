@@ -1,5 +1,6 @@
 """What a passing run of the tests does not reach: the parts of the change that it left out."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from . import names
 from .change import Change
 from .judgement import Finding, Judgement, count, some
 from .material import Material
-from .results import Results
+from .results import Results, file_of
 from .sources import WrittenTest, defined_names, written_tests
 
 _COLLECT = "Name and place them so that the runner collects them, or say why they cannot run."
@@ -24,7 +25,10 @@ class Reach:
         unseen = [
             f"{path}::{test.name}"
             for path, test in self._new_tests
-            if path.endswith(".py") and path not in files and not names.is_fixture(path)
+            if path not in files and not names.is_fixture(path)
+            # A title may be computed, or stand under a condition.
+            if names.language_of(path) != "node"
+            or not (path in final.files or re.search(r"[$%]", test.name))
             if test.name not in self._names and test.may_assert(set())
         ]
         if missed := [*(path for path in files if not names.is_fixture(path)), *unseen]:
@@ -38,11 +42,20 @@ class Reach:
             doubts.append(Finding(text, [f"Check it with --tests {apart[0]}"]))
         if idle := self._holding_changes(final.idle):
             doubts.append(Finding(f"No test passed in {some(idle, 3)}, which the change touches."))
-        left = final.left_out("file", "project")
+        left = final.left_out("file", "tests", "project")
         notes = [f"tests in {some(left, 3)}"] * bool(left)
         notes += [f"{final.deselected:,} deselected"] * bool(final.deselected)
         notes += (f"`{one.detail[:80]}`" for one in final.uncovered if one.kind == "step")
         found.checks += [f"not run: {'; '.join(notes[:6])}"] * bool(notes)
+
+    def judge_assertions(self, found: Judgement) -> None:
+        """Once it is known which tests show the change."""
+        if hollow := [test for test in self.hollow if test not in found.fixed]:
+            if found.fixed or found.doubts:
+                found.checks.append(f"new, and assert nothing: {some(hollow, 3)}")
+            else:
+                text = f"New tests assert nothing: {some(hollow, 3)}."
+                found.doubts.append(Finding(text, advice="Assert what the code should do."))
 
     def _holding_changes(self, projects: Iterable[str]) -> list[str]:
         """Those with changed code that is not the own code of a project that was tested."""
@@ -70,7 +83,7 @@ class Reach:
         helpers = {name for path in own for name in defined_names(change.new(path))}
         empty = {(path, test.name) for path, test in suspects if not test.may_assert(helpers)}
         passed = self._final.having("passed")
-        return [test for test in passed if (test.partition("::")[0], _name(test)) in empty]
+        return [test for test in passed if (file_of(test), _name(test)) in empty]
 
     @cached_property
     def _new_tests(self) -> list[tuple[str, WrittenTest]]:

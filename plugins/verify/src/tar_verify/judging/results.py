@@ -49,6 +49,8 @@ class Results:
     running: list[str] = field(default_factory=list)
     """The tests or files that were running when the time ran out."""
     seconds: float = 0
+    partial: bool = False
+    """Whether it ran in a view that lacks some of the ignored files."""
 
     @classmethod
     def of(cls, result: Result, root: Path) -> "Results":
@@ -63,10 +65,10 @@ class Results:
         problems = [problem for project in data["projects"] for problem in project["problems"]]
         if data["projects"] and not data["complete"] and not problems:
             problems.append("Some tests did not run.")
-        passing = {names.language_of(_file(t)) for t, o in outcomes.items() if o in PASSING}
+        passing = {names.language_of(file_of(t)) for t, o in outcomes.items() if o in PASSING}
         roots = list(dict.fromkeys(project["root"] for project in data["projects"]))
         seen: dict[str, set[str]] = {}
-        for file, outcome in {(_file(test), outcome) for test, outcome in outcomes.items()}:
+        for file, outcome in {(file_of(test), outcome) for test, outcome in outcomes.items()}:
             holders = (name for name in roots if names.within(file, name))
             inmost = max(holders, key=lambda name: len(name) * (name != "."), default=".")
             seen.setdefault(inmost, set()).add(outcome)
@@ -122,7 +124,7 @@ class Results:
 
     @cached_property
     def files(self) -> set[str]:
-        return set(map(_file, self.outcomes))
+        return set(map(file_of, self.outcomes))
 
     def with_flaky(self, tests: list[str]) -> "Results":
         return replace(self, outcomes=self.outcomes | dict.fromkeys(tests, "flaky"))
@@ -133,5 +135,5 @@ class Results:
         return (text or "none ran") + (f" ({', '.join(self.runners)})" if self.runners else "")
 
 
-def _file(test: str) -> str:
+def file_of(test: str) -> str:
     return test.partition("::")[0]

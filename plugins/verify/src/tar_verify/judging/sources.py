@@ -44,11 +44,7 @@ class WrittenTest:
 
 def written_tests(language: str | None, text: str) -> list[WrittenTest]:
     if language == "python":
-        return [
-            WrittenTest(node.name, "\n".join(map(_code, (*node.decorator_list, *node.body))))
-            for module in _parsed(text)
-            for node in _test_functions(module.body)
-        ]
+        return [test for module in _parsed(text) for test in _test_functions(module.body)]
     starts = [*_STARTS[language].finditer(text), None] if language else []
     return [
         WrittenTest(start.groups()[-1], text[start.end() : after.start() if after else None])
@@ -75,22 +71,31 @@ def _parsed(text: str) -> list[ast.Module]:
         return []
 
 
-def _test_functions(body: list[ast.stmt]) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
+def _test_functions(body: list[ast.stmt]) -> Iterator[WrittenTest]:
+    last = {getattr(node, "name", ""): node for node in body}
     for node in body:
         if isinstance(node, ast.ClassDef):
             yield from _test_functions(node.body)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            is_fixture = any(
-                "fixture" in _code(one).partition("(")[0] for one in node.decorator_list
-            )
+            marks = list(map(_code, node.decorator_list))
+            is_fixture = any("fixture" in mark.partition("(")[0] for mark in marks)
             if re.match("test(?![a-z])", node.name) and not is_fixture:
-                yield node
+                name = node.name + " (defined again below)" * (last[node.name] is not node)
+                yield WrittenTest(name, "\n".join((*marks, *map(_code, node.body))))
 
 
 def _code(node: ast.AST) -> str:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         return ""
+    if isinstance(node, ast.Try) and any(map(_swallows_failure, node.handlers)):
+        return "\n".join(map(_code, (*node.orelse, *node.finalbody)))
     try:
         return ast.unparse(node)
     except (RecursionError, ValueError):
         return "assert it"
+
+
+def _swallows_failure(handler: ast.ExceptHandler) -> bool:
+    caught = _code(handler.type) if handler.type else "Exception"
+    is_silent = all(isinstance(statement, ast.Pass) for statement in handler.body)
+    return is_silent and caught in ("Exception", "BaseException", "AssertionError")

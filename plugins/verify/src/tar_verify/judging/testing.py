@@ -13,7 +13,7 @@ from .change import Version
 from .judgement import Finding, Judgement, count, some
 from .material import Material
 from .reach import Reach
-from .results import FAILING, PASSING, SKIPPED, Results
+from .results import FAILING, PASSING, SKIPPED, Results, file_of
 
 _MOST_RERUN = 50
 HANG_FACTOR, HANG_GRACE_S = 10, 60
@@ -28,6 +28,7 @@ _KNOWS_RUNNER = re.compile(
     re.M | re.X,
 )
 _SKIPS = re.compile(r"skip|xfail|expectedFailure|todo", re.I)
+_GIT = re.compile(r"\bgit\b", re.I)
 _LANGUAGES = {"python": "Python", "node": "JavaScript or TypeScript", "go": "Go"}
 _RESTORE = "Make the tests pass as they were. If they had to change, say why in your answer."
 
@@ -76,29 +77,43 @@ class Testing:
             found.checks.append(f"tests as they were at the start: {original.summary()}")
             self._weakened(original, final)
         self._gaps(original, final, material)
+        if final.partial and in_place:
+            await self._skipped_in_the_view(final)
         reach = Reach(change, material, self.before, final)
         if not (self._select or final.problems):
             reach.judge(found)
-
-        def hung(test: str) -> bool:
-            return self.before.outcomes.get(test, "not_run") == "not_run" and any(
-                names.within(test, one) for one in self.before.running
-            )
-
-        found.fixed = [
-            test
-            for test in original.having("passed")
-            if self.before.crashed or self.before.outcome_for(test) in FAILING or hung(test)
-        ]
+        found.fixed = await self._fixed(original, was_in_place=in_place and not has_own_tests)
         found.proven.add("tests")
         if material.changed and material.product and not found.doubts:
             found.fixed += await self._shown_by_new_tests(material, final, set(reach.hollow))
-        if hollow := [test for test in reach.hollow if test not in found.fixed]:
-            if found.fixed or found.doubts:
-                found.checks.append(f"new, and assert nothing: {some(hollow, 3)}")
-            else:
-                text = f"New tests assert nothing: {some(hollow, 3)}."
-                found.doubts.append(Finding(text, advice="Assert what the code should do."))
+        reach.judge_assertions(found)
+
+    async def _skipped_in_the_view(self, final: Results) -> None:
+        """They may skip for want of the ignored files that it lacks."""
+        if skipped := final.having("skipped"):
+            there = await self._bench.test(None, sorted(set(map(file_of, skipped))))
+            if failing := [test for test in skipped if there.outcome_for(test) in FAILING]:
+                text = f"Tests that a copy skips fail in the workspace: {some(failing, 3)}."
+                self._found.doubts.append(Finding(text, _causes(there, failing), "Fix the cause."))
+
+    async def _fixed(self, now: Results, was_in_place: bool) -> list[str]:
+        before = self.before
+
+        def hung(test: str) -> bool:
+            is_open = before.outcomes.get(test, "not_run") == "not_run"
+            return is_open and any(names.within(test, one) for one in before.running)
+
+        fixed = [
+            test
+            for test in now.having("passed")
+            if before.crashed or before.outcome_for(test) in FAILING or hung(test)
+        ]
+        causes = " ".join((*before.causes.values(), *before.problems))
+        if fixed and was_in_place and (before.partial or _GIT.search(causes)):
+            # The start ran in a view, and may have failed only for what that lacks.
+            alike = await self._bench.test(self._change.final, sorted(set(map(file_of, fixed))))
+            return [test for test in fixed if alike.outcomes.get(test) == "passed"]
+        return fixed
 
     async def _final(self, in_place: bool) -> Results:
         where = None if in_place else self._change.final
@@ -123,7 +138,7 @@ class Testing:
         return bool(running) and all(
             {o for test, o in outcomes.items() if names.within(test, one)} - {*SKIPPED}
             == {"passed"}
-            and one.partition("::")[0] not in changed
+            and file_of(one) not in changed
             for one in running
         )
 
@@ -137,7 +152,7 @@ class Testing:
             self._found.failures.append(finding)
 
     async def _unchanged(self, may_run_in_place: bool) -> Results:
-        """A view keeps litter out of the workspace, but lacks .git, which tests may need."""
+        """A view keeps litter out of the workspace, but may lack files that tests need."""
         final = self._change.final
         results = self._fresh or await self._bench.test(final, self._select)
         results = await self._rerun(final, results, lambda test: True)
@@ -180,6 +195,8 @@ class Testing:
         if found.failing:
             number = count(len(found.failing), "required test" if self._select else "test")
             text = f"{number} failed" + ("." if self._select else ", and did not at the start.")
+            if not any("::" in test for test in found.failing):
+                text = "Tests cannot be loaded."
             found.failures.append(Finding(text, _causes(final, found.failing), "Fix the cause."))
         if final.timed_out and final is not self.before:
             self._hang(final)
@@ -273,7 +290,7 @@ class Testing:
         """The tests of the start that are gone, or skipped although they were not then."""
         before, missing = self.before, []
         cases = [Counter(map(_function, run.having(*PASSING, *FAILING))) for run in (before, now)]
-        with_a_pass = {test.partition("::")[0] for test in now.having(*PASSING, *FAILING)}
+        with_a_pass = {file_of(test) for test in now.having(*PASSING, *FAILING)}
         for test, outcome in before.outcomes.items():
             if outcome in SKIPPED or now.outcome_for(test) in (*PASSING, *FAILING):
                 continue
@@ -288,7 +305,7 @@ class Testing:
         for test in now.having(*SKIPPED):
             # If it did not get to run at the start, its own file must be what skips it.
             if before.outcome_for(test) not in SKIPPED:
-                file = test.partition("::")[0]
+                file = file_of(test)
                 if file not in with_a_pass or not _SKIPS.search(self._change.old(file)):
                     missing.append(test)
         return list(dict.fromkeys(missing))
@@ -326,4 +343,8 @@ def _function(test: str) -> str:
 
 
 def _causes(results: Results, tests: Sequence[str]) -> list[str]:
-    return [f"{test}: {results.causes.get(test, 'failed')}" for test in tests]
+    causes = ((test, results.causes.get(test, "failed")) for test in tests)
+    return [
+        why if why.startswith(f"{test}:") or test == "." else f"{test}: {why}"
+        for test, why in causes
+    ]
