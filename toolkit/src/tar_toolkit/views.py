@@ -66,6 +66,7 @@ async def open_view(
         backend = await sandbox.choose()
     except CannotCheck:  # Tools that run nothing still work, and the others will say why not.
         backend = None
+    mounts = bool(backend and backend.mounts)
 
     with closing(Mirror(ctx.settings.cache_dir, workspace.origin)) as mirror:
         plan = Plan(workspace, mirror.root)
@@ -74,10 +75,12 @@ async def open_view(
             sandbox.note_secrets()
             snapshots = ctx.service(Snapshots)
             environments = ctx.service(Projects).environments()
+            if backend and (git := sandbox.git_folder(mounts)):
+                plan.add(".git", ("link", git))
             _add_snapshot(plan, workspace, snapshots, _with_files(snapshots, snapshot, files))
-            plan.add_environments(environments, others, bool(backend and backend.mounts))
+            plan.add_environments(environments, others, mounts)
             plan.borrow_ignored(workspace.scan(), set(files))
-            plan.add_granted(sandbox.granted_paths)
+            plan.add_granted(sandbox.granted_paths, mounts)
             mirror.fill(plan.wanted, snapshots.read)
             mirror.link_beside(sandbox.granted_paths)
 

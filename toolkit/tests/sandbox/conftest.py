@@ -104,4 +104,5 @@ def venv():
 
 @pytest.fixture
 def git(workspace):
-    return lambda *words: subprocess.run(["git", *words], cwd=workspace, check=True)
+    argv = ["git", "-c", "user.name=A", "-c", "user.email=a@example.invalid"]
+    return lambda *words: subprocess.run([*argv, *words], cwd=workspace, check=True)

@@ -1,8 +1,10 @@
 """What a command can read and write."""
 
 import json
+import os
 import shutil
 import sys
+import tempfile
 
 import pytest
 
@@ -74,6 +76,51 @@ async def test_git_and_environments_stay_as_they_are(opened, backend, workspace,
     assert "dummy-token" not in "".join(
         await box.says("print(read('.git/config'))", read_only=True)
     )
+
+
+async def test_modes_and_times_change_only_where_it_can_write(
+    opened, backend, workspace, home, put
+):
+    put(home, {"diary": "", "shown/notes": ""})
+    put(workspace, {"own": "", ".env": "dummy-secret"})
+    (workspace / "link").symlink_to(home / "diary")
+    kept = [home / "diary", home / "shown/notes", home / "shown", workspace / ".env"]
+    before = [path.stat().st_ctime_ns for path in kept]
+    box = await opened(backend | {"readable": [str(home / "shown")]})
+    said = await box.says(f"""
+        import shutil
+        names = [name[::-1] for name in {[str(path)[::-1] for path in kept]}]
+        for target in (*names, "link", os.open(names[1], os.O_RDONLY)):
+            attempt(lambda: os.chmod(target, 0o777))
+            attempt(lambda: os.utime(target, (1, 1)))
+            attempt(lambda: os.chown(target, os.getuid(), os.getgid()))
+            attempt(lambda: os.setxattr(target, "user.x", b"x"))
+        os.chmod("own", 0o750)
+        os.utime("own", (1, 2))
+        os.chown("own", os.getuid(), -1)
+        os.utime("link", follow_symlinks=False)
+        copied = os.stat(shutil.copy2("own", os.environ["TMPDIR"]))
+        print(oct(copied.st_mode), copied.st_mtime, attempt(lambda: os.chmod("absent", 0)))
+    """)
+    assert said == ["0o100750", "2.0", "ENOENT"]
+    assert [path.stat().st_ctime_ns for path in kept] == before
+
+
+async def test_shared_memory_is_its_own(opened, backend):
+    with tempfile.NamedTemporaryFile("w", dir="/dev/shm") as ours:
+        print("dummy-secret", file=ours, flush=True)
+        name = os.path.basename(ours.name)
+        said = await (await opened(backend)).says(f"""
+            import _posixshmem, multiprocessing
+            print(read("{ours.name}"), attempt(lambda: os.unlink("{ours.name}")))
+            print(attempt(lambda: _posixshmem.shm_open("/{name}", os.O_RDONLY)))
+            os.write(_posixshmem.shm_open("/{name}-own", os.O_RDWR | os.O_CREAT), b"own")
+            print(os.read(_posixshmem.shm_open("/{name}-own", os.O_RDONLY), 9).decode())
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                print(pool.apply(abs, [-1]))
+        """)
+        assert set(said[:3]) <= REFUSED and said[3:] == ["own", "1"]
+        assert not os.path.exists(f"{ours.name}-own")
 
 
 @pytest.mark.parametrize("inside", [False, True])

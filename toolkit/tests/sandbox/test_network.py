@@ -2,6 +2,8 @@
 
 import os
 import socket
+import tempfile
+from contextlib import ExitStack
 
 import pytest
 
@@ -84,20 +86,25 @@ async def test_a_granted_port_reaches_the_host(opened, backend, server):
     assert said == ["PING", "ECONNREFUSED"]
 
 
-async def test_a_resolver_gets_the_index_settings_alone(
-    opened, backend, server, home, put, monkeypatch
-):
-    logins = "machine index.invalid login me password wanted\nmachine other.invalid password no\n"
-    put(home, {".config/pip/pip.conf": "https://index.invalid/", ".netrc": logins, "ca.pem": "ca"})
-    monkeypatch.setenv("SSL_CERT_FILE", str(home / "ca.pem"))
-    monkeypatch.setenv("HTTPS_PROXY", "proxy")
-    box = await opened(backend)
-    code = f"""
-        print(connect({server.getsockname()}), os.environ.get("HTTPS_PROXY"), read("{home}/ca.pem"))
-        for name in (".config/pip/pip.conf", ".netrc"):
-            print(read(os.path.expanduser("~/" + name)))
-    """
-    said = await box.says(code, network=True, read_only=True)
-    assert said[:4] == ["connected", "proxy", "ca", "https://index.invalid/"]
-    assert "wanted" in said and "other.invalid" not in said
-    assert not {"connected", "proxy", "ca", "wanted"} & set(await box.says(code))
+async def test_a_socket_in_a_shown_folder_needs_a_grant(opened, backend, workspace, monkeypatch):
+    monkeypatch.chdir(workspace)  # A socket's path must be short.
+    (workspace / ".gitignore").write_text("run/\n")
+    (workspace / "run").mkdir()
+    socket.create_server("left", family=socket.AF_UNIX).close()
+    with ExitStack() as stack:
+        beside = stack.enter_context(tempfile.TemporaryDirectory())
+        for name in (names := ["db", "run/db", f"{beside}/db"]):
+            stack.enter_context(socket.create_server(name, family=socket.AF_UNIX))
+        box, code = await opened(backend | {"readable": [beside]}), f"print(*map(connect, {names}))"
+        for read_only in (False, True):
+            assert "connected" not in await box.says(code, read_only=read_only)
+        await box.says("attempt(lambda: os.unlink('left')); socket.socket(1).bind('left')")
+        assert 'writable = ["db"]' in box.sandbox.blame("Connection refused: 'db'")
+        granted = await opened(backend | {"writable": ["db", "run/db", beside]})
+        assert await granted.says(code) == ["connected"] * 3
+
+
+async def test_a_granted_port_needs_no_python_in_the_sandbox(opened, backend, server):
+    box = await opened(backend | {"ports": [port := server.getsockname()[1]]})
+    done = await box.sandbox.run(["bash", "-c", f"echo ping > /dev/tcp/127.0.0.1/{port}"])
+    assert (done.returncode, done.output) == (0, "")

@@ -5,7 +5,6 @@ import fcntl
 import itertools
 import os
 import random
-import shutil
 import sys
 
 import pytest
@@ -158,6 +157,55 @@ async def test_memory_is_limited_by_use_not_by_reserve(opened, backend):
     assert done.out_of_memory and "memory_mb = 80" in box.sandbox.blame(done.output)
 
 
+async def test_the_number_of_processes_is_limited(opened, any_backend):
+    sandbox = (await opened(any_backend | {"max_processes": 8})).sandbox
+    done = await sandbox.run(["sh", "-c", "for n in $(seq 12); do sleep 20 & done; wait"])
+    assert done.returncode == 137 and "max_processes = 16" in done.exceeded
+    assert sandbox.blame(done.output) == done.exceeded
+
+
+async def test_the_kernel_limits_tasks_too(opened, backend):
+    code = "import resource; print(resource.getrlimit(resource.RLIMIT_NPROC)[1])"
+    few, more = [await (await opened(backend | {"max_processes": n})).says(code) for n in (8, 500)]
+    assert 0 < int(few[0]) < int(more[0])
+
+
+async def test_disk_use_is_limited(opened, any_backend):
+    box = await opened(any_backend | {"disk_mb": 2})
+    done = await box.run("""
+        import time
+        for number in range(200):
+            open(f"part{number}", "wb").write(bytes(1 << 20))
+            time.sleep(0.01)
+    """)
+    assert done.returncode == 137 and "disk_mb = 4" in done.exceeded
+
+
+async def test_folders_in_memory_are_limited(opened, backend):
+    said = await (await opened(backend | {"disk_mb": 1})).says("""
+        for folder in ("/tmp", "/dev/shm", "/dev", ""):
+            with_size = lambda: open(f"{folder}/tarloop-test", "wb").write(bytes(2 << 20))
+            print(attempt(with_size))
+    """)
+    assert set(said) <= {"ENOSPC", "EROFS", "EACCES"}
+
+
+async def test_a_call_outlasts_a_process_that_is_slow_to_die(opened, backend, lock):
+    """The kernel frees a process's memory before it closes its files."""
+    code = DAEMON.replace('print("started", flush=True)', "os.close(1); os.close(2); x = HEAP")
+    await (await opened(backend)).run(code.replace("HEAP", "b'x' * (150 << 20)"), **holding(lock))
+    assert lock.read_text() == "held" and is_free(lock)
+
+
+async def test_descriptors_and_tasks_stay_flat(opened, backend):
+    sandbox, counts = (await opened(backend)).sandbox, []
+    for _ in range(2):
+        await asyncio.gather(*(sandbox.run(["true"], network=not n) for n in range(4)))
+        await asyncio.sleep(0)
+        counts.append((len(os.listdir("/proc/self/fd")), len(asyncio.all_tasks())))
+    assert counts[1] <= counts[0]
+
+
 async def test_input_exit_codes_and_missing_programs(opened, any_backend):
     sandbox = (await opened(any_backend)).sandbox
     data = "é" * 500_000
@@ -182,19 +230,3 @@ def test_output_is_the_same_however_it_is_chunked():
             reader.data_received(data[start:end])
         reader.connection_lost(None)
         assert capture.text().encode() == data.replace(b"/a/ab", b"/real")
-
-
-@pytest.mark.needs("unshare")
-async def test_the_promises_hold_without_root(tmp_path):
-    """Runs the tests of files and network again as a user with no capabilities."""
-    as_user = [shutil.which("unshare"), "--map-user=1000", "--map-group=1000"]
-    here = os.path.dirname(__file__)
-    process = await asyncio.create_subprocess_exec(
-        *(as_user if os.getuid() == 0 else []),
-        *(sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider"),
-        *(f"--basetemp={tmp_path}/t", f"{here}/test_files.py", f"{here}/test_network.py"),
-        *("-k", "writes_reach or every_route or stay_as or is_private or serve_itself"),
-        stdout=asyncio.subprocess.PIPE,
-    )
-    output, _ = await process.communicate()
-    assert process.returncode == 0, output.decode()

@@ -135,11 +135,13 @@ class Plan:
             return []
         return [f"{folder}/{name}" for name in names] if folder else names
 
-    def add_granted(self, paths: list[Path]) -> None:
+    def add_granted(self, paths: list[Path], mounts: bool = True) -> None:
         """What the user has granted in the workspace, such as a secret file."""
         for path in map(str, paths):
             if self._inside(path) and os.path.realpath(path) == path:
                 name = path[len(self._origin) + 1 :]
+                if not mounts and Path(path).is_socket():
+                    self.add(name, ("link", path))
                 for file, _ in self._walk(name, self._workspace.is_secret(name)):
                     self.add_file(file)
 

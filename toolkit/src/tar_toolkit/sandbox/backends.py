@@ -18,7 +18,7 @@ from .installs import SYSTEM
 from .launcher import Launcher
 from .limits import Limits
 from .policy import Command, Policy
-from .process import Process, Tree
+from .process import Finished, Process, Tree
 from .settings import BackendName, SandboxSettings
 from .variables import user_path
 
@@ -35,6 +35,15 @@ class Backend:
     def mounts(self) -> bool:
         """Whether it has a file tree and a loopback of its own."""
         return self.name in ("bubblewrap", "namespaces")
+
+    async def run(
+        self, argv: list[str], env: dict[str, str], policy: Policy, settings: SandboxSettings
+    ) -> Finished:
+        """A command of our own, apart from any workspace."""
+        process = Process(2000, limits := Limits(settings))
+        command = Command(argv, "/", env, policy, limits)
+        await process.start(self.launch, command, piped_input=False, streamed=False)
+        return await process.finish(settings.timeout_s)
 
 
 @dataclass(frozen=True)
@@ -110,16 +119,13 @@ def _circumstances(program: str) -> bytes:
 
 
 async def _problem(backend: Backend) -> str | None:
-    policy, limits = Policy(), Limits(SandboxSettings())
+    policy = Policy()
     for folder in SYSTEM:
         policy.show(folder)
-    process = Process(2000, limits)
-    command = Command(["/bin/sh", "-c", ":"], "/", {}, policy, limits.tasks, limits.scratch_bytes)
     try:
-        await process.start(backend.launch, command, piped_input=False, streamed=False)
+        done = await backend.run(["/bin/sh", "-c", ":"], {}, policy, SandboxSettings(timeout_s=20))
     except OSError as error:
         return str(error)
-    done = await process.finish(20)
     if done.returncode:
         return done.stderr.strip().removeprefix("tarloop: ") or f"exit code {done.returncode}"
     return None

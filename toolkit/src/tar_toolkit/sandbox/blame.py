@@ -8,7 +8,8 @@ from pathlib import Path
 
 from .helper.procfs import listeners
 from .installs import holds_home
-from .policy import Policy, grant, within
+from .policy import Policy, within
+from .settings import grant
 
 _ENDED = re.compile(r"^tarloop: (The sandbox ended it at .*)", re.M)
 _REFUSED = re.compile(r"read-only file system|permission denied|EROFS|EACCES", re.I)
@@ -24,7 +25,16 @@ _NO_NETWORK = re.compile(
 _NO_LISTENER = re.compile(r"connection refused|ECONNREFUSED|connect call failed", re.I)
 _UNSET = re.compile(r"KeyError|not set|unset|undefined|missing|required|environ|env var", re.I)
 _NO_MODULE = re.compile(r"No module named '(\w+)")
+_NO_HISTORY = re.compile(
+    r"(fatal|error): (bad (tree )?object|unable to read|invalid object|not a git repository"
+    r"|not a tree|could not (read|get object)|path .{1,500} (but not|not exist) in ')",
+    re.I,
+)
 _MAX_LINES = 200
+
+
+def past_limit(output: str) -> str | None:
+    return match[1] if (match := _ENDED.search(output)) else None
 
 
 def blame(
@@ -34,10 +44,9 @@ def blame(
     passed: Collection[str],
     linked: Collection[str],
     keys: list[str],
+    hidden_git: list[str],
 ) -> str | None:
     """Needs the error's words and, where it can be told, that the host has what was missed."""
-    if match := _ENDED.search(output):
-        return match[1]
     for line in _lines(_REFUSED, output):
         if "/dev/shm" in line and policy.access("/dev/shm") != "write":
             return grant("keeps /dev/shm apart", 'writable = ["/dev/shm"]')
@@ -52,6 +61,9 @@ def blame(
         for path in _paths(line, root):
             if os.path.exists(path) and not policy.visible(path):
                 return _hidden(path, root)
+    if hidden_git and _NO_HISTORY.search(output):
+        cause = "hides the files in git's history, since they may hold secrets"
+        return grant(cause, f"readable = {json.dumps(hidden_git[:5], ensure_ascii=False)}")
     for module in set(_NO_MODULE.findall(output)):
         searched = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         for folder in (*linked, *(os.path.realpath(root / name) for name in searched)):
@@ -60,6 +72,10 @@ def blame(
                     return _hidden(folder, root)
                 if folder not in linked and "PYTHONPATH" not in passed:
                     return grant("does not pass on PYTHONPATH", 'variables = ["PYTHONPATH"]')
+    for line in _lines(_NO_LISTENER, output):
+        for path in _paths(line, root):
+            if Path(path).is_socket() and not policy.visible(path):
+                return _hidden(path, root)
     if _NO_LISTENER.search(output):
         numbers = set(map(int, re.findall(r"(?:[:=,(]|port)\s?(\d{2,5})\b", output)))
         if ports := sorted(numbers & {port for port, _ in listeners()} - set(policy.ports)):

@@ -58,7 +58,7 @@ async def launch(program: str, command: Command) -> Bubble:
             os.pwrite(fd, data, 0)
             return fd
 
-        seccomp = holding(namespace_filter(command.policy.network))
+        seccomp = holding(namespace_filter())
         pinned: list[int] = []
         words = [*_options(command, pinned), "--seccomp", str(seccomp)]
         ours, theirs = map(stack.enter_context, socket.socketpair())
@@ -82,7 +82,7 @@ async def launch(program: str, command: Command) -> Bubble:
         twin.close()
         bubble = Bubble(process)
         try:
-            await bubble.release(ours, command.tasks)
+            await bubble.release(ours, command.limits.tasks)
         except BaseException:
             bubble.kill()
             await bubble.wait()
@@ -92,11 +92,9 @@ async def launch(program: str, command: Command) -> Bubble:
 
 def _options(command: Command, pinned: list[int]) -> Iterator[str]:
     yield from ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
-    if command.policy.network:
-        yield "--share-net"
     yield from ("--proc", "/proc", "--dev", "/dev")
     for path in ("/tmp", "/dev/shm"):
-        yield from ("--size", str(command.scratch_bytes), "--tmpfs", path)
+        yield from ("--size", str(command.limits.scratch_bytes), "--tmpfs", path)
     # Root may write here without any capability, and bubblewrap leaves it open to root.
     if os.getuid() == 0:
         yield from ("--ro-bind", "/proc/sys", "/proc/sys")

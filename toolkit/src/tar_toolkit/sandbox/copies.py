@@ -27,10 +27,10 @@ _PATH_START = rb"(?:(?<![\w.])|(?<=\\[nrt])|(?<=\B-[A-Za-z]))"
 
 
 class WorkingCopy:
-    def __init__(self, ctx: Context, granted: list[Path]) -> None:
+    def __init__(self, ctx: Context, granted: list[Path], git: str | None) -> None:
         self._workspace = ctx.service(Workspace)
         self._projects = ctx.service(Projects)
-        self._granted = granted
+        self._granted, self._git = granted, git
         self._mirror = Mirror(ctx.settings.cache_dir, self._workspace.root)
         self.root = self._mirror.root
         self._real, self._copy = os.fsencode(self._workspace.root), os.fsencode(self.root)
@@ -41,8 +41,10 @@ class WorkingCopy:
         self._pattern = re.compile(rb"%s(?:%s)(?![\w.-])%s" % (_PATH_START, either, kept))
 
     @classmethod
-    async def open(cls, ctx: Context, process: Process, granted: list[Path]) -> Self:
-        copy = cls(ctx, granted)
+    async def open(
+        cls, ctx: Context, process: Process, granted: list[Path], git: str | None
+    ) -> Self:
+        copy = cls(ctx, granted, git)
         process.cleanup.callback(copy._mirror.close)
         await copy._update()
         process.checks.append(copy._update)
@@ -58,6 +60,8 @@ class WorkingCopy:
     def _fill(self) -> None:
         workspace = self._workspace
         tree, plan = workspace.scan(), Plan(workspace, self.root)
+        if self._git:
+            plan.add(".git", ("link", self._git))
         for folder in tree.folders:
             plan.folder(folder)
         for path, stamp in tree.files.items():
@@ -66,7 +70,7 @@ class WorkingCopy:
         for path in tree.links:
             plan.add_file(path)
         plan.borrow_ignored(tree, set())
-        plan.add_granted(self._granted)
+        plan.add_granted(self._granted, mounts=False)
         self._mirror.fill(plan.wanted, os.fsencode)
         self._mirror.link_beside(self._granted)
 

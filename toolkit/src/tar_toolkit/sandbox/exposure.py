@@ -9,7 +9,9 @@ from tarloop import Context, Settings
 
 from ..projects import is_python_environment
 from ..workspace import Workspace
-from .guarded import Guarded
+from .guarded import Guarded, is_served
+from .helper.procfs import bound_sockets
+from .history import History
 from .installs import holds_home, show_installation, show_system
 from .policy import Policy, StrPath, follow, parents, within
 from .settings import SandboxSettings
@@ -19,10 +21,17 @@ _VITE_SCRATCH = (".vite-temp", ".vite")
 
 class Exposure:
     def __init__(
-        self, ctx: Context, settings: SandboxSettings, path: list[str], temp: Path, cache: Path
+        self,
+        ctx: Context,
+        settings: SandboxSettings,
+        path: list[str],
+        temp: Path,
+        cache: Path,
+        history: History,
     ) -> None:
         self._workspace = workspace = ctx.service(Workspace)
         self._settings = settings
+        self._history = history
         self._path = path
         self._root, self._origin = str(workspace.root), str(workspace.origin)
         self._temp, self._cache = str(temp), str(cache)
@@ -30,7 +39,7 @@ class Exposure:
         self._own = [os.path.realpath(folder) for folder in own]
 
     @cached_property
-    def _system(self) -> Policy:
+    def system(self) -> Policy:
         shm = Path(self._temp).with_name("shm")
         shm.mkdir(exist_ok=True)
         policy = Policy(ports=self._settings.ports, shm=str(shm))
@@ -49,7 +58,7 @@ class Exposure:
         writable: Iterable[StrPath] = (),
     ) -> Policy:
         """The rules for one command, which works on `copy` if one is given."""
-        policy = self._system.copy()
+        policy = self.system.copy()
         root, origin = str(copy or self._root), self._origin
         for unused in {self._root, origin} - {root}:
             policy.hide([unused])
@@ -73,7 +82,11 @@ class Exposure:
             self._close_origin(policy, guarded, [r for r in reals if self._is_environment(r)])
         if not copy:
             self._protect(policy, guarded, mounts)
+        if not read_only:
+            self._show_history(policy, mounts, in_place=root == origin)
         self._granted(policy, mounts)
+        if mounts:
+            self._close_sockets(policy, guarded)
         policy.hide(os.path.realpath(os.path.expanduser(path)) for path in self._settings.hidden)
         return policy
 
@@ -138,19 +151,36 @@ class Exposure:
         return not ours and any(within(step, folder) for step in steps for folder in folders)
 
     def _protect(self, policy: Policy, guarded: Guarded, mounts: bool) -> None:
-        for path, _ in guarded.repositories:
-            policy.set(path, "read")
-        for path, text in guarded.git_settings:
-            clean = Path(self._temp).with_name(f"git-settings-{abs(hash(text))}")
-            if not clean.exists():
-                clean.write_bytes(text)
-            policy.set(path, "read" if mounts else "hide", str(clean) if mounts else None)
-        for path, _ in guarded.secrets:
+        repositories = {os.path.realpath(path) for path, _ in guarded.repositories}
+        for path in {*repositories, *(path for path, _ in guarded.secrets)}:
             if path.startswith(f"{self._root}/"):
-                policy.set(path, "hide")
+                pointer = path in repositories and path.endswith("/.git") and os.path.isfile(path)
+                policy.set(path, "read" if pointer and policy.visible(path) else "hide")
                 for folder in parents(path):  # Or it could be moved to where no scan looks.
                     if mounts and policy.access(folder) == "write" and within(folder, self._root):
                         policy.set(folder, "write")
+
+    def _show_history(self, policy: Policy, mounts: bool, in_place: bool) -> None:
+        """A view or a copy has a link to `git_folder` as its `.git`."""
+        real, folder = self._history.real, str(self._history.folder)
+        source = real if Path(real) in self.granted_paths() else folder
+        if self._history.exists() and os.path.isdir(source):
+            policy.set(real if in_place else folder if mounts else source, "read", source)
+
+    def git_folder(self, mounts: bool) -> str | None:
+        if not self._settings.enabled or not self._history.exists():
+            return None
+        whole = not mounts and Path(self._history.real) in self.granted_paths()
+        return self._history.real if whole else str(self._history.folder)
+
+    def _close_sockets(self, policy: Policy, guarded: Guarded) -> None:
+        """A read-only mount does not keep a command from a socket. Landlock's gate does."""
+        known = {path for path, _ in guarded.sockets}
+        shown = filter(policy.visible, map(os.path.realpath, bound_sockets()))
+        opened = [self._temp, self._cache, *map(os.path.realpath, self._granted_paths("writable"))]
+        for path in {*known, *filter(is_served, shown)}:
+            if not any(within(path, folder) for folder in opened):
+                policy.hide([path])
 
     def _close_origin(self, policy: Policy, guarded: Guarded, environments: list[str]) -> None:
         """From a view or a copy, the real workspace shows its environments and nothing else."""
@@ -167,7 +197,10 @@ class Exposure:
                     policy.set(twin, "hide", path)
 
     def granted_paths(self) -> list[Path]:
-        names = (*self._settings.readable, *self._settings.writable)
+        return [*self._granted_paths("readable"), *self._granted_paths("writable")]
+
+    def _granted_paths(self, key: str) -> list[Path]:
+        names: tuple[str, ...] = getattr(self._settings, key)
         return [Path(os.path.normpath(Path(self._origin, Path(n).expanduser()))) for n in names]
 
     def _granted(self, policy: Policy, mounts: bool) -> None:
@@ -182,7 +215,12 @@ class Exposure:
                 policy.hide(p for p in kept if not before.visible(p) and not within(str(path), p))
                 continue
             inside = str(self._workspace.root / path.relative_to(self._origin))
-            if os.path.realpath(inside) == inside and os.path.exists(inside):
+            if write and path.is_socket() and path.resolve() == path:
+                if not mounts:  # A view or a copy has a link to it.
+                    policy.set(str(path), "write")
+                elif os.path.realpath(inside) == inside and policy.access(inside) == "write":
+                    policy.set(inside, "write", str(path))
+            elif os.path.realpath(inside) == inside and os.path.exists(inside):
                 if write and (mounts or policy.visible(self._root)):
                     policy.set(inside, "write")
                 elif policy.access(inside) == "hide":

@@ -1,28 +1,23 @@
 """What in a workspace must be kept from its own code."""
 
+import errno
+import hashlib
 import os
-import re
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from glob import escape, glob
 from pathlib import Path
 
-from tarloop import Context
+from tarloop import Context, log
 
 from ..projects import Projects
 from ..workspace import Workspace
 from ..workspace.tree import read_regular
-from .policy import parents, within
-
-_GIT_CREDENTIAL = re.compile(
-    rb"(?:(?<=http://)|(?<=https://))[^/@\s]+@|^[ \t]*(extraheader|password|token|smtppass) *=.*",
-    re.I | re.M,
-)
-_SUBMODULE = re.compile(rb"^[ \t]*path *= *([^\0\r\n]+)", re.M)
+from .policy import Policy, parents, within
 
 Identified = frozenset[tuple[str, int]]
-"""Real paths with their inodes: a mount falls off when the file under it is replaced."""
+"""Paths with their inodes: a mount falls off when the file under it is replaced."""
 
 
 @dataclass(frozen=True)
@@ -32,18 +27,22 @@ class Guarded:
     secrets: Identified
     """Of the real workspace, and of the view if this is one."""
     environments: Identified
+    projects: Identified
+    """The folders that hold them."""
     repositories: Identified
-    git_settings: tuple[tuple[str, bytes], ...]
-    """Each that holds a token, as those of a clone made by CI do, with its text without it."""
+    """Each `.git`, but those that commands have made: their suites go on to delete them."""
+    sockets: Identified
 
 
 class Guard:
-    def __init__(self, ctx: Context, record: Path) -> None:
+    def __init__(self, ctx: Context, cache: Path) -> None:
+        """Its records lie beside `cache`, out of the reach of commands."""
         self._workspace = workspace = ctx.service(Workspace)
         self._projects = ctx.service(Projects)
         self._root, self._origin = str(workspace.root), str(workspace.origin)
-        self._record = record
-        self._seen = {name for name in self._recorded() if name and workspace.is_secret(name)}
+        self._secrets, self._made = cache.with_suffix(".secrets"), cache.with_suffix(".made")
+        self._aside = cache.with_suffix(".aside")
+        self._seen = {n for n in _recorded(self._secrets) if n and workspace.is_secret(n)}
 
     def look(self) -> Guarded:
         root, workspace = self._root, self._workspace
@@ -51,52 +50,95 @@ class Guard:
         # One that was seen stays hidden, even if project code then takes it out of the scan.
         if root == self._origin and not found <= self._seen:
             self._seen |= found
-            with suppress(OSError), self._record.open("ab") as file:
-                file.write(b"".join(os.fsencode(name) + b"\0" for name in found - self._recorded()))
+            _record(self._secrets, self._seen | _recorded(self._secrets))
         secrets = [f"{root}/{name}" for name in found]
         secrets += [f"{self._origin}/{name}" for name in tuple(self._seen)]
-        submodules = map(os.fsdecode, _SUBMODULE.findall(_read(f"{root}/.gitmodules")))
-        named = (os.path.realpath(f"{root}/{name.strip()}/.git") for name in (".", *submodules))
-        repositories = _identify(
-            path
-            for path in named
-            if path.startswith(f"{root}/") and not workspace.is_secret(workspace.relative(path))
-        )
+        special = list(map(str, workspace.special_paths())) if root == self._origin else []
+        repositories = _identify(filter(_is_repository, special))
+        made = _recorded(self._made) if repositories else set()
+        environments = [f"{self._origin}/{name}" for name in self._projects.environments()]
         return Guarded(
             _identify(map(os.path.realpath, secrets)),
-            _identify(f"{self._origin}/{name}" for name in self._projects.environments()),
-            repositories,
-            tuple(sorted(pair for path, _ in repositories for pair in _git_settings(path))),
+            _identify(environments),
+            _identify(map(os.path.dirname, environments)),
+            frozenset(each for each in repositories if self._name(*each) not in made),
+            _identify(filter(is_served, special)),
         )
 
-    def _recorded(self) -> set[str]:
-        return set(os.fsdecode(_read(self._record)).split("\0"))
+    def sweep(self, before: Guarded, policy: Policy) -> None:
+        """Disarm the repositories and environments that a command under this policy has made."""
+        special = map(str, self._workspace.special_paths())
+        old = {inode for _, inode in before.repositories | before.environments}
+        new = [each for each in _identify(filter(_is_repository, special)) if each[1] not in old]
+        environments = _identify(f"{self._root}/{n}" for n in self._projects.environments())
+        fresh = [
+            path
+            for path, inode in environments
+            if inode not in old  # But where the command could not write, the user made it again.
+            if policy.access(path) == "write"
+            or _identify([os.path.dirname(path)]) - before.projects
+        ]
+        new = [each for each in new if policy.access(each[0]) == "write"]
+        if not new and not fresh:
+            return
+        from .planted import disarm_repository, remove_environment
+
+        _record(self._made, {self._name(*each) for each in new if each[0] != f"{self._root}/.git"})
+        for path in (*(path for path, _ in new), *fresh):
+            try:
+                if _is_repository(path):
+                    disarm_repository(path, lambda named: policy.access(named) == "write")
+                else:
+                    key = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+                    remove_environment(path, self._aside / key)
+            except OSError as error:
+                log("warning", f"Project code made {path}. Delete it, for we cannot: {error}")
+
+    def _name(self, path: str, inode: int) -> str:
+        return f"{inode} {path.removeprefix(self._origin)}"
 
     def entries_beside(self, guarded: Guarded) -> set[tuple[str, int]]:
         """Landlock grants these one by one, so it cannot read any that come later."""
-        hidden = [path for path, _ in guarded.secrets]
-        hidden += [f"{self._root}/.git" for _ in guarded.git_settings]
+        hidden = [path for path, _ in guarded.secrets | guarded.repositories]
         folders = {f for path in hidden for f in parents(path) if within(f, self._root)}
         return {(e.path, e.inode()) for f in folders if os.path.isdir(f) for e in os.scandir(f)}
 
 
-def _read(path: str | Path) -> bytes:
+def is_served(path: str) -> bool:
+    """Whether it is a socket in use. A suite must be able to replace one that it left behind."""
+    with suppress(OSError):
+        if not Path(path).is_socket() or not hasattr(os, "O_PATH"):
+            return False
+        pinned = os.open(path, os.O_PATH)
+        try:  # A datagram socket finds out without troubling the server.
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+                return probe.connect_ex(f"/proc/self/fd/{pinned}") != errno.ECONNREFUSED
+        finally:
+            os.close(pinned)
+    return False
+
+
+def _is_repository(path: str) -> bool:
+    return path.endswith("/.git")
+
+
+def _recorded(record: Path) -> set[str]:
     try:
-        return read_regular(path, 16 << 20)
+        return set(os.fsdecode(read_regular(record, 16 << 20)).split("\0"))
     except OSError:
-        return b""
+        return set()
 
 
-def _git_settings(repository: str) -> Iterable[tuple[str, bytes]]:
-    for path in (f"{repository}/config", *glob(f"{escape(repository)}/modules/*/config")):
-        text, found = _GIT_CREDENTIAL.subn(b"", _read(path))
-        if found and os.path.realpath(path) == path:
-            yield path, text
+def _record(record: Path, names: set[str]) -> None:
+    fresh = record.with_name(f"{record.name}.{os.getpid()}")
+    with suppress(OSError):
+        fresh.write_bytes(os.fsencode("\0".join(names)))
+        fresh.replace(record)
 
 
 def _identify(paths: Iterable[str]) -> Identified:
     found = set()
     for path in paths:
         with suppress(OSError):
-            found.add((path, os.stat(path).st_ino))
+            found.add((path, os.lstat(path).st_ino))
     return frozenset(found)

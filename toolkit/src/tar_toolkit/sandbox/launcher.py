@@ -14,13 +14,13 @@ from .variables import matching
 HELPER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "helper")
 
 
-def helper_argv(module: str) -> list[str]:
+def helper_argv(module: str, python: str = sys.executable) -> list[str]:
     """Runs a module of the helper without the packages around it, which are slow to import."""
     code = (
         "import sys; package = sys.modules['helper'] = type(sys)('helper'); "
         f"package.__path__ = [{HELPER!r}]; from helper.{module} import main; main()"
     )
-    return [sys.executable, "-I", "-S", "-c", code]
+    return [python, "-I", "-S", "-c", code]
 
 
 class Supervised:
@@ -73,11 +73,10 @@ class Launcher:
             "env": {os.fsencode(k): os.fsencode(v) for k, v in command.env.items()},
             "numbers": [0, 1, 2, *command.fds[3:]],
             "rules": policy.ordered(),
-            "network": policy.network,
             "ports": policy.ports,
             "shm": policy.shm,
-            "tasks": command.tasks,
-            "scratch_bytes": command.scratch_bytes,
+            "tasks": command.limits.tasks,
+            "scratch_bytes": command.limits.scratch_bytes,
         }
         ours, theirs = socket.socketpair()
         with theirs:

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from .helper.procfs import bytes_written, descendants, machine_tasks, memory_exceeds
-from .policy import StrPath, grant
-from .settings import SandboxSettings
+from .settings import SandboxSettings, grant
 
 THREADS_PER_PROCESS = 8
 
 
 class Limits:
-    def __init__(self, settings: SandboxSettings, folders: Iterable[StrPath] = ()) -> None:
+    def __init__(self, settings: SandboxSettings, folders: Iterable[Path] = ()) -> None:
         """`folders` lie on the disks that the command can write to."""
         half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21
         self._memory_mb = settings.memory_mb or half
@@ -38,7 +38,7 @@ class Limits:
         return None
 
 
-def _free_mb(folders: Iterable[StrPath]) -> dict[StrPath, int]:
+def _free_mb(folders: Iterable[Path]) -> dict[Path, int]:
     found = {}
     for folder in folders:
         with suppress(OSError):

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
+from .limits import Limits
+
 Access = Literal["read", "write", "hide", "link"]
 StrPath = str | os.PathLike[str]
 
@@ -13,10 +15,6 @@ class Rule(NamedTuple):
     access: Access
     source: str
     """What appears at the rule's path: the path itself, another one, or a link's text."""
-
-
-def grant(cause: str, setting: str) -> str:
-    return f"The sandbox {cause}. The user can add `{setting}` under [sandbox] in their settings."
 
 
 def within(path: str, folder: str) -> bool:
@@ -55,7 +53,6 @@ class Policy:
     """Nothing is reachable but by a rule. The rule nearest above a path decides on it."""
 
     rules: dict[str, Rule] = field(default_factory=dict)
-    network: bool = False
     ports: tuple[int, ...] = ()
     shm: str | None = None
     """A folder that stands in for /dev/shm where nothing can be mounted."""
@@ -119,7 +116,6 @@ class Command:
     cwd: str
     env: dict[str, str]
     policy: Policy
-    tasks: int
-    scratch_bytes: int
+    limits: Limits
     fds: tuple[int, ...] = ()
     """Its descriptors, from 0 up."""

@@ -1,65 +1,93 @@
-"""Granted ports: what listens on the sandbox's loopback is relayed to the host's."""
+"""Ports of the sandbox's loopback that we serve: granted ones, and the relay to the index."""
 
 import asyncio
+import os
 import socket
+import sys
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 
+from .installs import show_installation
 from .launcher import HELPER, helper_argv
 from .policy import Command
 
+MAX_CONNECTIONS = 200
+"""To one port at a time. Further ones wait, so that our descriptors do not run out."""
+Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Handler = Callable[[Link], Awaitable[None]]
 
-def forward(command: Command, cleanup: AsyncExitStack) -> Command:
-    """The command, behind a step that opens the ports inside and hands them out to us."""
-    ours, theirs = socket.socketpair()
-    cleanup.enter_context(ours)
-    cleanup.enter_context(theirs)
+
+def forward(command: Command, cleanup: AsyncExitStack, handlers: dict[int, Handler]) -> Command:
+    """The command, behind a step that opens its ports inside and hands them out to us.
+
+    A port with no handler leads to the same one of the host's loopback.
+    """
+    ours, theirs = map(cleanup.enter_context, socket.socketpair())
+    servers = AsyncExitStack()
     loop = asyncio.get_running_loop()
-    tasks: set[asyncio.Task[None]] = set()
-
-    async def accept(listener: socket.socket) -> None:
-        listener.setblocking(False)
-        async with asyncio.TaskGroup() as relays:
-            while True:
-                inner, _ = await loop.sock_accept(listener)
-                relays.create_task(_relay(inner, listener.getsockname()[1]))
 
     def receive() -> None:
         loop.remove_reader(ours)
         for fd in socket.recv_fds(ours, 1, 250)[1]:
-            listeners.append(socket.socket(fileno=fd))
-            tasks.add(asyncio.create_task(accept(listeners[-1])))
+            port = (listener := socket.socket(fileno=fd)).getsockname()[1]
+            serve(listener, handlers.get(port) or partial(_to_host, port), servers)
 
-    async def stop() -> None:
-        loop.remove_reader(ours)
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        for listener in listeners:
-            listener.close()
-
-    listeners: list[socket.socket] = []
     loop.add_reader(ours, receive)
-    cleanup.push_async_callback(stop)
+    cleanup.push_async_callback(servers.aclose)
+    cleanup.callback(loop.remove_reader, ours)
+    python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+    show_installation(command.policy, python)
     command.policy.show(HELPER)
     numbers = ",".join(map(str, command.policy.ports))
-    argv = [*helper_argv("ports"), str(theirs.fileno()), numbers, *command.argv]
+    argv = [*helper_argv("ports", python), str(theirs.fileno()), numbers, *command.argv]
     return replace(command, argv=argv, fds=(theirs.fileno(),))
 
 
-async def _relay(inner: socket.socket, port: int) -> None:
-    with closing(inner), suppress(OSError):
-        host_reader, host_writer = await asyncio.open_connection("localhost", port)
-        with closing(host_writer):
-            reader, writer = await asyncio.open_connection(sock=inner)
-            with closing(writer):
-                await asyncio.gather(_pump(reader, host_writer), _pump(host_reader, writer))
+def serve(listener: socket.socket, handler: Handler, cleanup: AsyncExitStack) -> None:
+    room = asyncio.Semaphore(MAX_CONNECTIONS)
+
+    async def handle(connection: socket.socket) -> None:
+        with closing(connection), suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            link = await asyncio.open_connection(sock=connection)
+            try:
+                await handler(link)
+                link[1].close()
+                await link[1].wait_closed()
+            finally:
+                link[1].transport.abort()
+
+    async def accept() -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while await room.acquire():
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                tasks.create_task(handle(connection)).add_done_callback(lambda _: room.release())
+
+    async def stop() -> None:
+        accepting.cancel()
+        await asyncio.gather(accepting, return_exceptions=True)
+        listener.close()
+
+    listener.setblocking(False)
+    accepting = asyncio.create_task(accept())
+    cleanup.push_async_callback(stop)
 
 
-async def _pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _to_host(port: int, inner: Link) -> None:
+    await join(inner, await asyncio.open_connection("localhost", port))
+
+
+async def join(inner: Link, outer: Link) -> None:
+    with closing(outer[1]):
+        await asyncio.gather(pump(inner[0], outer[1]), pump(outer[0], inner[1]))
+
+
+async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with suppress(OSError):
-        while data := await reader.read(65536):
+        while data := await reader.read(1 << 18):
             writer.write(data)
             await writer.drain()
     with suppress(OSError):
-        writer.write_eof()
+        writer.write_eof() if writer.can_write_eof() else writer.close()

@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Protocol, Self
@@ -55,6 +55,8 @@ class Process:
         self.cleanup = AsyncExitStack()
         self.checks: list[Callable[[], Awaitable[bool]]] = []
         """Each says whether the process has gone stale."""
+        self.sweep: Callable[[], Awaitable[None]] | None = None
+        """Disarms what it has made in the workspace."""
         self.rewrite_input: Callable[[bytes], bytes] = bytes
         self.rewrite_output: tuple[bytes, bytes] | None = None
         self._out, self._err = Capture(max_output), Capture(max_output)
@@ -161,6 +163,21 @@ class Process:
             if self._life.done() or await check():
                 return True
         return self._life.done()
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        """Wrap each request that runs project code, after `stale`. An exception ends the process.
+
+        A repository or an environment that appears meanwhile is taken as its work, and disarmed.
+        """
+        try:
+            yield
+        except BaseException:
+            await self.aclose()
+            raise
+        finally:
+            if self.sweep:
+                await self.sweep()
 
     def kill(self) -> None:
         self._tree.kill()

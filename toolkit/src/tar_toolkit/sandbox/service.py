@@ -6,20 +6,28 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, Context
 
 from ..workspace import Workspace
-from . import backends, variables
-from .blame import blame
+from . import backends
+from .blame import blame, past_limit
 from .exposure import Exposure
 from .guarded import Guard, Guarded
+from .history import History
 from .launcher import Launcher
 from .limits import Limits
-from .policy import Command, StrPath, within
+from .policy import Command, Policy, StrPath
 from .process import Finished, Process
 from .settings import SandboxSettings
+from .variables import allowed, module_path, user_path
+
+if TYPE_CHECKING:
+    from .relay import Relay
 
 
 class Sandbox:
@@ -29,10 +37,10 @@ class Sandbox:
         self._ctx = ctx
         self._workspace = workspace = ctx.service(Workspace)
         self.settings = ctx.settings.section(SandboxSettings)
-        self.path = variables.user_path(workspace.origin)
+        self.path = user_path(workspace.origin)
         """The folders on a command's PATH."""
         key = hashlib.sha256(os.fsencode(workspace.origin)).hexdigest()[:16]
-        self.cache = ctx.settings.cache_dir / "sandbox" / key
+        self.cache = ctx.settings.cache_dir.resolve() / "sandbox" / key
         """Kept for this workspace and its views. Project code can write here, and plant links."""
         self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._private = tempfile.TemporaryDirectory(prefix="tar", ignore_cleanup_errors=True)
@@ -43,8 +51,13 @@ class Sandbox:
         """For a Python's bin folder, the folders of its editable installs."""
         self.backend: backends.Backend | None = None
         """None until the first command."""
-        self._guard = Guard(ctx, self.cache.with_suffix(".secrets"))
-        self._exposure = Exposure(ctx, self.settings, self.path, self.temp, self.cache)
+        self._guard = Guard(ctx, self.cache)
+        self._history = history = History(
+            f"{workspace.origin}/.git", self.cache.with_suffix(".git")
+        )
+        self._exposure = Exposure(ctx, self.settings, self.path, self.temp, self.cache, history)
+        self.git_folder = self._exposure.git_folder
+        """What `.git` should link to in a view, given whether the back end has mounts."""
         self.granted_paths = self._exposure.granted_paths()
         self.shown: list[Path] = []
         """Readable by every command."""
@@ -77,15 +90,19 @@ class Sandbox:
             max_output: The bytes kept of each stream: its start and its end.
 
         Raises:
-            CannotCheck: There is no sandbox, or no such program.
+            CannotCheck: There is no sandbox, or no such program. Or a host was refused or down.
         """
         process = self._new(max_output)
         wishes = (network, read_only, readable, writable)
-        await self._start(process, argv, cwd, env, *wishes, piped=stdin is not None, server=False)
+        piped = stdin is not None
+        relay = await self._start(process, argv, cwd, env, *wishes, piped=piped, server=False)
         if stdin is not None:
             process.write(stdin.encode() if isinstance(stdin, str) else stdin)
             process.close_input()
-        done = await process.finish(timeout_s or self.settings.timeout_s)
+        async with process.working():
+            done = await process.finish(timeout_s or self.settings.timeout_s)
+        if relay and (problem := relay.refused or (done.returncode and relay.unreached)):
+            raise CannotCheck(problem)
         if process.never_started and not done.stdout:
             raise CannotCheck(f"Cannot start {argv[0]} in the sandbox: {done.stderr.strip()}")
         return done
@@ -113,12 +130,18 @@ class Sandbox:
 
     def blame(self, output: str) -> str | None:
         """If a failure's output shows that the sandbox caused it: why, and the grant it needs."""
-        if not self.settings.enabled:
-            return None
-        policy = self._exposure.policy(self._guard.look(), mounts=True, read_only=False)
+        if (limit := past_limit(output)) or not self.settings.enabled:
+            return limit
+        guarded, workspace = self._guard.look(), self._workspace
+        policy = self._exposure.policy(guarded, mounts=True, read_only=False)
+        found = {self._history.real, *(path for path, _ in guarded.repositories)}
+        hidden = [
+            p for p in sorted(found) if os.path.isdir(p) and Path(p) not in self.granted_paths
+        ]
+        git = [os.path.relpath(path, workspace.origin) for path in hidden]
         linked = [folder for folders in self.import_roots.values() for folder in folders]
         passed, keys = {*self._variables(), "PWD"}, self._ctx.toolbox.secrets
-        return blame(output, policy, self._workspace.root, passed, linked, keys)
+        return blame(output, policy, workspace.root, passed, linked, keys, git)
 
     def note_secrets(self) -> None:
         """Record the workspace's secret files, for the sandbox of a view to hide."""
@@ -149,28 +172,10 @@ class Sandbox:
         own = {"TMPDIR": self.temp, "GOCACHE": self.cache / "go-build", "HOME": Path.home()}
         if self.settings.enabled:
             own |= {"HOME": self.temp / "home", "XDG_CACHE_HOME": self.cache}
-        env = variables.allowed(self.path, self.settings.variables)
+        env = allowed(self.path, self.settings.variables)
         keys = self._ctx.toolbox.secrets
         env = {name: text for name, text in env.items() if text not in keys}
         return {name: str(folder) for name, folder in own.items()} | env
-
-    def _command(
-        self, argv: Sequence[StrPath], cwd: str, env: dict[str, str], in_copy: bool
-    ) -> list[str]:
-        """The arguments, with the program's full path. Points editable installs at a copy."""
-        name = os.fspath(argv[0])
-        program = shutil.which(os.path.join(cwd, name) if "/" in name else name, path=env["PATH"])
-        if not program:
-            raise CannotCheck(f"Cannot run {name}: there is no such program.")
-        root, origin = str(self._workspace.root), str(self._workspace.origin)
-        if in_copy or root != origin:
-            first = env["PATH"].partition(os.pathsep)[0]
-            known = self.import_roots.get(os.path.dirname(program)) or self.import_roots.get(first)
-            given = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-            folders = [*given, *(folder for folder in known or () if within(folder, origin))]
-            moved = [f if within(f, root) else _moved(f, origin, root) for f in folders]
-            env |= {"PYTHONPATH": os.pathsep.join(moved)} if moved else {}
-        return [program, *(os.fspath(word) for word in argv[1:])]
 
     async def _start(
         self,
@@ -185,24 +190,30 @@ class Sandbox:
         *,
         piped: bool,
         server: bool,
-    ) -> None:
+    ) -> "Relay | None":
         backend = await self.choose()
-        workspace, given = self._workspace, dict(env or {})
+        workspace, given, readable = self._workspace, dict(env or {}), tuple(readable)
         landlock = backend.name == "landlock"
         in_copy = landlock and not read_only and workspace.root == workspace.origin
         folder = os.path.normpath(workspace.root / (cwd or "."))
         variables = self._variables() | {"PWD": folder} | given
-        words = self._command(argv, folder, variables, in_copy)
+        words = _with_full_path(argv, folder, variables["PATH"])
+        if in_copy or workspace.root != workspace.origin:
+            variables |= module_path(words[0], variables, self.import_roots, workspace)
         if any("\0" in text for text in (folder, *words, *variables, *variables.values())):
             raise CannotCheck(f"Cannot run {argv[0]}: an argument or a variable holds a NUL.")
         await workspace.current()
         guarded = self._guard.look()
+        if self.settings.enabled and not read_only:
+            await self._update_history()
+            process.checks.append(self._update_history)
         try:
-            copy = None
+            copy, relay, handlers = None, None, {}
             if in_copy:
                 from .copies import WorkingCopy
 
-                copy = await WorkingCopy.open(self._ctx, process, self.granted_paths)
+                git = self.git_folder(False)
+                copy = await WorkingCopy.open(self._ctx, process, self.granted_paths, git)
             policy = self._exposure.policy(
                 guarded,
                 mounts=backend.mounts,
@@ -213,34 +224,60 @@ class Sandbox:
                 writable=writable,
             )
             if network and self.settings.enabled:
-                from .index import open_index
+                from .index import Index
 
-                home = tempfile.TemporaryDirectory(dir=self.temp.parent, ignore_cleanup_errors=True)
-                policy.set(process.cleanup.enter_context(home), "write")
-                variables |= open_index(policy, Path(home.name)) | given
+                index = Index(policy, self.temp.parent, given, process.cleanup)
+                ask = partial(self._ask, {"PATH": variables["PATH"]}, readable)
+                relay = index.open(words, self.settings.hosts, self.cache.with_name("indexes"), ask)
+                variables, handlers = index.variables(variables), index.handlers
             elif network:
                 from .index import index_variables
 
                 variables |= index_variables() | given
-            limits = process.limits
-            command = Command(words, folder, variables, policy, limits.tasks, limits.scratch_bytes)
+            command = Command(words, folder, variables, policy, process.limits)
             if copy:
                 command = copy.adapt(command, process, self.temp)
-            if policy.ports and backend.mounts and not network:
+            if policy.ports and backend.mounts:
                 from .ports import forward
 
-                command = forward(command, process.cleanup)
+                command = forward(command, process.cleanup, handlers)
         except BaseException:
             await process.cleanup.aclose()
             raise
         if server and self.settings.enabled:
             self._watch(process, guarded, carved=landlock and not copy)
+        if backend.mounts and not read_only and workspace.root == workspace.origin:
+            process.sweep = partial(self._sweep, guarded, policy)
         process.cleanup.callback(self._ended, process)
         try:
             await process.start(backend.launch, command, piped_input=piped, streamed=server)
         except OSError as error:
             raise CannotCheck(f"Cannot start {argv[0]}: {error.strerror or error}.") from error
         self._running.add(process)
+        return relay
+
+    async def _ask(self, env: dict[str, str], readable: Iterable[StrPath], argv: list[str]) -> str:
+        """What a package manager prints, far from any settings of the repository."""
+        with suppress(CannotCheck):
+            return (
+                await self.run(argv, cwd="/", env=env, read_only=True, readable=readable)
+            ).stdout
+        return ""
+
+    async def _update_history(self) -> bool:
+        async def run(argv: list[str], env: dict[str, str], shown: Policy) -> str:
+            policy = Policy(self._exposure.system.rules | shown.rules)
+            env |= {"PATH": os.pathsep.join(self.path)}
+            return (await (await self.choose()).run(argv, env, policy, self.settings)).stdout
+
+        if self._history.exists():
+            await self._history.update(run)
+        return False
+
+    async def _sweep(self, before: Guarded, policy: Policy) -> None:
+        with suppress(CannotCheck):  # The workspace is gone, or too large to scan.
+            await self._workspace.current()
+            self._guard.sweep(before, policy)
 
     def _ended(self, process: Process) -> None:
         self._running.discard(process)
@@ -259,5 +296,8 @@ class Sandbox:
         process.checks.insert(0, changed)
 
 
-def _moved(path: str, origin: str, root: str) -> str:
-    return root + path.removeprefix(origin) if within(path, origin) else path
+def _with_full_path(argv: Sequence[StrPath], cwd: str, path: str) -> list[str]:
+    name, *words = (os.fspath(word) for word in argv)
+    if not (program := shutil.which(os.path.join(cwd, name) if "/" in name else name, path=path)):
+        raise CannotCheck(f"Cannot run {name}: there is no such program.")
+    return [program, *words]

@@ -32,6 +32,8 @@ class SandboxSettings(Section):
     """Names of variables to pass on, or patterns such as `PG*`."""
     ports: Ports = ()
     """TCP ports of the host's loopback."""
+    hosts: Words = ()
+    """Further hosts that a resolver may reach: `host`, `host:port` or `*.domain`."""
     timeout_s: PositiveFloat = 600
     """For a command whose tool sets no limit."""
     memory_mb: PositiveInt | None = None
@@ -42,3 +44,7 @@ class SandboxSettings(Section):
     """What one command may add to a disk. By default, half of what is free when it starts."""
     max_output: PositiveInt = 4_000_000
     """Bytes kept of each stream, where the tool sets no limit."""
+
+
+def grant(cause: str, setting: str) -> str:
+    return f"The sandbox {cause}. The user can add `{setting}` under [sandbox] in their settings."

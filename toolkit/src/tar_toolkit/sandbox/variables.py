@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
+from ..workspace import Workspace
 from .installs import managers
 from .policy import within
 
@@ -71,3 +72,20 @@ def allowed(path: list[str], granted: tuple[str, ...]) -> dict[str, str]:
         env["VIRTUAL_ENV"] = active
     env["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
     return env | matching(granted)
+
+
+def module_path(
+    program: str, env: dict[str, str], import_roots: dict[str, list[str]], workspace: Workspace
+) -> dict[str, str]:
+    """The PYTHONPATH that points a Python's editable installs at a view or a copy."""
+    root, origin = str(workspace.root), str(workspace.origin)
+    first = env["PATH"].partition(os.pathsep)[0]
+    known = import_roots.get(os.path.dirname(program)) or import_roots.get(first)
+    given = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
+    moved = [
+        root + path.removeprefix(origin)
+        if within(path, origin) and not within(path, root)
+        else path
+        for path in (*given, *(folder for folder in known or () if within(folder, origin)))
+    ]
+    return {"PYTHONPATH": os.pathsep.join(moved)} if moved else {}

@@ -19,18 +19,16 @@ _LINKS = {"fd": "/proc/self/fd", "ptmx": "pts/ptmx"} | {
 }
 
 
-def enter(network: bool) -> None:
+def enter() -> None:
     """Make the namespaces. The next child is the first process in them."""
     user, group = os.getuid(), os.getgid()
-    flags = _USER | _PID | _IPC | (0 if network else _NET)
-    call("unshare", flags, doing="cannot make a user namespace")
+    call("unshare", _USER | _PID | _IPC | _NET, doing="cannot make a user namespace")
     maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
     for name, text in maps.items():
         with open(f"/proc/self/{name}", "wb", buffering=0) as file:
             file.write(text.encode())
-    if not network:
-        with socket.socket() as any_socket:
-            fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _UP))
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
 def build_root(rules: list[tuple[str, str, str]], scratch_bytes: int) -> None:

@@ -30,7 +30,7 @@ class Notice:
     def give(self, fd: int, flags: int) -> int:
         """Copy a descriptor into the caller, and give its number there."""
         request = struct.pack("QIIII", self._key, 0, fd, 0, flags & os.O_CLOEXEC)
-        return fcntl.ioctl(self._fd, _ADD_FD, bytearray(request))
+        return int(fcntl.ioctl(self._fd, _ADD_FD, bytearray(request)))
 
     def read(self, pointer: int, size: int) -> bytes:
         with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:

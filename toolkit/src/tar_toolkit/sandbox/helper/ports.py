@@ -10,11 +10,11 @@ def main() -> None:
     fd, ports, *argv = sys.argv[1:]
     listeners = []
     for port in set(map(int, ports.split(","))):
-        listeners.append(socket.create_server(("127.0.0.1", port)))
         try:
+            listeners.append(socket.create_server(("127.0.0.1", port)))
             listeners.append(socket.create_server(("::1", port), family=socket.AF_INET6))
         except OSError:
-            continue  # There is no IPv6 here.
+            continue  # There is no IPv6 here, or the port is below 1024.
     with socket.socket(fileno=int(fd)) as channel:
         socket.send_fds(channel, [b"."], [listener.fileno() for listener in listeners])
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -65,6 +65,12 @@ def limit_tasks(pid: int, count: int) -> None:
     resource.prlimit(pid, resource.RLIMIT_NPROC, (soft, hard))
 
 
+def bound_sockets() -> set[str]:
+    """The absolute paths at which Unix sockets were made."""
+    rows = _read("/proc/net/unix").splitlines()
+    return {os.fsdecode(row[start + 1 :]) for row in rows if (start := row.find(b" /")) > 0}
+
+
 def listeners() -> list[tuple[int, int]]:
     """The port and the inode of each listening TCP socket."""
     found = []

@@ -117,21 +117,14 @@ def _program(calls: dict[str, Code]) -> bytes:
     return b"".join(native + not_x32 + _cases(cases, _give(_ALLOW)))
 
 
-def _families(*families: int) -> Code:
-    return _argument(0) + _one_of(families, _give(_ALLOW))
-
-
 def _connected_pairs() -> Code:
     """One of a pair of datagram sockets could still send to any address."""
     return _argument(1, 0xF) + _one_of((SOCK_STREAM, SOCK_SEQPACKET), _give(_ALLOW))
 
 
-def namespace_filter(network: bool) -> bytes:
-    """On the host's network, a Unix socket would reach the host's abstract addresses."""
-    if network:
-        outside = _families(AF_INET, AF_INET6, AF_NETLINK)
-        return _program({"socket": outside, "socketpair": _connected_pairs()})
-    return _program({"socket": _families(AF_UNIX, AF_INET, AF_INET6, AF_NETLINK)})
+def namespace_filter() -> bytes:
+    families = _one_of((AF_UNIX, AF_INET, AF_INET6, AF_NETLINK), _give(_ALLOW))
+    return _program({"socket": _argument(0) + families})
 
 
 def gate_filter() -> bytes:

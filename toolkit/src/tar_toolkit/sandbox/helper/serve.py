@@ -59,7 +59,7 @@ def _supervise(control_fd: int, *given: int) -> int:
     if LINUX:
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     if request["backend"] == "namespaces":
-        namespaces.enter(request["network"])
+        namespaces.enter()
         child = _fork(fds[2], _init, request, fds, control)
     elif request["backend"] == "landlock":
         linux.drop_privileges()  # Ours too, since we act for the command.
@@ -132,7 +132,7 @@ def _init(request: Request, fds: list[int], control: socket.socket) -> int:
     namespaces.build_root(request["rules"], request["scratch_bytes"])
     linux.drop_privileges()
     linux.prctl(linux.PR_SET_DUMPABLE, 0)
-    linux.install_filter(seccomp.namespace_filter(request["network"]))
+    linux.install_filter(seccomp.namespace_filter())
     child = _fork(fds[2], _execute, request, fds)
     for fd in fds:
         os.close(fd)
@@ -143,11 +143,8 @@ def _init(request: Request, fds: list[int], control: socket.socket) -> int:
 
 def _landlocked(request: Request, fds: list[int], channel: socket.socket) -> NoReturn:
     landlock.restrict(request["rules"])
-    if request["network"]:
-        linux.install_filter(seccomp.namespace_filter(network=True))
-    else:
-        listener = linux.install_filter(seccomp.gate_filter(), _NEW_LISTENER | _WAIT_KILLABLE)
-        socket.send_fds(channel, [b"."], [listener])
+    listener = linux.install_filter(seccomp.gate_filter(), _NEW_LISTENER | _WAIT_KILLABLE)
+    socket.send_fds(channel, [b"."], [listener])
     _execute(request, fds)
 
 

@@ -1,0 +1,75 @@
+"""The hosts that a package manager uses when no setting names any. Each is asked for its own."""
+
+import asyncio
+import hashlib
+import os
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from .relay import CONNECT_S, Address, Relay, address
+
+_QUESTIONS = {
+    "uv": (("help", "pip", "compile"), r"default package index \(by default:\s+<(https://\S+)>"),
+    "pip": (("-m", "pip", "install", "--help"), r"Index\s+\(default\s+(https://[^\s)]+)"),
+    "npm": (("config", "get", "registry"), r"https://\S+"),
+    "go": (("env", "GOPROXY", "GOSUMDB"), r"(?m)^(?:https://)?[\w-]+\.[\w.-]+"),
+}
+_PAGE_BYTES = 1 << 20
+Ask = Callable[[list[str]], Awaitable[str]]
+"""Runs a command in the sandbox, and gives its output."""
+
+
+def manager(argv: list[str]) -> str:
+    return "pip" if argv[1:3] == ["-m", "pip"] else os.path.basename(argv[0])
+
+
+class Defaults:
+    """Asks only when a host is wanted that no setting names, and keeps the answers in `folder`."""
+
+    def __init__(self, argv: list[str], folder: Path, ask: Ask) -> None:
+        self._manager, self._program, self._ask = manager(argv), argv[0], ask
+        identity = ascii((self._manager, self._program, os.stat(self._program).st_ctime_ns))
+        self._record = folder / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._turn = asyncio.Lock()
+        self._refused: set[Address] = set()
+
+    async def admit(self, relay: Relay, wanted: Address) -> bool:
+        if self._manager not in _QUESTIONS:
+            return False
+        async with self._turn:
+            known = []
+            with suppress(OSError, ValueError):
+                known = self._record.read_text().split()
+            if wanted in self._refused or wanted in map(address, known):
+                return wanted not in self._refused
+            question, pattern = _QUESTIONS[self._manager]
+            urls = re.findall(pattern, await self._ask([self._program, *question]))
+            paged = self._manager in ("uv", "pip") and wanted[1] == 443
+            if paged and urls and wanted not in map(address, urls):
+                urls += await _file_hosts(relay, urls[0])
+            with suppress(OSError):
+                self._record.parent.mkdir(exist_ok=True)
+                self._record.write_text(" ".join({*urls, *known}))
+            if wanted not in map(address, urls):
+                self._refused.add(wanted)
+            return wanted not in self._refused
+
+
+async def _file_hosts(relay: Relay, index: str) -> set[str]:
+    """A Python index keeps its files on a host that only its pages name. Reads that of pip."""
+    import ssl
+
+    parts, page = urlsplit(index), b""
+    with suppress(OSError):
+        async with asyncio.timeout(CONNECT_S):
+            reader, writer = await relay.tunnel((parts.hostname or "", parts.port or 443))
+            with closing(writer):
+                await writer.start_tls(ssl.create_default_context(), server_hostname=parts.hostname)
+                start = f"GET {parts.path.rstrip('/')}/pip/ HTTP/1.1\r\nHost: {parts.netloc}\r\n"
+                writer.write(f"{start}Accept: text/html\r\nConnection: close\r\n\r\n".encode())
+                while len(page) < _PAGE_BYTES and (data := await reader.read(_PAGE_BYTES)):
+                    page += data
+    return set(re.findall(r'href="(https://[\w.:-]+)/[^"]*\.whl', page.decode("latin-1")))

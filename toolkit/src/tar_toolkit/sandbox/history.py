@@ -1,0 +1,132 @@
+"""What commands see as `.git`: the refs, the index and the commits, but no file's content.
+
+A secret that was ever committed, stashed or only staged stays among the real one's objects, often
+under no name. So no search could clear a repository, and the objects are never shown unasked.
+"""
+
+import asyncio
+import fcntl
+import json
+import marshal
+import os
+import re
+import stat
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..workspace.tree import read_regular
+from .policy import Policy
+
+MAX_COMMITS = 20_000
+_MAX_FILE_BYTES = 256 << 20
+_COPIED = ("HEAD", "config", "index", "packed-refs", "shallow", "info/exclude", "refs", "reftable")
+_CREDENTIAL = re.compile(
+    rb"(?:(?<=http://)|(?<=https://))[^/@\s]+@|^[ \t]*(extraheader|password|token|smtppass) *=.*",
+    re.I | re.M,
+)
+_OWN_SETTINGS = b"\n[diff]\n\tignoreSubmodules = all\n\trenames = false\n"
+_PACK = f"""
+list() {{ git rev-list --objects "$@"; }}
+{{
+    list --filter=tree:0 --max-count={MAX_COMMITS} --all
+    list --filter=tree:0 --no-walk --all
+    list --filter=blob:none --no-walk HEAD
+}} | git pack-objects --quiet --window=0 "$GIT_DIR/objects/pack/pack"
+"""
+
+Listing = dict[str, tuple[int, int, int]]
+Run = Callable[[list[str], dict[str, str], Policy], Awaitable[str]]
+
+
+class History:
+    def __init__(self, real: str, folder: Path) -> None:
+        self.real, self.folder = real, folder
+        self._record = folder.with_suffix(".copied")
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.real) and not os.path.islink(self.real)
+
+    async def update(self, run: Run) -> None:
+        """On a full disk, commands get a repository that git calls broken, and `blame` tells."""
+        with suppress(OSError):
+            (self.folder / "objects/pack").mkdir(parents=True, exist_ok=True)
+            lock = os.open(self.folder, os.O_RDONLY)
+            try:
+                while not _take(lock):
+                    await asyncio.sleep(0.01)
+                await self._update(run)
+            finally:
+                os.close(lock)
+
+    async def _update(self, run: Run) -> None:
+        names = [*_COPIED, *(n for n in os.listdir(self.real) if n.startswith("sharedindex."))]
+        real, copied = dict(_files(self.real, names)), self._copied()
+        try:
+            was_real, was_copied = marshal.loads(self._record.read_bytes())
+        except (OSError, ValueError, EOFError, TypeError):
+            was_real, was_copied = {}, {}
+        changed = _differing(real, was_real) | _differing(copied, was_copied)
+        if not changed:
+            return
+        (self.folder / "refs").mkdir(exist_ok=True)
+        packs = {name for name in copied if name.startswith("objects/")}
+        for name in copied.keys() - real.keys() - (packs - changed):
+            (self.folder / name).unlink()
+        for name in changed & real.keys():
+            self._copy(name)
+        if changed != {"index"}:
+            made = await self._pack(run)
+            for name in packs:
+                if not made or made not in name:
+                    (self.folder / name).unlink(missing_ok=True)
+        self._record.write_bytes(marshal.dumps((real, self._copied())))
+
+    def _copied(self) -> Listing:
+        return dict(_files(str(self.folder), os.listdir(self.folder)))
+
+    def _copy(self, name: str) -> None:
+        data = read_regular(f"{self.real}/{name}", _MAX_FILE_BYTES)
+        if name == "config":  # A clone made by CI has a token here.
+            data = _CREDENTIAL.sub(b"", data) + _OWN_SETTINGS
+        target, fresh = self.folder / name, self.folder / "fresh"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        fresh.write_bytes(data)
+        fresh.replace(target)
+
+    async def _pack(self, run: Run) -> str:
+        """The new pack's name. git reads the repository's settings, so it runs in the sandbox."""
+        objects, policy = f"{self.real}/objects", Policy()
+        policy.set(objects, "read")
+        policy.set(str(self.folder), "write")
+        env = {
+            "GIT_DIR": str(self.folder),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(objects, ensure_ascii=False),
+            "GIT_NO_LAZY_FETCH": "1",
+            "GIT_ALLOW_PROTOCOL": "",
+        }
+        return (await run(["/bin/sh", "-c", _PACK], env, policy)).strip()
+
+
+def _take(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _differing(one: Listing, other: Listing) -> set[str]:
+    return {name for name, _ in one.items() ^ other.items()}
+
+
+def _files(top: str, names: list[str]) -> Iterator[tuple[str, tuple[int, int, int]]]:
+    """The regular files among and below these, through no link."""
+    waiting = [n for n in names if not os.path.islink(os.path.dirname(f"{top}/{n}"))]
+    while waiting:
+        with suppress(OSError):
+            status = os.lstat(f"{top}/{(name := waiting.pop())}")
+            if stat.S_ISREG(status.st_mode):
+                yield name, (status.st_ino, status.st_ctime_ns, status.st_size)
+            elif stat.S_ISDIR(status.st_mode):
+                waiting += (f"{name}/{entry}" for entry in os.listdir(f"{top}/{name}"))
