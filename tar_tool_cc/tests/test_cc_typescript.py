@@ -214,3 +214,30 @@ async def test_with_no_tsconfig_only_declarations_leave_a_pass(workspace, write_
     result = await Toolbox(workspace, tools=["cc"], one_shot=True).call("cc")
     assert result.status == "unknown"
     assert "tsc --init" in result.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "with a NUL"])
+async def test_an_importer_that_is_not_plain_text_is_checked_again(
+    workspace, write_files, encoding
+):
+    use = PROJECT["src/use.ts"]
+    saved = use.encode(encoding) if encoding == "utf-16" else use + "// \0"
+    write_files(workspace, PROJECT | {"src/use.ts": saved})
+    async with Toolbox(workspace, tools=["cc"]) as box:
+        assert (await box.call("cc")).status == "pass"
+        write_files(workspace, BREAK)
+        assert "export const n: number = size();" in (await box.call("cc")).text
+
+
+async def test_javascript_that_node_cannot_judge_hides_nothing(workspace, write_files):
+    files = {
+        "flow.js": "// @flow\nconst a: number = 1;",
+        "decorated.js": "@sealed\nclass A {}",
+        os.fsdecode(b"\xff.js"): "",
+        "package.json": '\ufeff{"type": "module"}',
+        "a\nb.js": "with (a) {}",
+    }
+    write_files(workspace, files)
+    result = await Toolbox(workspace, tools=["cc"]).call("cc")
+    assert errors(result) == [("a\nb.js", 1, "SyntaxError")] and "a\\nb.js:1:1" in result.text
+    assert len(result.data["uncovered"]) == 2

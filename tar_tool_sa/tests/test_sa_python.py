@@ -198,3 +198,10 @@ async def test_style_counts_only_where_ruff_has_settings(workspace, write_files)
     assert "dep check says what to install" in result.text
     write_files(workspace, {"ruff.toml": '[lint]\nselect = ["I"]\n'})
     assert "I001" in (await toolbox(workspace).call("sa", {"checks": ["lint"]})).text
+
+
+@pytest.mark.parametrize("text", ["src = 3", "src.exclude = ['a\\']", "a = " + "[" * 5000], ids=len)
+async def test_settings_that_are_malformed_are_named(workspace, write_files, text):
+    write_files(workspace, {"a.py": "", "ty.toml": text})
+    result = await toolbox(workspace).call("sa", {"checks": ["types"]})
+    assert result.status == "unknown" and ("settings" in result.text or "TOML" in result.text)

@@ -64,3 +64,9 @@ async def test_javascript_has_types_only_with_check_js(workspace, write_files, o
     write_files(workspace, {"tsconfig.json": config, "a.js": "(1).gone();"})
     result = await Toolbox(workspace, tools=["sa"]).call("sa", {"checks": ["types"]})
     assert result.status == status
+
+
+async def test_a_file_that_oxlint_cannot_read_is_no_pass(workspace, write_files):
+    write_files(workspace, {"a.js": "export {};".encode("utf-16"), "b.js": "export {};"})
+    result = await Toolbox(workspace, tools=["sa"]).call("sa", {"paths": ["a.js", "b.js"]})
+    assert result.status == "unknown" and "only UTF-8): a.js" in result.text

@@ -5,9 +5,14 @@ const fs = require("node:fs");
 const path = require("node:path");
 const vm = require("node:vm");
 
+function read(name) {
+  if (!fs.statSync(name).isFile()) throw new Error("not a file");
+  return new TextDecoder().decode(fs.readFileSync(name)); // It drops a byte order mark.
+}
+
 function packageType(folder) {
   try {
-    return JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")).type;
+    return JSON.parse(read(path.join(folder, "package.json"))).type;
   } catch {
     return folder === path.dirname(folder) ? undefined : packageType(path.dirname(folder));
   }
@@ -27,8 +32,16 @@ function located(report, { message }) {
   return [Number(/:(\d+)$/.exec(head)?.[1] ?? 1), Math.max(mark.indexOf("^"), 0) + 1, message];
 }
 
-function problem([name, given]) {
-  const text = (given ?? fs.readFileSync(name, "utf8")).replace(/^\uFEFF/, "");
+// Line 0 says that the file could not be judged.
+function judged([name, given]) {
+  let text = given?.replace(/^\uFEFF/, "");
+  if (failure(() => (text ??= read(name)))) return [0, 0, "cannot be read"];
+  const found = problem(name, text, given);
+  if (found && given === null && /@(no)?flow\b/.test(text)) return [0, 0, "written in Flow"];
+  return found?.[2].includes("call stack") ? [1, 1, "too deeply nested"] : found;
+}
+
+function problem(name, text, given) {
   const kind = { ".mjs": "module", ".cjs": "commonjs" }[path.extname(name)];
   const type = kind ?? (given === null ? packageType(path.dirname(path.resolve(name))) : null);
   let asScript;
@@ -48,4 +61,4 @@ function problem([name, given]) {
   return located(checked.stderr ?? "", asModule);
 }
 
-console.log(JSON.stringify(JSON.parse(fs.readFileSync(0, "utf8")).map(problem)));
+console.log(JSON.stringify(JSON.parse(fs.readFileSync(0, "utf8")).map(judged)));

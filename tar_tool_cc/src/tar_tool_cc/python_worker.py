@@ -9,7 +9,10 @@ def problem(name: str, text: "str | None") -> "tuple[int, int, str, str] | None"
     try:
         if text is None:
             with open(name, "rb") as file:
-                compile(file.read(), name, "exec", dont_inherit=True)
+                content = file.read()
+            if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+                raise SyntaxError("the file is saved as UTF-16; save it as UTF-8")
+            compile(content, name, "exec", dont_inherit=True)
         else:
             compile(text.lstrip("\ufeff"), name, "exec", dont_inherit=True)
     except SyntaxError as error:

@@ -15,7 +15,7 @@ from tar_toolkit.checking.scope import (
     scratch,
 )
 from tar_toolkit.checking.sources import JAVASCRIPT
-from tar_toolkit.diagnostics import Coverage, Diagnostic, Report, Source, Uncovered
+from tar_toolkit.diagnostics import Coverage, Report, Source, Uncovered
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Node, Toolchains
 from tar_toolkit.typescript.compiler import find_compiler
@@ -63,10 +63,14 @@ async def _loose(target: Target) -> Report:
     rest = sorted(set(target.files).difference(plain))
     try:
         found = await _by_node(ctx, node, [(path, None) for path in plain])
-        jsx = {one.path for one in found if one.message == _JSX}
-        rest += sorted(jsx)
-        report.diagnostics += (one for one in found if one.path not in jsx)
-        if files := len(plain) - len(jsx):
+        # Node reads neither JSX nor decorators, which a bundler does.
+        beyond = {
+            e.path for e in found.diagnostics if e.message == _JSX or e.source.startswith("@")
+        }
+        rest += sorted(beyond)
+        report.diagnostics += (one for one in found.diagnostics if one.path not in beyond)
+        report.uncovered += found.uncovered
+        if files := len(plain) - len(beyond) - len(found.uncovered):
             report.checks.append(target.coverage("compile", SYNTAX_ONLY, node.description, files))
     except CannotCheck as error:
         report.uncovered += (Uncovered(path, "compile", str(error)) for path in plain)
@@ -100,11 +104,9 @@ async def _by_tsc(target: Target, paths: list[str]) -> Report:
     )
 
 
-async def _by_node(
-    ctx: Context, node: Node, items: Sequence[tuple[str, str | None]]
-) -> list[Diagnostic]:
+async def _by_node(ctx: Context, node: Node, items: Sequence[tuple[str, str | None]]) -> Report:
     if not items:
-        return []
+        return Report()
     done = await ctx.service(Sandbox).run(
         [node.executable, "--experimental-vm-modules", "--no-warnings", _WORKER],
         env=node.env,
@@ -114,21 +116,19 @@ async def _by_node(
         max_output=MAX_REPORT,
     )
     with suppress(ValueError):
-        return [
-            Source(
-                ctx.workspace, path, (text and text.encode(errors="replace")) or None
-            ).diagnostic(
-                problem[0],
-                problem[1],
-                "error",
-                "compile",
-                "SyntaxError",
-                problem[2],
-                unit="utf-16-le",
-            )
-            for (path, text), problem in zip(items, json.loads(done.stdout), strict=True)
-            if problem
-        ]
+        report = Report()
+        for (path, text), problem in zip(items, json.loads(done.stdout), strict=True):
+            line, column, message = problem or (None, 0, "")
+            if line == 0:
+                report.uncovered.append(Uncovered(path, "compile", message))
+            elif line:
+                source = Source(
+                    ctx.workspace, path, text.encode(errors="replace") if text else None
+                )
+                what = "SyntaxError", message
+                found = source.diagnostic(line, column, "error", "compile", *what, unit="utf-16-le")
+                report.diagnostics.append(found)
+        return report
     raise failure(ctx, "node", done)
 
 
@@ -136,7 +136,7 @@ async def compile_snippet(ctx: Context, code: str, language: str) -> Report:
     if language == "javascript":
         node = await ctx.service(Toolchains).node()
         row = Coverage(".", "typescript", "compile", SYNTAX_ONLY, "ran", 1, node.description)
-        return Report(await _by_node(ctx, node, [("snippet.js", code)]), [row])
+        return Report((await _by_node(ctx, node, [("snippet.js", code)])).diagnostics, [row])
     tsc, content = await find_compiler(ctx, None), code.encode(errors="replace")
     with scratch(ctx) as folder:
         (folder / "snippet.ts").write_bytes(content)

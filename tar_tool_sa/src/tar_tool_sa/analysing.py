@@ -1,6 +1,6 @@
 """Hands each language its share of a call, and tells new findings from old."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,9 +8,6 @@ from tar_toolkit.checking.scope import Scope, combined
 from tar_toolkit.checking.verdict import Verdict, count
 from tar_toolkit.diagnostics import Check, Coverage, Report, Uncovered, new_diagnostics
 from tarloop import CannotCheck, Context, Result
-
-from . import go, python, typescript
-from .baseline import Baseline
 
 _ALL: tuple[Check, ...] = ("types", "security", "lint")
 
@@ -20,11 +17,7 @@ async def analyse(
 ) -> Result:
     checks = [check for check in _ALL if not asked or check in asked]
     scope = await Scope.of(ctx, paths)
-    report = await combined(
-        scope.each("python", partial(python.analyse, checks=checks)),
-        typescript.analyse(scope, checks),
-        scope.each("go", partial(go.analyse, checks=checks)),
-    )
+    report = await combined(*_work(scope, checks))
     report.uncovered += (
         Uncovered(path, check, why) for path, why in scope.strays() for check in checks
     )
@@ -39,6 +32,22 @@ async def analyse(
     return verdict.result()
 
 
+def _work(scope: Scope, checks: Sequence[Check]) -> Iterator[Awaitable[Report]]:
+    """A single call starts sooner for importing only the languages that it needs."""
+    if scope.has("python"):
+        from . import python
+
+        yield scope.each("python", partial(python.analyse, checks=checks))
+    if scope.has("node"):
+        from . import typescript
+
+        yield typescript.analyse(scope, checks)
+    if scope.has("go"):
+        from . import go
+
+        yield scope.each("go", partial(go.analyse, checks=checks))
+
+
 def _required(scope: Scope, report: Report) -> set[Coverage]:
     """A check that is asked for by name needs a checker somewhere, and wherever work was done."""
     ran = {row.check for row in report.checks if row.state == "ran"}
@@ -51,6 +60,8 @@ def _required(scope: Scope, report: Report) -> set[Coverage]:
 async def _against_baseline(
     scope: Scope, checks: Sequence[Check], verdict: Verdict, new_only: bool
 ) -> Verdict:
+    from .baseline import Baseline
+
     baseline, report = scope.ctx.service(Baseline), verdict.report
     untouched = await baseline.is_current() and not any(map(scope.is_touched, scope.files.others))
     if untouched and scope.whole and all(row.state != "failed" for row in report.checks):

@@ -86,7 +86,8 @@ async def _check(
             return named
         if (listing := await target.run(python, [*argv, "--show-files", *named])).returncode:
             raise target.failure("ruff", listing)
-        return listing.stdout.split("\n")[:-1]
+        lines = set(listing.stdout.split("\n"))
+        return [name for name in named if lines.issuperset(name.split("\n"))]
 
     names, items = await asyncio.gather(
         included(), target.read_json(python, [*argv, *options, *named])

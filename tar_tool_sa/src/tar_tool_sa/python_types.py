@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
 from typing import Any
-
-from pathspec import GitIgnoreSpec
 
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Diagnostic, Report, Severity, Uncovered
@@ -59,8 +58,8 @@ def _seen_by_ty(target: Target) -> list[str]:
     start = len(str(root)) - len(str(workspace.root))
     include, exclude = (setting(settings, list, "src", key) for key in ("include", "exclude"))
     suspect = re.compile("|".join(map(re.escape, _TY_EXCLUDES))).search
-    included = _anchored(["**"] if include is None else include)
-    excluded = _anchored([*(f"**/{name}/" for name in _TY_EXCLUDES), *(exclude or ())])
+    included = cache(lambda: _anchored(include or ()))
+    excluded = cache(lambda: _anchored([*(f"**/{n}/" for n in _TY_EXCLUDES), *(exclude or ())]))
     visible = target.scope.files.tree.files
     ignored = tuple(f"{folder}/" for folder in target.scope.files.tree.left_out)
     return [
@@ -68,21 +67,26 @@ def _seen_by_ty(target: Target) -> list[str]:
         for path in target.files
         if (path.isascii() or path.isprintable())  # It skips a name that is not UTF-8.
         and (path in visible or not path.startswith(ignored))
-        and (include is None or included.match_file(path[start:]))
-        and not ((exclude or suspect(path)) and excluded.match_file(path[start:]))
+        and (include is None or included()(path[start:]))
+        and not ((exclude or suspect(path)) and excluded()(path[start:]))
     ]
 
 
-def _anchored(globs: Iterable[object]) -> GitIgnoreSpec:
+def _anchored(globs: Iterable[object]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
     lines = (re.sub(r"^(!?)(?:\./|/|\.$)?", r"\1/", str(glob)) for glob in globs)
-    return GitIgnoreSpec.from_lines("/**" if line == "/" else line for line in lines)
+    try:
+        return GitIgnoreSpec.from_lines("/**" if one == "/" else one for one in lines).match_file
+    except ValueError as error:
+        raise CannotCheck(f"In ty's settings: {error}") from None
 
 
 async def _mypy(target: Target) -> Report:
     ctx, workspace = target.scope.ctx, target.scope.workspace
     python = await ctx.service(Toolchains).python(target.project)
-    cache = ctx.service(Sandbox).cache / "mypy" / target.project.name
-    argv = [str(python.program("mypy")), "--verbose", "--output=json", f"--cache-dir={cache}"]
+    folder = ctx.service(Sandbox).cache / "mypy" / target.project.name
+    argv = [str(python.program("mypy")), "--verbose", "--output=json", f"--cache-dir={folder}"]
     # Its cache trusts a file's size and whole-second time, which a quick edit leaves as they were.
     argv += ["--no-incremental"]
     done = await target.run(python, argv)

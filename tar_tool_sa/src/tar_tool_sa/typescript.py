@@ -148,7 +148,13 @@ async def _oxlint(target: Target, node: Node, program: Path, files: list[str]) -
     if len(report.uncovered) < len(files):
         denied = [f"--deny={rule}" for rule in _SECURITY_RULES]
         found = await target.read_json(node, [*argv, "--format=json", *denied])
-        report.diagnostics = [_from_oxlint(target, item) for item in found["diagnostics"]]
+        for item in found["diagnostics"]:
+            if "filename" in item:
+                report.diagnostics.append(_from_oxlint(target, item))
+            elif unread := [p for p in files if f"{workspace.root}/{p} " in item["message"]]:
+                report.uncovered.append(Uncovered(unread[0], "lint", "oxlint reads only UTF-8"))
+            else:
+                raise CannotCheck(f"oxlint: {item['message']}")
     elif listing.returncode and "No files found" not in listing.output:
         raise target.failure("oxlint", listing)
     return report

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from itertools import compress
 from operator import attrgetter
 from pathlib import Path
@@ -107,6 +107,8 @@ class Source:
                 content = (self._root / self._path).read_bytes() if given is None else given
             except OSError:
                 content = b""
+            if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+                content = content.decode("utf-16", "replace").encode()
             self._lines = content.splitlines()
         if not 0 < number <= len(self._lines):
             return ""
@@ -188,6 +190,8 @@ def _on_any_line(found: Diagnostic) -> Hashable:
 
 
 def _reworded(before: Diagnostic, after: Diagnostic) -> bool:
+    from difflib import SequenceMatcher
+
     return (
         after.check != "security"
         and SequenceMatcher(None, before.source, after.source, autojunk=False).ratio() >= 0.7

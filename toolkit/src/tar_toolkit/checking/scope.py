@@ -81,6 +81,7 @@ class Target:
             readable=[*toolchain.folders, *readable],
             read_only=True,
             max_output=MAX_REPORT,
+            timeout_s=patience(self.scope.ctx),
         )
         if done.timed_out or done.cut or done.returncode > 127:
             raise self.failure(Path(argv[0]).name, done)
@@ -98,6 +99,11 @@ class Target:
 
     def failure(self, name: str, finished: Finished) -> CannotCheck:
         return failure(self.scope.ctx, name, finished)
+
+
+def patience(ctx: Context) -> float:
+    """The seconds that one checker gets: half of a call's, which can then say what is missing."""
+    return min(ctx.service(Sandbox).settings.timeout_s, ctx.settings.tool_timeout_s / 2)
 
 
 def workspace_source(workspace: Workspace, path: str) -> Source:
@@ -187,6 +193,11 @@ class Scope:
             fnmatchcase(path, glob) or fnmatchcase(path, f"{glob.rstrip('/')}/*")
             for glob in self.settings.exclude
         )
+
+    def has(self, language: Language) -> bool:
+        suffixes = SUFFIXES[language]
+        named = any(path.endswith(suffixes) for path in self.named)
+        return named or bool(self.files.layout.ending(*suffixes))
 
     def targets(self, language: Language) -> list[Target]:
         """Every project in this language, or none if the call is about no such file."""

@@ -124,7 +124,7 @@ class Verdict:
             groups[file.reason].add(file.path)
         for reason, paths in groups.items():
             ordered = sorted(paths, key=lambda path: (path not in self.needed, path))
-            yield f"Not covered ({reason}): {_some(ordered)}."
+            yield f"Not covered ({_shortened(reason, _MAX_MESSAGE)}): {_some(ordered)}."
 
     def _steps(self) -> Iterable[str]:
         unfound = (found for found in self.shown if found.code in _NO_MODULE)
@@ -153,13 +153,20 @@ def count(number: int, noun: str) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    return _one_line(", ".join(names[:3])) + (
+        f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    )
+
+
+def _one_line(name: str) -> str:
+    return name.replace("\n", "\\n")
 
 
 def _entry(found: Diagnostic, quote: bool) -> str:
     message = _shortened(found.message, _MAX_MESSAGE)
     label = found.code if found.severity == "error" else f"{found.severity} {found.code}".strip()
-    entry = f"{found.path}:{found.line}:{found.column}: {f'[{label}] ' if label else ''}{message}"
+    place = f"{_one_line(found.path)}:{found.line}:{found.column}"
+    entry = f"{place}: {f'[{label}] ' if label else ''}{message}"
     if not quote or not found.source:
         return entry
     return f"{entry}\n    {_shortened(found.source, _MAX_SOURCE)}"

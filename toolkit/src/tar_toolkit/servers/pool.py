@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from tar_toolkit.checking.installed import Installed
+from tar_toolkit.checking.scope import patience
 from tar_toolkit.checking.sources import Files, Sources
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Project
@@ -117,9 +118,7 @@ class Servers:
             launch.argv, cwd=launch.root, env=launch.env, readable=launch.readable, read_only=True
         )
         server = kind(self._ctx.service(Workspace), launch, process, files)
-        # Half of a call's time, so that the call can still say which check is missing.
-        limits = self._sandbox.settings.timeout_s, self._ctx.settings.tool_timeout_s / 2
-        server.connection.timeout_s = min(limits)
+        server.connection.timeout_s = patience(self._ctx)
         return server
 
     async def aclose(self) -> None:

@@ -9,7 +9,7 @@ from os.path import normpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tar_toolkit.checking.scope import MAX_REPORT, failure, scratch
+from tar_toolkit.checking.scope import MAX_REPORT, failure, patience, scratch
 from tar_toolkit.diagnostics import Check, Diagnostic, Source
 from tar_toolkit.sandbox import Finished, Sandbox
 from tar_toolkit.toolchains import Node, Project, Toolchains
@@ -58,6 +58,7 @@ class Compiler:
             readable=self.folders,
             read_only=True,
             max_output=MAX_REPORT,
+            timeout_s=patience(ctx),
         )
         if done.timed_out or done.cut or (done.returncode and not _PRINTED.search(done.stdout)):
             raise failure(ctx, self.name, done)

@@ -20,9 +20,11 @@ _PRIVATE = re.compile(r"private (?:(?:static|readonly|get|set|accessor|override)
 class Reach:
     """A source as it was read. Most are never asked about, so each answer is found on demand."""
 
-    def __init__(self, name: str, text: str) -> None:
+    def __init__(self, name: str, text: str | None) -> None:
         self._name = name
-        self._text = text
+        self._text = text or ""
+        self.is_unread = text is None
+        """Binary, vast or secret, so it may import anything."""
 
     @cached_property
     def specifiers(self) -> set[str]:

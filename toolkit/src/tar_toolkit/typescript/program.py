@@ -73,6 +73,7 @@ class Program:
             await self.list_files()
             or self._dirty is None
             or self._general
+            or any(reach.is_unread for reach in self._reach.values())
             or any(before[n].is_global or self._reach[n].is_global for n in names)
             or any(before[n].features != self._reach[n].features for n in names)
         ):
@@ -93,6 +94,8 @@ class Program:
         found = set(files) & self.files
         if not found:
             return found
+        if any(reach.is_unread for reach in self._reach.values()):
+            return set(self.files)
         await self._resolve()
         importers = defaultdict(list)
         for name, imported in self._imports.items():

@@ -8,6 +8,7 @@ from typing import Any
 
 from tar_toolkit.checking.sources import SUFFIXES, Files
 from tar_toolkit.servers import Launch, Refused, Server
+from tar_toolkit.text import Document
 from tar_toolkit.toolchains.base import stamp
 from tar_toolkit.workspace import Changes
 from tarloop import ToolError, in_thread
@@ -122,7 +123,7 @@ class Tsc(Server):
 
     def _read(self, names: Iterable[str]) -> None:
         for name in names:
-            text = ""
+            text = None
             with suppress(ToolError):
-                text = self.workspace.read(name).decode("utf-8-sig", "replace")
+                text = Document.of(self.workspace.read(name), name).text
             self._reach[name] = Reach(name, text)
