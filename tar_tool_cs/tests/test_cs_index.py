@@ -43,6 +43,13 @@ async def test_a_change_by_another_program_shows_at_once(cs, write, workspace, m
     assert not (await cs("tally", mode)).data.get("total")
 
 
+@pytest.mark.parametrize("path", ["a.py", "build/b.py", ".env", "none.py", "build"])
+async def test_a_single_call_on_one_path_gives_the_same(cs, write, workspace, cache, path):
+    write({".gitignore": "build/\n"} | dict.fromkeys(["a.py", "build/b.py", ".env"], "total = 1"))
+    box = Toolbox(workspace, tools=["cs"], cache_dir=cache, one_shot=True)
+    assert await box.call("cs", {"query": "total", "path": path}) == await cs("total", path=path)
+
+
 async def test_a_failure_is_not_remembered(cs, once, write, monkeypatch):
     write({"a.py": "def total(): ...\n"})
     with monkeypatch.context() as patch:

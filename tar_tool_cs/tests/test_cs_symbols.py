@@ -87,6 +87,24 @@ async def test_patterns(cs, write, places, pattern, expected):
     assert places(await cs(pattern, "ast")) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "pattern", "total"),
+    [
+        ("a.js", "try { a() } catch (e) { b() }", "catch ($E) { $$$ }", 1),
+        ("a.js", "switch (a) { case 1: b(); case 2: c() }", "case $A: $$$", 2),
+        ("a.ts", "function f(a: Set<A>): Set<B> { return Set<C> }", "Set<$T>", 3),
+        ("a.ts", "interface A { f(a): B }\nf(1)", "f($A)", 1),
+        ("a.go", "package p\nfunc f(a *sync.Mutex) { _ = *sync.Mutex }", "*sync.Mutex", 2),
+        ("a.go", "package p\nfunc f() { switch a {\ncase 1: g()\n} }", "case $A: g()", 1),
+        ("a.py", "key = 1\nf(key=2)", "key=$A", 2),
+        ("a.py", "key = 1\nf(key=2)", "key = $A", 1),
+    ],
+)
+async def test_a_pattern_is_read_as_all_that_it_looks_like(cs, write, name, source, pattern, total):
+    write({name: source + "\n"})
+    assert (await cs(pattern, "ast")).data["total"] == total
+
+
 SHAPES = {
     "python": (
         ["f({})", "g({}, {})", "{}.h()", "[\n{}]", "(lambda: {})"],

@@ -11,7 +11,7 @@ from stringzilla import contains  # type: ignore[import-not-found, unused-ignore
 from tar_toolkit.definitions import (
     Definition,
     Language,
-    definitions_with_nodes,
+    definitions,
     fully_read,
     language_of,
     parse,
@@ -182,8 +182,7 @@ class Scope:
 
 def _definitions(content: bytes, language: Language) -> list[Any]:
     tree = parse(content, language)
-    found = definitions_with_nodes(content, language, tree)
-    return [fully_read(tree), [definition for definition, _ in found]]
+    return [fully_read(tree), definitions(content, language, tree)]
 
 
 def _describe(reason: str, paths: set[str]) -> str:

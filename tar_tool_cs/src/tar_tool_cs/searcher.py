@@ -4,7 +4,7 @@ import threading
 from asyncio import AbstractEventLoop
 from importlib import import_module
 
-from tar_toolkit.workspace import Workspace
+from tar_toolkit.workspace import Tree, Workspace
 from tarloop import Context, Result, ToolError
 
 from . import SearchSettings
@@ -16,6 +16,8 @@ from .scope import Scope
 _KEPT_BYTES = 512 << 20
 _MAX_QUERY = 4_000
 _OTHER_LINES = 1_000  # Room for the verdict, the account and the advice.
+
+_UNLISTED = Tree({}, {}, frozenset(), frozenset(), frozenset(), frozenset())
 
 # Each mode's module is imported on first use, with the engine that only it needs.
 _MODES = {
@@ -51,7 +53,9 @@ class Searcher:
             raise ToolError("`limit` must be 1 or more.")
         sources_only = mode not in ("text", "regex", "files")
         with self._lock:
-            tree = self._workspace.scan(last=self._ctx.toolbox.one_shot)
+            one_shot = self._ctx.toolbox.one_shot
+            is_one_file = one_shot and mode != "refs" and self._workspace.resolve(path).is_file()
+            tree = _UNLISTED if is_one_file else self._workspace.scan(last=one_shot)
             self._documents.update(tree)
             scope = Scope(self._workspace, tree, self._documents, self._index, path, sources_only)
         if mode == "refs" and self._ctx.settings.section(SearchSettings).exact_references:

@@ -4,8 +4,9 @@ Each word of a pattern is a token of the match. A word that comes before the pat
 is in no statement inside the match, so the innermost statement around it holds the whole match.
 """
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tar_toolkit.definitions import Language, nodes_of, parse, whole_word
@@ -54,16 +55,24 @@ def layout(content: bytes, language: Language) -> list[Any]:
 
 
 def pieces(
-    content: bytes, language: Language, statements: list[Any], anchor: str, words: list[bytes]
+    content: bytes,
+    language: Language,
+    statements: list[Any],
+    anchors: Sequence[str],
+    words: list[bytes],
 ) -> Iterator[Piece]:
-    """The innermost statements around the anchor that have all the words, none inside another."""
+    """The innermost statements around the anchors that have all the words, none inside another."""
     starts, ends, parents = statements
-    around = set()
-    for found in whole_word(anchor).finditer(content):
-        at = bisect_right(starts, found.start()) - 1
-        while at >= 0 and ends[at] <= found.start():
+
+    def innermost(found: re.Match[bytes]) -> int:
+        at = bisect_right(starts, offset := found.start()) - 1
+        while at >= 0 and ends[at] <= offset:
             at = parents[at]
-        around.add(at)
+        return at
+
+    around = set.intersection(
+        *({*map(innermost, whole_word(anchor).finditer(content))} for anchor in anchors[:2])
+    )
     line = column = counted = covered = 0
     for at in sorted(around - {-1}):
         start, end = starts[at], ends[at]

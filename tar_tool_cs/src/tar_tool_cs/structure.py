@@ -35,13 +35,13 @@ class _Matcher:
     """Parses the pieces of many files at once, since each parse has a fixed cost."""
 
     def __init__(self, language: Language, pattern: Pattern, found: dict[Source, Matches]):
-        self._language, self.pattern, self._found = language, pattern, found
+        self._language, self._pattern, self._found = language, pattern, found
         self._waiting: dict[Source, list[Piece]] = {}
         self._size = 0
 
     def whole(self, source: Source) -> None:
         root = SgRoot(source[1].decode(), self._language).root()
-        if nodes := root.find_all(**self.pattern.rule):
+        if nodes := root.find_all(**self._pattern.rule):
             self._found[source] = Matches(len(nodes), list(map(_span, nodes[:MAX_LIMIT])))
 
     def add(self, source: Source, parts: list[Piece]) -> None:
@@ -67,7 +67,7 @@ class _Matcher:
         if root.find(kind="ERROR"):
             return False
         firsts = [0, *accumulate(piece.code.count("\n") for _, piece in parts)]
-        for line, column, last in map(_span, root.find_all(**self.pattern.rule)):
+        for line, column, last in map(_span, root.find_all(**self._pattern.rule)):
             at = bisect_right(firsts, line) - 1
             if firsts[at] < line < firsts[at + 1] - 1:  # Not in the surroundings.
                 (source, piece), first = parts[at], firsts[at] + 1
@@ -86,46 +86,45 @@ def _span(node: SgNode) -> Span:
 
 def search(scope: Scope, query: str) -> Answer:
     query = query.strip()
-    found: dict[Source, Matches] = {}
-    languages = sorted({document.language for document in scope.documents if document.language})
-    matchers = {
-        language: _Matcher(language, pattern, found)
-        for language in languages
-        if (pattern := pattern_for(query, language))
-    }
-    if len(matchers) < len(languages):
-        for document in scope.documents:
-            if document.language not in matchers:
-                scope.leave_out(document, f"where the pattern is not {document.language}")
-    _run(scope, words_of(query), matchers)
+    found = _run(scope, query)
     if found:
         total, ranked = sum(each.total for each in found.values()), sorted(found, key=_order)
         verdict = f"{quote(query)}: {count(total, 'match')} in {count(len(found), 'file')}."
         hits = spread(_hits(*source, found[source].spans) for source in ranked)
         return Answer(verdict, total, len(found), hits)
-    if languages and not any(matcher.pattern.parses for matcher in matchers.values()):
+    languages = sorted({document.language for document in scope.documents if document.language})
+    patterns = (pattern_for(query, language) for language in languages)
+    if languages and not any(pattern and pattern.parses for pattern in patterns):
         tried = " or ".join(languages)
         raise ToolError(f"{quote(query)} is not one expression or statement of {tried}. {_HELP}")
-    return Answer(f"No code matches {quote(query)}.", advice=f"Try a smaller pattern. {_HELP}")
+    advice = "Try the other kind of quotes" if {'"', "'"} & set(query) else "Try a smaller pattern"
+    return Answer(f"No code matches {quote(query)}.", advice=f"{advice}. {_HELP}")
 
 
-def _run(scope: Scope, words: list[str], matchers: dict[Language, _Matcher]) -> None:
+def _run(scope: Scope, query: str) -> dict[Source, Matches]:
+    found: dict[Source, Matches] = {}
+    matchers: dict[Language, _Matcher] = {}
+    words = words_of(query)
     needles = [word.encode() for word in words]
     for document, content in scope.containing(needles[0] if needles else b""):
         language, source = document.language, (document.path, content)
-        if language not in matchers or not all(whole_word(word).search(content) for word in words):
+        if not language or not all(whole_word(word).search(content) for word in words):
+            continue
+        if not (pattern := pattern_for(query, language)):
+            scope.leave_out(document, f"where the pattern is not {language}")
             continue
         if not scope.can_parse(document, content):
             continue
-        matcher = matchers[language]
-        anchors = matcher.pattern.anchors
+        matcher = matchers.setdefault(language, _Matcher(language, pattern, found))
+        anchors = pattern.anchors
         stored = language != "python"  # Whose layout is as quick to find as to store.
         if anchors and (statements := scope.parsed(document, content, "layout", layout, stored)):
-            matcher.add(source, list(pieces(content, language, statements, anchors[0], needles)))
+            matcher.add(source, list(pieces(content, language, statements, anchors, needles)))
         else:
             matcher.whole(source)
     for matcher in matchers.values():
         matcher.flush()
+    return found
 
 
 def _order(source: Source) -> tuple[int, str]:

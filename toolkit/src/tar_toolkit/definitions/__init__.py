@@ -4,16 +4,14 @@ A source is UTF-8 bytes, with or without a BOM. Lines and columns count from 1, 
 characters. A grammar is imported when its first file is parsed.
 """
 
-from .finding import Definition, definitions, definitions_with_nodes, fully_read, named
-from .parsing import SUFFIXES, Language, first_error, language_of, nodes_of, parse, parses, version
+from .finding import Definition, definitions, fully_read, named
+from .parsing import Language, first_error, language_of, nodes_of, parse, parses, version
 from .screening import may_define, whole_word
 
 __all__ = [
-    "SUFFIXES",
     "Definition",
     "Language",
     "definitions",
-    "definitions_with_nodes",
     "first_error",
     "fully_read",
     "language_of",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import go, python, typescript
@@ -40,26 +40,19 @@ class Definition(NamedTuple):
     """Whether it is out of reach outside the function that holds it."""
 
 
-def definitions(source: bytes, language: Language) -> list[Definition]:
-    """In the file's order. A file with syntax errors gives those that can still be read."""
-    return [definition for definition, _ in definitions_with_nodes(source, language)]
-
-
 def named(found: Iterable[Definition], symbol: str) -> list[Definition]:
     """Those with this qualified name or, failing that, those whose qualified name ends so."""
     ending = [each for each in found if f".{each.qualified}".endswith(f".{symbol}")]
     return [each for each in ending if each.qualified == symbol] or ending
 
 
-def definitions_with_nodes(
-    source: bytes, language: Language, tree: Tree | None = None
-) -> Iterator[tuple[Definition, Node]]:
-    """Each with its whole node, whose previous siblings are its comments."""
+def definitions(source: bytes, language: Language, tree: Tree | None = None) -> list[Definition]:
+    """In the file's order. A file with syntax errors gives those that can still be read."""
     rules, root = _rules(language), (tree or parse(source, language)).root_node
     nodes = nodes_of(root, language, tuple(rules), MAX_DEPTH)
     nodes.sort(key=lambda node: (node.start_byte, -node.end_byte))
     enclosing = [(len(source) + 1, Scope(), False)]
-    fields, positions = set(), Positions(source)
+    fields, positions, result = set(), Positions(source), []
     for node in nodes:
         while node.start_byte >= enclosing[-1][0]:
             enclosing.pop()
@@ -84,11 +77,12 @@ def definitions_with_nodes(
                 depth,
                 local and found.owner is None,
             )
-            yield definition, found.whole
+            result.append(definition)
             inner = Scope(qualified, found.kind, scope) if found.encloses else None
         # In Python, what is inside an assignment is only its other targets: `a = b = 1`.
         if inner and node.type != "assignment":
             enclosing.append((node.end_byte, inner, local or inner.kind in FUNCTIONS))
+    return result
 
 
 def fully_read(tree: Tree) -> bool:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Language = Literal["python", "typescript", "tsx", "javascript", "go"]
 
-SUFFIXES: dict[str, Language] = {
+_SUFFIXES: dict[str, Language] = {
     ".py": "python",
     ".pyi": "python",
     ".pyw": "python",
@@ -39,7 +39,7 @@ _BEYOND_THE_GRAMMAR = re.compile(
 
 def language_of(path: str | os.PathLike[str]) -> Language | None:
     name = os.fspath(path)
-    return SUFFIXES.get(name[name.rfind(".") :])
+    return _SUFFIXES.get(name[name.rfind(".") :])
 
 
 @cache
