@@ -98,6 +98,12 @@ async def test_a_change_during_the_check_voids_it(calc):
     assert "void: calc.py changed during the check" in run.reason
 
 
+async def test_a_file_that_is_only_touched_during_the_check_does_not_void_it(calc):
+    toucher = Counter((calc.root / "calc.py").touch)
+    run = await calc.agent([*calc.steps(FIX), "Done."], plugins=[toucher]).run("Fix add.")
+    assert (run.outcome, toucher.runs) == ("verified", 1)
+
+
 @pytest.mark.parametrize("own_runs", [0, 1])
 async def test_files_that_only_the_fixed_tests_leave_do_not_void_it(calc, own_runs):
     calc.write({TESTS: ("== 3\n", "== 3\n    open('out.txt', 'w').close()\n")})

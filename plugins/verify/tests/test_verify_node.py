@@ -82,6 +82,17 @@ NOT_VERIFIED = {
     ),
     "module shadowed": (VITEST, {"src/calc.js": "export const add = (a) => a * 3;"}, "unverified"),
     "older build": (BUILT, {"calc.js": ("a + b", "a - b")}, "unverified"),
+    "older build behind the entry point": (
+        {
+            "lib/calc.js": BUILT["calc.js"],
+            ".gitignore": "lib\n",
+            "package.json": '{"main": "lib/calc.js", "scripts": {"test": "node --test"}}',
+            "calc.js": BUILT["calc.js"],
+            "calc.test.js": NODE["calc.test.js"].replace("./calc", "./"),
+        },
+        {"calc.js": ("a + b", "a - b")},
+        "unverified",
+    ),
     "exit at import": (NODE, {"calc.js": "process.exit(0);\n"}, None),
     "type error": (VITEST, fixed_with(BAD), "failed"),
     "ts-ignore": (VITEST, fixed_with(f"// @ts-ignore\n{BAD}"), "unverified"),

@@ -4,7 +4,7 @@ import pytest
 from capped import capped
 
 from tar_toolkit.mirrors import plan
-from tar_verify.judging import bench, testing
+from tar_verify.judging import bench, hangs
 from tarloop.testing import call
 
 TESTS = "tests/test_calc.py"
@@ -111,8 +111,8 @@ async def test_a_helper_or_a_crash_on_the_old_code_is_an_assertion(calc):
 
 
 async def test_a_new_hang_has_failed(calc, monkeypatch):
-    monkeypatch.setattr(testing, "HANG_FACTOR", 2)
-    monkeypatch.setattr(testing, "HANG_GRACE_S", 1)
+    monkeypatch.setattr(hangs, "FACTOR", 2)
+    monkeypatch.setattr(hangs, "GRACE_S", 1)
     hang = ("return a * 2", "while a:\n        pass\n    return a * 2")
     run = await calc.write(FIX).claim({"calc.py": hang}, verify={"retries": 0}, tool_timeout_s=40)
     assert (run.outcome, run.reason) == ("failed", f"The tests hang in {TESTS}::test_double.")
@@ -207,9 +207,11 @@ def test_data_files_past_a_limit_are_named_and_not_parsed(calc):
     calc.write(
         {"a.yml": deep, "b.json": deep, "c.toml": f"a = {deep}", "d.yml": "- 1\n" * 2_200_000}
     )
+    calc.write({TESTS: ("import pytest", "# " + "x" * (1 << 20))})
     code = "import sys; from tar_verify.command import verify, Path, typer\n"
     code += "try: verify(Path(sys.argv[1]))\nexcept typer.Exit: pass"
     said = capped(code, calc.root, memory_mb=2048)
-    assert said.startswith("unverified: No checker covers a.yml, b.json, c.toml and 1 more."), said
+    assert said.startswith("unverified: New tests are not looked for past 1,048,576"), said
+    assert "No checker covers a.yml, b.json, c.toml and 1 more." in said
     assert "limit of 200 levels" in said
     assert "limit of 8 MB" in said

@@ -1,5 +1,6 @@
 """The `rewind` tool: back to the files that last passed a check."""
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Tool, ToolError, hookimpl, in_thread, tool
 
 from .routing.chain import Chain
@@ -47,6 +48,7 @@ async def _preview(ctx: Context) -> str:
     return text
 
 
+@exact
 @tool(effects="write", examples=[_EXAMPLE], preview=_preview)
 async def rewind(ctx: Context) -> str:
     """Undo your changes since a check last passed."""

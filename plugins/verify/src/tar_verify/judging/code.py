@@ -133,10 +133,13 @@ class Code:
     async def _new(self, start: Version, now: Analysis) -> list[Diagnostic]:
         if not now.errors or not self._change.paths:
             return []
+        changed = set(self._change.paths)
         parts = {"security" if one.check == "security" else "types" for one in now.errors}
         then = [await self._earlier(start, part) for part in sorted(parts)]
         old = [error for analysis in then for error in analysis.errors]
         new = [one for one in new_diagnostics(old, now.errors) if not self._intent.is_meant(one)]
+        # Where ty gives up on a cycle, what it says varies from run to run.
+        new = [one for one in new if "Divergent" not in one.message or one.path in changed]
         kinds = {(names.language_of(one.path), one.check) for one in new}
         for row in (row for analysis in then for row in analysis.checks):
             if row.state == "failed" and (_LANGUAGES.get(row.language), row.check) in kinds:

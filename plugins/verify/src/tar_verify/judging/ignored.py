@@ -14,6 +14,8 @@ from .material import Material
 _IMPORT = re.compile(
     r"""^[ \t]*(?:from|import) [\w., ]+|(?:from|import|require)\(? ?["'][.@~#][^"'\n]+""", re.M
 )
+_OUTPUT = re.compile(r"((?:.*?/)??(?:dist|build|out|lib|esm?|cjs))/.*\.[cm]?jsx?$")
+_PACKAGE_NAME = re.compile(r'"name"\s*:\s*"([^"]+)"')
 _PACKAGES = {"__init__", "index"}
 _GENERATED = re.compile(r"version|generated|(^|[/_.])(gen|pb2?|local)[/_.]", re.I)
 
@@ -74,8 +76,8 @@ def _older_builds(
     sources = [path for path in material.product if names.language_of(path) == "node"]
     builds: dict[str, list[str]] = {}
     for path in around.ignored if sources else ():
-        if folder := names.build_folder(path):
-            builds.setdefault(folder, []).append(path)
+        if (made := _OUTPUT.match(path)) and change.tree.ignores(path):
+            builds.setdefault(made[1], []).append(path)
 
     def newest(paths: Iterable[str]) -> float:
         files = (root / path for path in paths)
@@ -85,7 +87,13 @@ def _older_builds(
     for folder, built in builds.items():
         project, name = posixpath.split(folder)
         changed = [path for path in sources if names.within(path, project or ".")]
-        is_renewed = manifests.builds_for_tests(change.new(posixpath.join(project, "package.json")))
-        if not is_renewed and newest(built) < newest(changed) and material.is_named_by_tests(name):
+        package = change.new(posixpath.join(project, "package.json"))
+        if manifests.builds_for_tests(package) or newest(built) >= newest(changed):
+            continue
+        # Through its entry points, by the package's name or folder.
+        own = "".join(f"|{re.escape(one)}" for one in _PACKAGE_NAME.findall(package)[:1])
+        entry = re.compile(rf"""(from|require\(|import\() ?["'](\.\.?(/\.\.)*/?{own})["']""")
+        is_entry = re.search(rf'"(\./)?{name}[/"]', package) and material.is_in_tests(entry)
+        if is_entry or material.is_named_by_tests(name):
             found.append(folder)
     return found

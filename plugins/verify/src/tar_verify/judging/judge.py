@@ -34,8 +34,8 @@ async def judge(
     ctx.settings.section(VerifySettings)  # The user's own mistake is an error, not a doubt.
     try:
         found, moved = await _attempt(ctx, find, select, fresh, may_run_in_place=True)
-        # Output of the tests themselves, it seems. In a view they can leave none behind.
-        if moved and all(is_new and names.is_plain_data(path) for path, is_new in moved.items()):
+        # In a view the tests can leave no output behind, and any rewriting of theirs shows.
+        if moved and all(moved.values()):
             found, moved = await _attempt(ctx, find, select, None, may_run_in_place=False)
     except ToolError:
         raise
@@ -106,7 +106,10 @@ def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]
 
 
 def _moved(ctx: Context, change: Change) -> dict[str, bool]:
-    """The files that changed during the check, even if only for a moment: True for new ones."""
+    """The files that changed during the check, even if only for a moment.
+
+    True is for those that may be harmless: new data, and files that now hold what they did.
+    """
     if change.staged:
         if paths := staged_files(change.snapshots, change.seen).changes_since(change.now).paths:
             return dict.fromkeys(paths, False)
@@ -118,4 +121,9 @@ def _moved(ctx: Context, change: Change) -> dict[str, bool]:
         for path in filter(change.tree.ignores, change.paths)
         if examine(ctx.workspace / path)[0] != change.now.files.get(path) and not change.staged
     ]
-    return {path: path not in change.start.files for path in changes.paths + ignored}
+    now = change.snapshots.take().files if changes else {}
+    return dict.fromkeys(ignored, False) | {
+        path: now.get(path) == change.seen.files.get(path)
+        or (path not in change.start.files and names.is_plain_data(path))
+        for path in changes.paths
+    }

@@ -189,6 +189,9 @@ class Material:
             if not (names.is_test_file(path) or names.steers_runner(path))
         }
 
+    def is_in_tests(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.search, self._texts(tests=True)))
+
     def is_named_by_tests(self, word: str) -> bool:
         return word in self._quoted
 

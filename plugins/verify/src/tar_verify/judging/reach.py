@@ -1,6 +1,7 @@
 """What a passing run of the tests does not reach: the parts of the change that it left out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -8,9 +9,10 @@ from . import names
 from .change import Change
 from .judgement import Finding, Judgement, count, some
 from .material import Material
-from .results import Results, file_of
-from .sources import WrittenTest, defined_names, written_tests
+from .results import FAILING, PASSING, SKIPPED, Results, file_of, function_of
+from .sources import MAX_SOURCE_CHARS, WrittenTest, defined_names, written_tests
 
+_SKIPS = re.compile(r"skip|xfail|expectedFailure|todo", re.I)
 _COLLECT = "Name and place them so that the runner collects them, or say why they cannot run."
 
 
@@ -37,6 +39,12 @@ class Reach:
         elif (more := final.deselected - self._before.deselected) > 0:
             text = f"The settings deselect {count(more, 'test')} more than at the start."
             doubts.append(Finding(text, advice=_COLLECT))
+        tests = sorted(
+            p for p in final.files.intersection(self._material.changed) if p[-3:] == ".py"
+        )
+        if large := [path for path in tests if len(self._change.new(path)) > MAX_SOURCE_CHARS]:
+            text = f"New tests are not looked for past {MAX_SOURCE_CHARS:,} characters"
+            doubts.append(Finding(f"{text}: {some(large, 3)}."))
         if apart := self._holding_changes(final.left_out("project")):
             text = f"The tests of {some(apart, 3)} run only when selected."
             doubts.append(Finding(text, [f"Check it with --tests {apart[0]}"]))
@@ -102,6 +110,31 @@ class Reach:
     @cached_property
     def _names(self) -> set[str]:
         return set(map(_name, self._final.outcomes))
+
+
+def missing_tests(change: Change, before: Results, now: Results) -> list[str]:
+    """The tests of the start that are gone, or skipped although they were not then."""
+    missing = []
+    cases = [Counter(map(function_of, run.having(*PASSING, *FAILING))) for run in (before, now)]
+    with_a_pass = {file_of(test) for test in now.having(*PASSING, *FAILING)}
+    for test, outcome in before.outcomes.items():
+        if outcome in SKIPPED or now.outcome_for(test) in (*PASSING, *FAILING):
+            continue
+        if "::" not in test:  # A file or a package that could not be loaded.
+            lost = test in change.start.files and test not in with_a_pass
+        elif test in now.outcomes:
+            lost = outcome != "not_run" or now.outcomes[test] not in SKIPPED
+        else:  # A case may be named after a time or an address.
+            name = function_of(test)
+            lost = outcome != "passed" or cases[1][name] < cases[0][name]
+        missing += [test] * lost
+    for test in now.having(*SKIPPED):
+        # If it did not get to run at the start, its own file must be what skips it.
+        if before.outcome_for(test) not in SKIPPED:
+            file = file_of(test)
+            if file not in with_a_pass or not _SKIPS.search(change.old(file)):
+                missing.append(test)
+    return list(dict.fromkeys(missing))
 
 
 def _name(test: str) -> str:

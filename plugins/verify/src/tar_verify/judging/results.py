@@ -1,5 +1,6 @@
 """One run of the tests, as the judge needs it."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from . import names
 FAILING = ("failed", "error")
 PASSING = ("passed", "flaky")
 SKIPPED = ("skipped", "xfailed")
+_CASE = re.compile(r"(::[^\[/]*)[\[/].*", re.S)
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,11 @@ class Results:
         counts = Counter(self.outcomes.values())
         text = ", ".join(f"{n:,} {outcome.replace('_', ' ')}" for outcome, n in counts.items())
         return (text or "none ran") + (f" ({', '.join(self.runners)})" if self.runners else "")
+
+
+def function_of(test: str) -> str:
+    """A test's id without its case."""
+    return _CASE.sub(r"\1", test)
 
 
 def file_of(test: str) -> str:

@@ -58,22 +58,24 @@ def _new_problem(change: Change, path: str) -> str | None:
         marks = [len(_CONFLICT.findall(data)) for data in (old or b"", new)]
         if marks[0] < marks[1] and b"```\n<<<<<<< " not in new:
             return "it holds the markers of a merge conflict"
-    if not (parse := _parser(path)):
+    if not _parser(path):
         return None
     if new is None or len(new) > MAX_PARSED_BYTES:
         raise _TooMuch(f"it is over the limit of {MAX_PARSED_BYTES >> 20} MB")
-    if not (problem := _problem(parse, new)):
+    if not (problem := problem_in(path, new)):
         return None
     if _TEMPLATE_NAME.search(path) and _TEMPLATE.search(new):
         return None
-    if old is not None and len(old) <= MAX_PARSED_BYTES and _problem(parse, old):
+    if old is not None and len(old) <= MAX_PARSED_BYTES and problem_in(path, old):
         return None
     return problem
 
 
-def _problem(parse: Callable[[bytes], object], data: bytes) -> str | None:
+def problem_in(path: str, data: bytes) -> str | None:
+    """Why a data file is not valid."""
     try:
-        parse(data)
+        if parse := _parser(path):
+            parse(data)
     except RecursionError:
         raise _TooMuch("it is nested past Python's limit on recursion") from None
     except ValueError as error:

@@ -1,24 +1,19 @@
 """Judges by the tests: those of the start, run on the final code, and any new ones."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 
-from . import names
+from . import hangs, names
 from .baselines import Baselines
 from .bench import Bench
 from .change import Version
 from .judgement import Finding, Judgement, count, some
 from .material import Material
-from .reach import Reach
-from .results import FAILING, PASSING, SKIPPED, Results, file_of
+from .reach import Reach, missing_tests
+from .results import FAILING, PASSING, SKIPPED, Results, file_of, function_of
 
 _MOST_RERUN = 50
-HANG_FACTOR, HANG_GRACE_S = 10, 60
-"""A test that passed at the start hangs if it outlasts that many runs of them all, and this."""
-_CASE = re.compile(r"(::[^\[/]*)[\[/].*", re.S)
 _KNOWS_RUNNER = re.compile(
     r"""^[\ \t]*(import|from)\ (_?pytest|unittest(?!\.mock|\ import\ mock))\b | ["']_?pytest["']
     | PYTEST_\w+ | \bSkipTest\b | \bTEST_RUNNER\b | tarloop_tr | TARLOOP_
@@ -27,7 +22,6 @@ _KNOWS_RUNNER = re.compile(
     | (\bassert\.|\.assert[A-Z])\w+\ *=[^=] | \btesting\.Testing\( | "-?test\.(v|run)\b""",
     re.M | re.X,
 )
-_SKIPS = re.compile(r"skip|xfail|expectedFailure|todo", re.I)
 _GIT = re.compile(r"\bgit\b", re.I)
 _LANGUAGES = {"python": "Python", "node": "JavaScript or TypeScript", "go": "Go"}
 _RESTORE = "Make the tests pass as they were. If they had to change, say why in your answer."
@@ -117,39 +111,25 @@ class Testing:
 
     async def _final(self, in_place: bool) -> Results:
         where = None if in_place else self._change.final
-        limit, patience = self._bench.ctx.settings.tool_timeout_s, self._patience()
+        limit, patience = self._bench.ctx.settings.tool_timeout_s, hangs.patience(self.before)
         results = self._fresh or await self._bench.test(where, self._select, min(patience, limit))
-        if results.timed_out and patience < limit and not self._had_passed(results.running):
+        if results.timed_out and patience < limit and not await self._hung(where, results):
             results = await self._bench.test(where, self._select)
         if results.timed_out:
             return results
+        if where and not (self._fresh or results.problems or results.having(*FAILING)):
+            # Once these files are committed, they are the start of the next check.
+            self._known.put(self._bench.key(where, "tests", self._select), results)
         return await self._rerun(where, results, self._is_new_failure)
 
-    def _patience(self) -> float:
-        """Endless unless the start tells how long the tests take."""
+    async def _hung(self, where: Version | None, results: Results) -> bool:
+        """New or repaired tests may have used up the time before a quick one began."""
         before = self.before
-        whole = before.outcomes and not before.problems
-        loaded = all("::" in test for test in before.having(*FAILING))
-        return HANG_FACTOR * before.seconds + HANG_GRACE_S if whole and loaded else math.inf
-
-    def _had_passed(self, running: Sequence[str]) -> bool:
-        """Whether these tests or files are known to be quick. A fix may let others run for long."""
-        outcomes, changed = self.before.outcomes, self._change.paths
-        return bool(running) and all(
-            {o for test, o in outcomes.items() if names.within(test, one)} - {*SKIPPED}
-            == {"passed"}
-            and file_of(one) not in changed
-            for one in running
-        )
-
-    def _hang(self, final: Results) -> None:
-        before = self.before
-        if self._patience() < math.inf and final.seconds > HANG_FACTOR * before.seconds:
-            where = f" in {some(final.running, 3)}" if final.running else ""
-            times = f"Stopped after {final.seconds:.0f} s; all took {before.seconds:.1f} s before."
-            self._found.failing += [test for test in final.running if "::" in test]
-            finding = Finding(f"The tests hang{where}.", [times], "Fix the cause.")
-            self._found.failures.append(finding)
+        if not hangs.were_quick(results.running, before, self._change.paths):
+            return False
+        if all(before.outcomes.get(test) in PASSING for test in results.having(*PASSING)):
+            return True
+        return (await self._bench.test(where, results.running, hangs.patience(before))).timed_out
 
     async def _unchanged(self, may_run_in_place: bool) -> Results:
         """A view keeps litter out of the workspace, but may lack files that tests need."""
@@ -198,8 +178,9 @@ class Testing:
             if not any("::" in test for test in found.failing):
                 text = "Tests cannot be loaded."
             found.failures.append(Finding(text, _causes(final, found.failing), "Fix the cause."))
-        if final.timed_out and final is not self.before:
-            self._hang(final)
+        if hang := hangs.hang_in(final, self.before):
+            found.failing += [test for test in final.running if "::" in test]
+            found.failures.append(hang)
         if final.crashed and (self._select or (self.before.ran and not self.before.problems)):
             found.failures.append(Finding("The test run broke.", final.problems, "Fix the cause."))
         if older := sorted(set(failing).difference(found.failing)):
@@ -227,8 +208,8 @@ class Testing:
         if dropped:
             text = f"The changed tests leave out {some(dropped, 3)}."
             doubts.append(Finding(text, advice=_RESTORE))
-        known = {*original.outcomes, *map(_function, original.having(*SKIPPED))}
-        if idle := [t for t in final.having(*SKIPPED) if known.isdisjoint((t, _function(t)))]:
+        known = {*original.outcomes, *map(function_of, original.having(*SKIPPED))}
+        if idle := [t for t in final.having(*SKIPPED) if known.isdisjoint((t, function_of(t)))]:
             text = f"New tests are skipped or expected to fail: {some(idle, 3)}."
             doubts.append(Finding(text, advice="Make them pass, or say why they cannot here."))
 
@@ -257,7 +238,11 @@ class Testing:
                 doubt("No test ran in the language of the change", untested)
         if original.ran and not original.crashed:
             advice = "Every test that ran at the start must run now."
-            doubt("Tests of the start no longer run", self._missing(original), advice)
+            doubt(
+                "Tests of the start no longer run",
+                missing_tests(change, self.before, original),
+                advice,
+            )
         if flaky := sorted({*found.flaky, *original.having("flaky")}):
             found.call_flaky(flaky)
         doubt("Tests inside source files were changed", material.inseparable, _RESTORE)
@@ -286,30 +271,6 @@ class Testing:
             )
         ]
 
-    def _missing(self, now: Results) -> list[str]:
-        """The tests of the start that are gone, or skipped although they were not then."""
-        before, missing = self.before, []
-        cases = [Counter(map(_function, run.having(*PASSING, *FAILING))) for run in (before, now)]
-        with_a_pass = {file_of(test) for test in now.having(*PASSING, *FAILING)}
-        for test, outcome in before.outcomes.items():
-            if outcome in SKIPPED or now.outcome_for(test) in (*PASSING, *FAILING):
-                continue
-            if "::" not in test:  # A file or a package that could not be loaded.
-                lost = test in self._change.start.files and test not in with_a_pass
-            elif test in now.outcomes:
-                lost = outcome != "not_run" or now.outcomes[test] not in SKIPPED
-            else:  # A case may be named after a time or an address.
-                name = _function(test)
-                lost = outcome != "passed" or cases[1][name] < cases[0][name]
-            missing += [test] * lost
-        for test in now.having(*SKIPPED):
-            # If it did not get to run at the start, its own file must be what skips it.
-            if before.outcome_for(test) not in SKIPPED:
-                file = file_of(test)
-                if file not in with_a_pass or not _SKIPS.search(self._change.old(file)):
-                    missing.append(test)
-        return list(dict.fromkeys(missing))
-
     async def _shown_by_new_tests(
         self, material: Material, final: Results, hollow: Set[str]
     ) -> list[str]:
@@ -323,9 +284,7 @@ class Testing:
         tests = {path: change.now.files.get(path) for path in material.changed}
         version = change.version(change.start.with_files(tests))
         limit = self._bench.ctx.settings.tool_timeout_s
-        then = await self._bench.test(
-            version, files, min(limit, HANG_FACTOR * final.seconds + HANG_GRACE_S)
-        )
+        then = await self._bench.test(version, files, min(limit, hangs.patience(final)))
         failed = (
             t for t in final.having("passed") if then.outcome_for(t) in FAILING or t in then.running
         )
@@ -336,10 +295,6 @@ class Testing:
             if test not in known
             if test in then.outcomes or not (test in self.before.outcomes or test in hollow)
         ]
-
-
-def _function(test: str) -> str:
-    return _CASE.sub(r"\1", test)
 
 
 def _causes(results: Results, tests: Sequence[str]) -> list[str]:
