@@ -30,8 +30,9 @@ from statistics import median
 from typing import Any
 
 import serena_peer
+import wide_model
 import wide_projects
-from wide_projects import CODE, SOURCE
+from wide_projects import CALLS, CODE, SOURCE
 
 TARLOOP = str(Path(sys.executable).with_name("tarloop"))
 WARM_CALLS, WARM_SECONDS = 5, 1
@@ -234,7 +235,7 @@ def main(words: set[str]) -> int:
     rows |= {"mcp"} if words <= {*parts, *sizes} else set()
     interfaces = [part for part in parts if part in INTERFACES]
     for size in sizes:
-        with wide_projects.project(size) as root, wide_projects.model() as model:
+        with wide_projects.project(size) as root, wide_model.model(lambda task: CALLS) as model:
             if interfaces and (tools := [tool for tool in TOOLS if tool in rows]):
                 head(f"Tool, {size} project", *interfaces)
                 for tool in tools:

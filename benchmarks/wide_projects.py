@@ -1,15 +1,12 @@
-"""The two projects of the wide benchmark, and a model that works on them."""
+"""The two projects of the wide benchmark, and what a model does in them."""
 
 import fcntl
-import json
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
 import corpus
+from wide_model import Calls
 
 DJANGOS = {"small": 0, "large": 10}
 SOURCE = "shop/pricing.py"
@@ -43,7 +40,7 @@ test = ["pytest==8.4.2"]
 pythonpath = ["."]
 testpaths = ["tests"]
 """
-_TURNS: list[tuple[str, dict[str, Any]]] = [
+CALLS: Calls = [
     ("cs", {"query": "postage", "mode": "def"}),
     ("read", {"path": SOURCE}),
     ("write", {"path": SOURCE, "content": f"{CODE}\n\nCURRENCY = 'EUR'\n"}),
@@ -90,32 +87,3 @@ def project(size: str) -> Iterator[Path]:
         corpus.git(root, "reset", "-q", "--hard")
         corpus.git(root, "clean", "-qfd")
         yield root
-
-
-class _Model(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-        message: dict[str, Any] = {"role": "assistant", "content": "Status: solved"}
-        if (turn := sum(each["role"] == "assistant" for each in messages)) < len(_TURNS):
-            function = {"name": _TURNS[turn][0], "arguments": json.dumps(_TURNS[turn][1])}
-            call = {"id": f"call_{turn}", "type": "function", "function": function}
-            message |= {"content": None, "tool_calls": [call]}
-        body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        pass
-
-
-@contextmanager
-def model() -> Iterator[list[str]]:
-    """The command's options for a scripted model on loopback."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Model) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/v1"
-        yield ["--model=openai-chat:scripted", f"--base-url={url}"]
-        server.shutdown()
