@@ -111,7 +111,13 @@ def test_a_vast_or_deep_trace_is_refused(tmp_path, content, says):
 
 
 @pytest.mark.parametrize(
-    ("content", "says"), [(None, "larger than 1 MiB"), ("a = " + "[" * 100_000, "recursion")]
+    ("content", "says"),
+    [
+        (None, "larger than 1 MiB"),
+        ("a = " + "[" * 100_000, "nested"),
+        ("a." * 400_000 + "a=1", "parts"),
+    ],
+    ids=["vast", "deep", "dotted"],
 )
 def test_vast_or_deep_settings_are_refused(workspace, content, says):
     with (workspace / "tarloop.toml").open("w") as file:

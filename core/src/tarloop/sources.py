@@ -60,12 +60,12 @@ def _environment() -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
-    import tomllib
+    import tomli  # The standard library's copy takes minutes over a key with many dots.
 
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError("it is larger than 1 MiB")
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return tomli.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path} as TOML in UTF-8: {error}.") from None
 
