@@ -21,10 +21,10 @@ async def test_writes_reach_only_the_workspace_temp_and_cache(opened, backend, w
     said = await box.says(f"""
         import tempfile
         print(write("new"), write("{box.sandbox.temp}/a"), write("{box.sandbox.cache}/b"))
-        print(write(tempfile.mkdtemp() + "/c"), write("{home}/d"))
+        print(write(tempfile.mkdtemp() + "/c"), write("{home}/d"), write(os.devnull))
         write("{workspace.parent}/e")
     """)
-    assert said[:4] == ["written"] * 4 and said[4] in REFUSED
+    assert said.pop(4) in REFUSED and said == ["written"] * 5
     assert (box.sandbox.temp / "a").exists() and (box.sandbox.cache / "b").exists()
     assert not (workspace.parent / "e").exists()
     assert (workspace / "new").exists() == (backend["backend"] != "landlock")

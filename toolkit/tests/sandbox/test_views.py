@@ -4,6 +4,7 @@ import random
 import shutil
 
 import pytest
+from capped import capped
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.snapshots import Snapshots
@@ -169,3 +170,43 @@ async def test_a_bad_path_is_refused(opened, path):
     with pytest.raises(ToolError, match="plain relative path"):
         async with view_of(await opened(), {path: b""}):
             pass
+
+
+async def test_what_a_command_nests_deeply_is_cleared_away(opened):
+    box = await opened()
+    nest = "for _ in range(1500): os.mkdir('d'); os.chdir('d')\nos.chmod('..', 0)"
+    await box.says(nest, cwd=box.sandbox.temp)
+    async with view_of(box) as view:
+        assert not (await view.toolbox.context.service(Sandbox).run(box.argv(nest))).returncode
+    (view.root.parents[1] / "files").write_bytes(b"i\1\0\0\0")  # A record that is corrupt.
+    async with view_of(box) as view:
+        assert not os.listdir(view.root)
+    await box.sandbox.aclose()
+    assert not box.sandbox.temp.parent.exists()
+
+
+def test_ignored_folders_past_a_limit_are_left_out(workspace, put):
+    put(workspace, {".gitignore": "/*/\n", "deep/" + "d/" * 200 + "a": "", "large/a": ""})
+    put(workspace, {f"many/{number}": "" for number in range(5001)})
+    os.truncate(workspace / "large/a", 1 << 30)
+    code = """
+        import asyncio, sys
+        from tar_toolkit.snapshots import Snapshots
+        from tar_toolkit.views import open_view
+        from tarloop import Toolbox
+
+        async def main():
+            async with Toolbox(sys.argv[1], tools=[]) as box:
+                async with open_view(box.context, box.context.service(Snapshots).take()) as view:
+                    print(*view.left_out, *view.borrowed)
+
+        asyncio.run(main())
+    """
+    assert capped(code, workspace) == "deep large many\n"
+
+
+async def test_commands_run_where_no_cache_can_be_made(opened, tmp_path, git):
+    git("init", "-q")
+    (tmp_path / "file").touch()
+    box = await opened(cache_dir=tmp_path / "file/cache")
+    assert await box.says("print(write(os.environ['XDG_CACHE_HOME'] + '/a'))") == ["written"]

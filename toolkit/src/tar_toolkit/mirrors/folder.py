@@ -17,13 +17,14 @@ from typing import Any
 
 from tarloop import in_thread
 
+from .removal import FOLDER, remove
+
 Source = tuple[Any, ...]
 """("link", text), ("stored", mode, content id), or ("file", mode, path, what tells a change)."""
 Wanted = dict[str, "Source | Wanted"]
 Written = dict[str, tuple[Source, int, int]]
 
 _FORMAT = 1
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NEEDS_ESCAPE = re.compile(r"[^\w.-]", re.ASCII)
 _TICK_S = 0.011
 _UNUSED_S = 7 * 86_400
@@ -55,8 +56,10 @@ class Mirror:
         self.root.mkdir(parents=True, exist_ok=True)
         self._written: Written = {}
         self._mtime = 0
-        with suppress(OSError, ValueError, EOFError):
-            self._mtime, self._written = marshal.loads((self._slot / "files").read_bytes())
+        with suppress(OSError):
+            record = (self._slot / "files").read_bytes()
+            if record[:32] == hashlib.sha256(record[32:]).digest():
+                self._mtime, self._written = marshal.loads(record[32:])
 
     async def in_thread(self, work: Callable[[], None]) -> None:
         """Even if cancelled, wait for the work: the folder must not change hands during it."""
@@ -76,11 +79,12 @@ class Mirror:
         self.root.chmod(0o755)
         self._fill(None, str(self.root), "", wanted)
         if self._wrote:
-            (self._slot / "files").write_bytes(marshal.dumps((self._mtime, self._written)))
+            record = marshal.dumps((self._mtime, self._written))
+            (self._slot / "files").write_bytes(hashlib.sha256(record).digest() + record)
             time.sleep(_TICK_S)  # A change within the clock's tick could leave no trace.
 
     def _fill(self, parent: int | None, name: str, prefix: str, wanted: Wanted) -> None:
-        folder = os.open(name, _FOLDER, dir_fd=parent)
+        folder = os.open(name, FOLDER, dir_fd=parent)
         try:
             kept = {name for name in os.listdir(folder) if self._keep(folder, prefix, name, wanted)}
             for name, source in wanted.items():
@@ -106,7 +110,7 @@ class Mirror:
         ):
             self._written[prefix + name] = state
             return True
-        _remove(folder, name)
+        remove(folder, name)
         return False
 
     def _write(self, folder: int, name: str, source: Source) -> bool:
@@ -149,7 +153,7 @@ class Mirror:
 
 def _lock(slot: Path) -> int | None:
     try:
-        fd = os.open(slot, _FOLDER)
+        fd = os.open(slot, FOLDER)
     except FileNotFoundError:
         return None
     try:
@@ -165,23 +169,6 @@ def _remove_unused(home: Path) -> None:
         with suppress(OSError):
             if time.time() - slot.stat().st_mtime > _UNUSED_S and (lock := _lock(slot)):
                 try:
-                    _remove(None, str(slot))
+                    remove(None, str(slot))
                 finally:
                     os.close(lock)
-
-
-def _remove(parent: int | None, name: str) -> None:
-    """Unlike `shutil.rmtree`, it gets through the locked folders that tests leave behind."""
-    mode = os.lstat(name, dir_fd=parent).st_mode
-    if not stat.S_ISDIR(mode):
-        os.unlink(name, dir_fd=parent)
-        return
-    if mode & 0o700 != 0o700:
-        os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
-    folder = os.open(name, _FOLDER, dir_fd=parent)
-    try:
-        for entry in os.listdir(folder):
-            _remove(folder, entry)
-    finally:
-        os.close(folder)
-    os.rmdir(name, dir_fd=parent)

@@ -11,7 +11,8 @@ from .folder import Source, Wanted
 
 MAX_BORROWED_FILES = 5_000
 MAX_BORROWED_BYTES = 200 << 20
-"""These two hold for each ignored file or folder. A larger one is left out."""
+MAX_BORROWED_DEPTH = 200
+"""These hold for each ignored file or folder. A larger one is left out."""
 _NEVER = frozenset(
     (".git", ".hg", ".svn", ".jj", "node_modules", "__pycache__", ".tox", ".nox", ".hypothesis")
 )
@@ -107,12 +108,14 @@ class Plan:
         for path, status in self._walk(top):
             files.append(path)
             size += status.st_size
-            if len(files) > MAX_BORROWED_FILES or size > MAX_BORROWED_BYTES:
+            deep = stat.S_ISDIR(status.st_mode)
+            if deep or len(files) > MAX_BORROWED_FILES or size > MAX_BORROWED_BYTES:
                 self.left_out.append(top)
                 return
         self.borrowed += [path for path in files if path not in unwanted and self.add_file(path)]
 
     def _walk(self, path: str, secrets: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+        """The files, and the folders that lie too deep."""
         source = f"{self._workspace.root}/{path}"
         if os.path.basename(path) in _NEVER or path.endswith(_SCRATCH):
             return
@@ -122,7 +125,7 @@ class Plan:
             status = os.lstat(source)
         except OSError:
             return
-        if stat.S_ISDIR(status.st_mode):
+        if stat.S_ISDIR(status.st_mode) and path.count("/") < MAX_BORROWED_DEPTH:
             for entry in self._entries(path):
                 yield from self._walk(entry, secrets)
         else:

@@ -7,7 +7,6 @@ under no name. So no search could clear a repository, and the objects are never 
 import asyncio
 import fcntl
 import json
-import marshal
 import os
 import re
 import stat
@@ -35,7 +34,7 @@ list() {{ git rev-list --objects "$@"; }}
 }} | git pack-objects --quiet --window=0 "$GIT_DIR/objects/pack/pack"
 """
 
-Listing = dict[str, tuple[int, int, int]]
+Listing = dict[str, list[int]]
 Run = Callable[[list[str], dict[str, str], Policy], Awaitable[str]]
 
 
@@ -63,8 +62,8 @@ class History:
         names = [*_COPIED, *(n for n in os.listdir(self.real) if n.startswith("sharedindex."))]
         real, copied = dict(_files(self.real, names)), self._copied()
         try:
-            was_real, was_copied = marshal.loads(self._record.read_bytes())
-        except (OSError, ValueError, EOFError, TypeError):
+            was_real, was_copied = map(dict, json.loads(self._record.read_bytes()))
+        except (OSError, ValueError, TypeError):
             was_real, was_copied = {}, {}
         changed = _differing(real, was_real) | _differing(copied, was_copied)
         if not changed:
@@ -80,7 +79,7 @@ class History:
             for name in packs:
                 if not made or made not in name:
                     (self.folder / name).unlink(missing_ok=True)
-        self._record.write_bytes(marshal.dumps((real, self._copied())))
+        self._record.write_text(json.dumps((real, self._copied())))
 
     def _copied(self) -> Listing:
         return dict(_files(str(self.folder), os.listdir(self.folder)))
@@ -117,16 +116,16 @@ def _take(lock: int) -> bool:
 
 
 def _differing(one: Listing, other: Listing) -> set[str]:
-    return {name for name, _ in one.items() ^ other.items()}
+    return {name for name in one | other if one.get(name) != other.get(name)}
 
 
-def _files(top: str, names: list[str]) -> Iterator[tuple[str, tuple[int, int, int]]]:
+def _files(top: str, names: list[str]) -> Iterator[tuple[str, list[int]]]:
     """The regular files among and below these, through no link."""
     waiting = [n for n in names if not os.path.islink(os.path.dirname(f"{top}/{n}"))]
     while waiting:
         with suppress(OSError):
             status = os.lstat(f"{top}/{(name := waiting.pop())}")
             if stat.S_ISREG(status.st_mode):
-                yield name, (status.st_ino, status.st_ctime_ns, status.st_size)
+                yield name, [status.st_ino, status.st_ctime_ns, status.st_size]
             elif stat.S_ISDIR(status.st_mode):
                 waiting += (f"{name}/{entry}" for entry in os.listdir(f"{top}/{name}"))

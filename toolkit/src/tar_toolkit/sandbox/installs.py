@@ -10,6 +10,7 @@ from glob import escape, glob
 from pathlib import Path
 
 from ..projects import is_python_environment
+from ..workspace.tree import read_regular
 from .policy import Policy, StrPath, follow, parents, within
 
 SYSTEM = (
@@ -52,11 +53,12 @@ def managers() -> dict[str, str]:
 
 def venv_config(folder: StrPath) -> dict[str, str]:
     path = Path(folder, "pyvenv.cfg")
-    if not path.is_file() or path.is_symlink():
+    try:
+        text = read_regular(path, 1 << 20).decode("utf-8-sig", "replace").replace("\0", "")
+    except OSError:
         return {}
-    with path.open(errors="replace") as file:
-        pairs = (line.partition("=") for line in file.read(16_384).splitlines())
-        return {key.strip(): value.strip() for key, _, value in pairs}
+    pairs = (line.partition("=") for line in text.splitlines())
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
 
 
 def holds_home(folder: str) -> bool:

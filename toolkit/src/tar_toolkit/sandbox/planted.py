@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tarloop import log
 
+from ..mirrors.removal import remove_tree
 from ..workspace.tree import read_regular
 
 _PLAIN_LINE = re.compile(
@@ -44,7 +45,7 @@ def remove_environment(path: str, aside: Path) -> None:
     modules = path.endswith("/node_modules") and not os.path.islink(path)
     if modules and _CACHES.issuperset(os.listdir(path)):
         return
-    shutil.rmtree(aside, ignore_errors=True)
+    remove_tree(aside)
     aside.mkdir(parents=True, exist_ok=True)
     _open_parent(path)
     moved = shutil.move(path, aside)

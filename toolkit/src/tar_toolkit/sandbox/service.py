@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, Context
 
+from ..mirrors.removal import remove_tree
 from ..workspace import Workspace
 from . import backends
 from .blame import blame, past_limit
@@ -42,9 +44,14 @@ class Sandbox:
         key = hashlib.sha256(os.fsencode(workspace.origin)).hexdigest()[:16]
         self.cache = ctx.settings.cache_dir.resolve() / "sandbox" / key
         """Kept for this workspace and its views. Project code can write here, and plant links."""
-        self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._private = tempfile.TemporaryDirectory(prefix="tar", ignore_cleanup_errors=True)
-        self.temp = Path(self._private.name, "t").resolve()
+        private = Path(tempfile.mkdtemp(prefix="tar")).resolve()
+        self._remove_private = weakref.finalize(self, remove_tree, private)
+        with suppress(OSError):
+            self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.cache.is_dir() or not os.access(self.cache, os.W_OK):  # Slower, but it works.
+            self.cache = private / "cache"
+            self.cache.mkdir()
+        self.temp = private / "t"
         """Like `cache`, but removed with the Toolbox."""
         (self.temp / "home").mkdir(parents=True)
         self.import_roots: dict[str, list[str]] = {}
@@ -162,7 +169,7 @@ class Sandbox:
     async def aclose(self) -> None:
         await asyncio.gather(*(process.aclose() for process in tuple(self._running)))
         self._launcher.close()
-        self._private.cleanup()
+        self._remove_private()
 
     def _new(self, max_output: int | None) -> Process:
         folders = (self._workspace.root, self.temp, self.cache, *self.granted_paths)

@@ -73,7 +73,8 @@ def build_root(rules: list[tuple[str, str, str]], scratch_bytes: int) -> None:
 
 
 def _devices() -> None:
-    _fresh("/new/dev", "tmpfs", _NOSUID)
+    # Not sticky, as is the default: only its owner could then open /dev/null with O_CREAT.
+    _fresh("/new/dev", "tmpfs", _NOSUID, b"mode=755")
     for name in _DEVICES:
         if os.path.exists(source := f"/old/dev/{name}"):
             _mount_point(source, f"/new/dev/{name}")
