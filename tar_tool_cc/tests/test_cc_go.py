@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 
@@ -67,7 +68,8 @@ async def test_a_file_for_another_platform_is_never_passed(go_workspace, write_f
         untouched, named = await box.call("cc"), await box.call("cc", {"paths": ["lib/a_plan9.go"]})
         write_files(go_workspace, {"lib/a_plan9.go": "package lib\nvar _ = gone\n"})
         edited = await box.call("cc")
-    assert [file["path"] for file in untouched.data["uncovered"]] == ["lib/a_plan9.go"]
+    uncovered = [file["path"] for file in untouched.data["uncovered"]]
+    assert uncovered == ["lib/testdata/x.go", "lib/a_plan9.go"]
     assert [one.status for one in (untouched, named, edited)] == ["pass", "unknown", "unknown"]
 
 
@@ -97,6 +99,8 @@ async def test_what_cannot_be_compiled_is_unknown(go_workspace, write_files):
     results["go mod download"] = await box.call("cc")
     write_files(go_workspace, {"go.mod": "module a\ngo 1.999\n"})
     results["1.999"] = await box.call("cc")
+    os.mkfifo(go_workspace / "pipe.go")
+    results["pipe.go"] = await box.call("cc")
     for advice, result in results.items():
         assert result.status == "unknown" and advice in result.text, result.text
 

@@ -288,7 +288,8 @@ async def differ(project, edits):
 pytestmark = [pytest.mark.needs("git"), pytest.mark.timeout(300 + 5 * EDITS)]
 
 
-async def test_python(workspace):
+async def test_python(workspace, monkeypatch):
+    monkeypatch.setattr("tar_toolkit.servers.ty.WORTH_NARROWING", 0)
     await differ(Python(workspace, random.Random(f"python {SEED}")), EDITS)
 
 

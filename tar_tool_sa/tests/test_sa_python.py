@@ -205,3 +205,10 @@ async def test_settings_that_are_malformed_are_named(workspace, write_files, tex
     write_files(workspace, {"a.py": "", "ty.toml": text})
     result = await toolbox(workspace).call("sa", {"checks": ["types"]})
     assert result.status == "unknown" and ("settings" in result.text or "TOML" in result.text)
+
+
+async def test_settings_that_are_a_pipe_are_not_waited_for(workspace, write_files):
+    write_files(workspace, {"a.py": ""})
+    os.mkfifo(workspace / "pyproject.toml")
+    result = await toolbox(workspace).call("sa")
+    assert result.status == "unknown" and "pyproject.toml is a pipe" in result.text

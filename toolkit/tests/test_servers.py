@@ -121,3 +121,29 @@ async def test_an_edit_to_an_installed_package_reaches_tsc(workspace, write_file
             write_files(workspace / "node_modules/one", {path: wrong})
             assert (await box.call(*TYPES)).status == "fail"
             write_files(workspace / "node_modules/one", {path: wrong.replace("string", "number")})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"top/pkg/sub/a.py": "from ..lib import n"},
+        {"top/pkg/__init__.py": "from .lib import *", "a.py": "from top.pkg import n"},
+        {"a.py": "import importlib\nn = importlib.import_module('top.pkg.lib').n"},
+        {"ty.toml": "environment.extra-paths = ['top/pkg']", "a.py": "from lib import n"},
+        {
+            "ty.toml": "environment.extra-paths = ['.more']",
+            ".more/plugin.py": "from top.pkg.lib import n",
+            "a.py": "from plugin import n",
+        },
+    ],
+    ids=["relative", "star", "string", "module path", "through installed code"],
+)
+async def test_an_edit_reaches_every_importer(workspace, write_files, monkeypatch, files):
+    monkeypatch.setattr("tar_toolkit.servers.ty.WORTH_NARROWING", 0)
+    *_, user = files
+    package = dict.fromkeys(["top/__init__.py", "top/pkg/__init__.py", "apart.py"], "")
+    write_files(workspace, package | files | {user: files[user] + "\nm: int = n\n"})
+    async with Toolbox(workspace, tools=["sa"], toolchains={"python": sys.executable}) as box:
+        for text, paths in (("n: int = 1", []), ("n: str = ''", [user]), ("n: int = 2", [])):
+            write_files(workspace, {"top/pkg/lib.py": text})
+            assert [d["path"] for d in (await box.call(*TYPES)).data["diagnostics"]] == paths

@@ -31,10 +31,7 @@ class Installed:
             self._stamps = self._stamped()
 
     def _stamped(self) -> object:
-        folders = (path for root in self._roots for path in (root, *_folders(root)))
-        return hash(
-            frozenset((e.path, stamp(e.path)) for f in folders for e in _entries(f) if e.is_file())
-        )
+        return hash(frozenset((path, stamp(path)) for path in files_in(self._roots)))
 
     def changed(self) -> bool:
         if self._stamps is not None:
@@ -47,6 +44,12 @@ class Installed:
     def close(self) -> None:
         while self._watchers:
             self._watchers.pop().close()
+
+
+def files_in(roots: Iterable[Path]) -> Iterator[str]:
+    for root in roots:
+        for folder in (root, *_folders(root)):
+            yield from (e.path for e in _entries(folder) if not e.is_dir(follow_symlinks=False))
 
 
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -26,6 +26,7 @@ from .sources import MAX_PYTHON_BYTES, SUFFIXES, TYPESCRIPT, Files, Sources
 
 MAX_REPORT = 512 << 20
 SYNTAX_ONLY = "syntax only"
+APART = "in a folder that is by convention no part of the project"
 _MANIFESTS = ("tsconfig.json", "jsconfig.json", "package.json", "go.mod", "pyproject.toml")
 _COMPILED = {"typescript": TYPESCRIPT, "go": SUFFIXES["go"]}
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts", ".test-d.ts")  # Plain JavaScript has these too.
@@ -267,7 +268,7 @@ class Scope:
         Those are the named ones, the edited ones, and all in a language of which none was covered.
         """
         opened = self._opened
-        uncovered = [file for file in report.uncovered if file.reason != _EXCLUDED]
+        uncovered = [file for file in report.uncovered if file.reason not in (_EXCLUDED, APART)]
         paths = {file.path for file in uncovered}
         ran = {(r.check, r.language) for r in report.checks if r.files and r.checker != SYNTAX_ONLY}
         alone = {

@@ -10,7 +10,7 @@ from typing import Any
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Diagnostic
 from tar_toolkit.toolchains import Go
-from tarloop import CannotCheck, ToolError
+from tarloop import CannotCheck, ToolError, in_thread
 
 _FOREIGN = ("CgoFiles", "CFiles", "CXXFiles", "HFiles", "SFiles", "SysoFiles")
 _FIELDS = (
@@ -84,6 +84,9 @@ def json_values(text: str) -> Iterator[Any]:
 async def build(
     target: Target, go: Go, what: Sequence[str] = ("./...",), needs_main: bool = True
 ) -> Build:
+    for path in await in_thread(target.scope.workspace.special_paths):
+        if path.suffix == ".go" and path.is_relative_to(target.project.root):
+            raise CannotCheck(f"{path.name} is no regular file, and go would wait on it for ever.")
     argv = [str(go.executable), "list", "-e", "-deps", "-test", "-export"]
     argv += [f"-json={_FIELDS},{','.join(_FOREIGN)}"]
     done = await target.run(go, [*argv, *what])

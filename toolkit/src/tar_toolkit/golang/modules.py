@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from tar_toolkit.checking.scope import Target
+from tar_toolkit.checking.scope import APART, Target
 from tar_toolkit.checking.sources import Files, Sources
 from tar_toolkit.checking.verdict import count
 from tar_toolkit.diagnostics import Check, Report, Uncovered
@@ -101,11 +101,12 @@ async def compile_module(target: Target, check: Check) -> Report:
     """The errors in the packages that the call is about, and in those above and below them."""
     scope = target.scope
     files = [path for path in target.files if _counts(target, path)]
+    apart = [Uncovered(path, check, APART) for path in target.files if not _counts(target, path)]
     if not (target.project.root / "go.mod").is_file():
         reason = "in no module; run: go mod init NAME"
-        return Report(uncovered=[Uncovered(path, check, reason) for path in files])
+        return Report(uncovered=[*(Uncovered(path, check, reason) for path in files), *apart])
     if scope.whole and not files:
-        return Report()
+        return Report(uncovered=apart)
     go = await scope.ctx.service(Toolchains).go(target.project)
     result, checker = await scope.ctx.service(_Modules).build(target, go)
     asked = [path for one in result.packages.values() for path in one.files if scope.holds(path)]
@@ -114,6 +115,7 @@ async def compile_module(target: Target, check: Check) -> Report:
     errors = (found for name, own in result.errors.items() if name in needed for found in own)
     report = Report([replace(found, check=check) for found in dict.fromkeys(errors)])
     known = {path for package in result.packages.values() for path in package.files}
+    report.uncovered += (file for file in apart if file.path not in known)
     if result.packages:
         reason = "left out by a build constraint or by its folder's name"
         report.uncovered += (Uncovered(path, check, reason) for path in files if path not in known)

@@ -39,6 +39,8 @@ class Launch:
     options: Mapping[str, Any] = field(default_factory=dict)
     watched: tuple[Path, ...] = ()
     """Folders of code that the workspace's scan does not cover. An edit there replaces it."""
+    module_path: tuple[Path, ...] = ()
+    """The folders that settings and editable installs add to those where modules are sought."""
 
 
 class Server:

@@ -1,10 +1,11 @@
 """ty, the type checker and language server for Python."""
 
+import asyncio
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,10 +17,13 @@ from tar_toolkit.toolchains import Project, Toolchains, own_program
 from tar_toolkit.toolchains.base import small_text, upward
 from tar_toolkit.workspace import Changes, Workspace
 from tar_toolkit.workspace.secrets import INSTALLED
-from tarloop import CannotCheck, Context, in_thread
+from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from .base import LanguageServer, Launch
+from .python_importers import Importers
 
+WORTH_NARROWING = 200
+"""With fewer files than this, a pass over all of them is as quick."""
 T = TypeVar("T")
 _SEVERITIES: dict[int, Severity] = {1: "error", 2: "warning", 3: "info"}  # 4 is an editor's hint.
 # ty holds back its answer for as long as no file's result differs from the one that we name.
@@ -27,6 +31,8 @@ _NEVER_CURRENT = {"uri": "file:///nonexistent/tarloop.py", "value": "0"}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    if path.is_fifo():
+        raise CannotCheck(f"{path.name} is a pipe, on which the checkers would wait for ever.")
     try:
         return tomllib.loads(small_text(path))
     except (ValueError, RecursionError) as error:
@@ -63,11 +69,13 @@ async def ty_launch(ctx: Context, project: Project) -> Launch:
     argv = (own_program("ty"), "server")
     readable = (*python.folders, *python.site_packages)
     editables = ctx.service(Sandbox).import_roots.get(str(python.executable.parent), ())
-    paths = (root / os.path.expanduser(path) for path in (*editables, *_search_paths(settings)))
+    named = (root / os.path.expanduser(path) for path in (*editables, *_search_paths(settings)))
+    paths = (root, *(Path(os.path.realpath(path)) for path in named))
     workspace = ctx.service(Workspace)
-    aside = (path for path in map(os.path.realpath, paths) if not _is_scanned(path, workspace))
-    watched = (*python.site_packages, *map(Path, aside))
-    return Launch("ty", root, argv, python.env, readable, python.fingerprint(), options, watched)
+    watched = (*python.site_packages, *(p for p in paths[1:] if not _is_scanned(p, workspace)))
+    return Launch(
+        "ty", root, argv, python.env, readable, python.fingerprint(), options, watched, paths
+    )
 
 
 def _search_paths(settings: dict[str, Any]) -> list[str]:
@@ -76,13 +84,10 @@ def _search_paths(settings: dict[str, Any]) -> list[str]:
     return [str(path) for paths in named for path in paths] + ([typeshed] if typeshed else [])
 
 
-def _is_scanned(path: str, workspace: Workspace) -> bool:
-    top = next(
-        (p for p in (workspace.root, workspace.origin) if Path(path).is_relative_to(p)), None
-    )
+def _is_scanned(path: Path, workspace: Workspace) -> bool:
+    top = next((p for p in (workspace.root, workspace.origin) if path.is_relative_to(p)), None)
     return bool(top) and not any(
-        part.startswith(".") or part in INSTALLED
-        for part in Path(path).relative_to(top or "").parts
+        part.startswith(".") or part in INSTALLED for part in path.relative_to(top or "").parts
     )
 
 
@@ -113,41 +118,71 @@ class Ty(LanguageServer):
         paths = changes.paths
         return super().is_outdated(changes, now) or _vast(self.files, paths) != _vast(now, paths)
 
-    @cached_property
-    def _results(self) -> dict[str, tuple[str, str, object, list[Diagnostic]]]:
-        """By URI: the result's id, the file's path and stamp, and its findings."""
-        return {}
+    async def start(self) -> None:
+        self._results: dict[str, tuple[str, str, object, list[Diagnostic]]] = {}
+        """By path: the URI, the result's id, the file's stamp, and its findings."""
+        self._checked: Files | None = None
+        self._importers = Importers(self.workspace, self.launch.module_path, self.launch.watched)
+        await super().start()
 
     async def check_all(self) -> dict[str, list[Diagnostic]]:
-        """The findings in each file of the project. Only those that changed are sent again."""
+        """The findings in each file of the project."""
+        if (reached := await in_thread(self._reached)) is None:
+            await self._check_workspace()
+        else:
+            for path, found in (await self.check_files(reached)).items():
+                self._results[path] = (self.uri(path), "0", None, found)
+        self._checked = self.files
+        return {path: found for path, (_, _, _, found) in self._results.items()}
+
+    def _reached(self) -> list[str] | None:
+        """The few files whose findings may have changed. ty's own pass visits every file."""
+        before, now = self._checked, self.files
+        if not before or before.layout is not now.layout or before.tree.folders != now.tree.folders:
+            return None
+        changed = Changes.between(before.stamps, now.stamps).modified
+        if not (edited := [path for path in changed if path.endswith(self.suffixes)]):
+            return []
+        if len(now.layout.ending(*self.suffixes)) < WORTH_NARROWING:
+            return None
+        reached = self._importers.reached(edited, now)
+        # It checks no ignored or vast file unless asked, and reads none that is not UTF-8.
+        return reached if reached and all(map(self._is_plain, reached)) else None
+
+    def _is_plain(self, path: str) -> bool:
+        with suppress(ToolError, UnicodeError):
+            self.workspace.read(path, MAX_PYTHON_BYTES).decode()
+            return path in self.files.tree.files
+        return False
+
+    async def _check_workspace(self) -> None:
+        """Only the findings that changed are sent again."""
         stamps = self.files.stamps
         known = [
             {"uri": uri, "value": result if stamps.get(path) == stamp else "0"}
-            for uri, (result, path, stamp, _) in self._results.items()
+            for path, (uri, result, stamp, _) in self._results.items()
         ]
         params = {"previousResultIds": [*known, _NEVER_CURRENT]}
         reports = (await self.request("workspace/diagnostic", params))["items"]
         self._confirm_settings()
         await in_thread(lambda: self._take(reports))
-        return {path: found for _, path, _, found in self._results.values()}
 
     async def check_files(self, paths: Sequence[str]) -> dict[str, list[Diagnostic]]:
-        found = {}
-        for path in paths:
-            async with self.opened(path):
-                found[path] = self._converted(path, await self.pull(path))
+        async with AsyncExitStack() as opened:  # All first, since each opening costs it a pass.
+            for path in paths:
+                await opened.enter_async_context(self.opened(path))
+            reports = await asyncio.gather(*map(self.pull, paths))
         self._confirm_settings()
-        return found
+        return {p: self._converted(p, items) for p, items in zip(paths, reports, strict=True)}
 
     def _take(self, reports: list[dict[str, Any]]) -> None:
         for report in reports:
             if report["kind"] == "full":
-                self._results.pop(report["uri"], None)
+                self._results.pop(path := self.path(report["uri"]), None)
                 if report["items"]:
-                    path = self.path(report["uri"])
                     found = self._converted(path, report["items"])
                     stamp = self.files.stamps.get(path)
-                    self._results[report["uri"]] = (report["resultId"], path, stamp, found)
+                    self._results[path] = (report["uri"], report["resultId"], stamp, found)
 
     def _confirm_settings(self) -> None:
         if self.complaint:  # It carries on with its defaults, which are not what was asked for.
