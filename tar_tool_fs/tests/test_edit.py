@@ -171,3 +171,11 @@ async def test_approval_shows_the_diff_and_a_denial_changes_nothing(workspace):
     result, after = await edit(box, b"a\r\nb\r\n", "b", "c")
     assert previews == ["--- a/f.txt\n+++ b/f.txt\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n"]
     assert (result.status, after) == ("error", b"a\r\nb\r\n")
+
+
+async def test_extended_attributes_stay(workspace):
+    (file := workspace / "a").write_text("old")
+    os.setxattr(file, "user.note", b"kept")
+    async with Toolbox(workspace, tools=["edit"], approve=True) as box:
+        await box.call("edit", {"edits": [{"path": "a", "old": "old", "new": "new"}]})
+    assert (file.read_text(), os.getxattr(file, "user.note")) == ("new", b"kept")

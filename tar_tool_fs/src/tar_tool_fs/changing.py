@@ -13,7 +13,7 @@ from tar_toolkit.changes.diffs import Version, diff
 from tar_toolkit.changes.disk import Write
 from tar_toolkit.changes.tracker import write_files
 from tar_toolkit.snapshots.contents import content_id, examine, mode_of
-from tar_toolkit.text import Document
+from tar_toolkit.text import MAX_LINES, Document
 from tar_toolkit.workspace import MAX_FILE_BYTES, Workspace
 from tar_toolkit.workspace.secrets import is_environment
 from tarloop import Context, Result, ToolError, clip, in_thread
@@ -21,12 +21,14 @@ from tarloop import Context, Result, ToolError, clip, in_thread
 from .listing import no_such_file
 from .placeholders import refuse_placeholder
 from .replacing import replace, rewrite
-from .syntax import problems
+from .syntax import problems, too_much_to_parse
 
 if TYPE_CHECKING:
     from .edit import Edit
 
 MAX_EDITS = 500
+MAX_SEARCHED_CHARS = 128 << 20
+"""Each edit searches its whole file."""
 _UNCHANGED = "Nothing was changed."
 
 
@@ -52,13 +54,21 @@ def _edited(workspace: Workspace, edits: Sequence["Edit"]) -> list[Plan]:
     """Each edit sees the result of those before it."""
     plans: dict[str, Plan] = {}
     documents: dict[str, Document] = {}
+    searched = 0
     for number, edit in enumerate(edits, 1):
         try:
             name = _writable(workspace, edit.path)
             if name not in plans:
                 if not (old := _existing(workspace, name)):
                     raise no_such_file(workspace, name)
-                plans[name], documents[name] = Plan(name, old, old), Document.of(old.data, name)
+                plans[name], documents[name] = (
+                    Plan(name, old, old),
+                    Document.of_lines(old.data, name),
+                )
+            if (searched := searched + len(documents[name].text)) > MAX_SEARCHED_CHARS:
+                raise ToolError(
+                    f"One call may search {MAX_SEARCHED_CHARS:,} characters. Give fewer edits."
+                )
             documents[name], lines = replace(documents[name], edit.old, edit.new, edit.all)
             refuse_placeholder(edit.old, edit.new)
         except ToolError as error:
@@ -90,9 +100,11 @@ def _written(workspace: Workspace, path: str, content: str | None) -> Plan:
         return Plan(name, old, None)
     if path.endswith("/"):
         raise ToolError(f"{path} names a folder. Write a file in it, and it will be made.")
+    if content.count("\n") > MAX_LINES:
+        raise ToolError(f"{_UNCHANGED} `content` has more than {MAX_LINES:,} lines.")
     if not (old := _existing(workspace, name)):
         return Plan(name, None, Version(stat.S_IFREG | (0o666 & ~_umask()), content.encode()))
-    document = Document.of(old.data, name)
+    document = Document.of_lines(old.data, name)
     try:
         refuse_placeholder(document.shown, content)
         document = rewrite(document, content)
@@ -143,7 +155,10 @@ async def _checked(ctx: Context, plans: list[Plan]) -> list[Plan]:
             continue
         if len(plan.new.data) > MAX_FILE_BYTES:
             raise ToolError(f"{_UNCHANGED} {plan.path} would pass {MAX_FILE_BYTES:,} bytes.")
-        rows = Document.of(plan.new.data, f"The new {plan.path}")
+        rows = Document.of_lines(plan.new.data, f"The new {plan.path}")
+        if reason := too_much_to_parse(plan.path, plan.new.data):
+            plan.warning = f"Its syntax was not checked, since it has {reason}."
+            continue
         old = plan.old.data if plan.old else None
         problem, parsed = await problems(ctx, plan.path, old, plan.new.data)
         if problem:

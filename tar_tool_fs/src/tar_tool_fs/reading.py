@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 
-from tar_toolkit.text import Document
+from tar_toolkit.text import Document, escaped
 from tar_toolkit.workspace import Workspace
 from tarloop import Context, Result, ToolError
 
@@ -14,6 +14,7 @@ DEFAULT_CHARS = 12_000
 ASKED_CHARS = 24_000
 """The limit where `lines` or `symbol` says what is wanted."""
 LINE_CHARS = 2_000
+MAX_SYMBOL_CHARS = 2 << 20
 
 _RANGE = re.compile(r"(\d{1,12})?(-(\d{1,12}|-1|end|\$)?)?")
 _PLACE = re.compile(r"(.+?)(?::(\d+(?:-\d+)?)(?::\d+)?|::([\w.:]+))")
@@ -33,8 +34,8 @@ def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) ->
         raise no_such_file(workspace, name)
     if lines and symbol:
         raise ToolError("Give `lines` or `symbol`, not both.")
-    document = Document.of(workspace.read(real), name)
-    rows = document.shown.removesuffix("\n").split("\n") if document.text else []
+    document = Document.of_lines(workspace.read(real), name)
+    rows = document.plain.removesuffix("\n").split("\n") if document.text else []
     data = {"path": name, "total_lines": len(rows), "ranges": []}
     if symbol:
         spans = _spans_of_symbol(name, document, symbol)
@@ -67,10 +68,11 @@ def _render(
     for index, (first, last) in enumerate(spans):
         width = limit if first == last else LINE_CHARS
         for number in range(first, last + 1):
-            row = rows[number - 1]
-            if len(row) > width:
+            whole = rows[number - 1]
+            row = escaped(whole[:width])
+            if (cut := len(row) + max(0, len(whole) - width) - width) > 0:
                 how = "" if first == last else "; read this line alone for more"
-                row = f"{row[:width]}[{len(row) - width:,} characters cut{how}]"
+                row = f"{row[:width]}[{cut:,} characters cut{how}]"
                 clipped = True
             row = f"{number}|{row}"
             if (limit := limit - len(row) - 1) < 0 and body:
@@ -110,6 +112,8 @@ def _spans_of_symbol(name: str, document: Document, symbol: str) -> list[Span]:
 
     if not (language := language_of(name)):
         raise ToolError("`symbol` is for Python, TypeScript, JavaScript and Go. Use `lines`.")
+    if len(document.text) > MAX_SYMBOL_CHARS:
+        raise ToolError(f"`symbol` is for up to {MAX_SYMBOL_CHARS:,} characters. Use `lines`.")
     known = definitions(document.shown.encode(), language)
     wanted = re.sub(r"::|#", ".", symbol.strip().removesuffix("()")).rpartition(" ")[2]
     if found := named(known, wanted):

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import tomllib
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +16,9 @@ from tarloop import CannotCheck, Context, ToolError, in_thread
 if TYPE_CHECKING:
     from tar_toolkit.definitions import Language
 
-MAX_PARSED_BYTES = 4 << 20
+MAX_PARSED_BYTES = 1 << 20
+MAX_TOML_DOTS = 500
+"""On one line. A dotted key costs time by the square of its length."""
 _WITH_COMMENTS = re.compile(r"(?:^|/)(?:[tj]sconfig|\.vscode/|\.?devcontainer|\.eslintrc)[^/]*$")
 _SOURCE = "<edited>"
 _COMPILE = """
@@ -33,16 +34,27 @@ class Problem(NamedTuple):
     message: str
 
 
+def too_much_to_parse(path: str, data: bytes) -> str | None:
+    """The limit that a file of a checked kind is past."""
+    if (check := _checker(path)) and len(data) > MAX_PARSED_BYTES:
+        return f"over {MAX_PARSED_BYTES:,} bytes"
+    if check is _toml and any(row.count(b".") > MAX_TOML_DOTS for row in data.split(b"\n")):
+        return f"a line with over {MAX_TOML_DOTS} dots"
+    return None
+
+
 async def problems(
     ctx: Context, path: str, old: bytes | None, new: bytes
 ) -> tuple[Problem | None, bool]:
     """Why the new bytes do not parse, if so, and whether the old ones did."""
     check = _checker(path)
-    if check is None or len(new) > MAX_PARSED_BYTES:
+    if check is None:
         return None, True
     problem: Problem | None = await in_thread(lambda: check(new))
     if problem is None:
         return None, True
+    if old is not None and too_much_to_parse(path, old):
+        return problem, False
     parsed = old is not None and await in_thread(lambda: check(old)) is None
     if check is _python:
         return await _in_newer_python(ctx, path, old, new, parsed) or (problem, parsed)
@@ -88,6 +100,8 @@ def _no_constant(name: str) -> None:
 
 
 def _toml(data: bytes) -> Problem | None:
+    import tomllib
+
     try:
         tomllib.loads(Document.of(data, "").plain)
     except (ValueError, RecursionError) as error:

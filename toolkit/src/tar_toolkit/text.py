@@ -13,7 +13,9 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     b"": "utf-8",
 }
-_STRAY = re.compile("[\udc80-\udcff]")
+_STRAY = tuple(map(chr, range(0xDC80, 0xDD00)))
+MAX_LINES = 1_000_000
+"""Of a file that is split into lines, to be read, edited or compared."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,27 @@ class Document:
             )
         return cls(mark, text)
 
+    @classmethod
+    def of_lines(cls, data: bytes, name: str) -> "Document":
+        """As `of`, for one that is about to be split into lines."""
+        if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+            raise ToolError(f"{name} has more than {MAX_LINES:,} lines, which is the limit.")
+        return cls.of(data, name)
+
     def encode(self, text: str) -> bytes:
         return self.mark + text.encode(_MARKS[self.mark], "surrogateescape")
 
     @cached_property
     def stray_bytes(self) -> frozenset[str]:
         """The bytes that are not UTF-8, as they stand in `text`."""
-        return frozenset(() if self.text.isascii() else _STRAY.findall(self.text))
+        return frozenset(filter(self.text.__contains__, _STRAY if self._has_stray() else ()))
+
+    def _has_stray(self) -> bool:
+        try:
+            self.text.encode()
+        except UnicodeEncodeError:
+            return True
+        return False
 
     @cached_property
     def ending(self) -> re.Pattern[str]:

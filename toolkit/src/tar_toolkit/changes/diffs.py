@@ -9,6 +9,8 @@ from typing import NamedTuple
 from tarloop import CannotCheck, clip
 from tarloop.events import FileChange
 
+from ..text import MAX_LINES
+
 MAX_DIFFS = 50
 MAX_DIFF_CHARS = 20_000
 _CONTEXT = 3
@@ -41,6 +43,8 @@ def diff(path: str, old: Version | None, new: Version | None) -> str:
     if old and new and old.mode != new.mode:
         head += f"mode {stat.filemode(old.mode)} -> {stat.filemode(new.mode)}\n"
     before, after = old.data if old else b"", new.data if new else b""
+    if max(before.count(b"\n"), after.count(b"\n")) > MAX_LINES:
+        return f"{head}over {MAX_LINES:,} lines: {len(before):,} -> {len(after):,} bytes\n"
     a, b = _lines(before), _lines(after)
     if a is None or b is None:
         return f"{head}binary: {len(before):,} -> {len(after):,} bytes\n"

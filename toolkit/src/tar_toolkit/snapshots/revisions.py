@@ -14,9 +14,7 @@ from ..workspace import Stamp
 
 SUBMODULE = 0o160000
 _BATCH_BYTES = 64 << 20
-_INDEXED = re.compile(
-    r"^\d+ (\w+) 0\t([^\0]+)\0 +ctime: (\d+):(\d+)\n.*\n.*\n.*\n +size: (\d+)\t", re.M
-)
+_INDEXED = r"(?m)^\d+ (\w+) 0\t([^\0]+)\0 +ctime: (\d+):(\d+)\n.*\n.*\n.*\n +size: (\d+)\t"
 
 
 class Blob(NamedTuple):
@@ -60,7 +58,7 @@ def unchanged_in_index(root: Path, stamps: Mapping[str, Stamp]) -> dict[str, Blo
         return {}
     return {
         path: Blob(stamp.mode, name, stamp.size)
-        for name, path, seconds, rest, size in _INDEXED.findall(listed)
+        for name, path, seconds, rest, size in re.findall(_INDEXED, listed)
         if (stamp := stamps.get(path)) and not stamp.check
         if (int(seconds) * 10**9 + int(rest), int(size)) == (stamp.ctime_ns, stamp.size)
     }

@@ -15,7 +15,7 @@ from tarloop import Context, Section, Settings, ToolError, UsageError, in_thread
 from .ignored import Finds, IgnoredFolders
 from .scanner import Scanner
 from .secrets import Secrets
-from .tree import Changes, Stamp, Tree, read_regular
+from .tree import MAX_DEPTH, Changes, Stamp, Tree, read_regular
 from .watcher import WORTH_WATCHING
 
 __all__ = ["MAX_FILE_BYTES", "Changes", "FileSettings", "Stamp", "Tree", "Workspace"]
@@ -87,6 +87,8 @@ class Workspace:
         real = Path(os.path.realpath(named))
         if not real.is_relative_to(self.root):
             raise ToolError(f"{text} is outside the workspace. Give a path relative to its root.")
+        if len(real.parts) - len(self.root.parts) > MAX_DEPTH + 1:
+            raise ToolError(f"{text[:80]}... is more than {MAX_DEPTH} folders deep.")
         if any(map(os.path.islink, (real, *real.parents))):  # realpath gave up, half way.
             raise ToolError(f"{text} leads into a loop of links.")
         folder, name = os.path.split(named)

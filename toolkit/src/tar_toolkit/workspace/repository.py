@@ -1,25 +1,40 @@
 """What a git repository adds to the ignore files: its own excludes, and its tracked files."""
 
+import errno
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from time import time_ns
 
-from tarloop import ToolError
+from tarloop import CannotCheck, ToolError
 
 from ..git import git
 from .patterns import NO_PATTERNS, Patterns
-from .tree import Stamp, is_recent, read_regular, stamp_of
+from .tree import Stamp, is_recent, raise_if_exhausted, read_regular, stamp_of
 
 MAX_IGNORE_BYTES = 1 << 20
+MAX_WILDCARDS = 20_000
+MAX_PATTERN_CHARS = 500
 
 
 def ignore_text(path: str | Path) -> str:
     """Like git, it takes an unreadable file or a link as empty."""
     try:
-        return read_regular(path, MAX_IGNORE_BYTES).decode("utf-8-sig", "surrogateescape")
-    except OSError:
+        text = read_regular(path, MAX_IGNORE_BYTES).decode("utf-8-sig", "surrogateescape")
+    except OSError as error:
+        raise_if_exhausted(error, str(path))
+        if error.errno == errno.EFBIG:
+            raise CannotCheck(f"Cannot use {path}: {error.strerror}.") from None
         return ""
+    patterns = re.sub(r"(?m)^#.*", "", text)
+    longest = max(map(len, patterns.split("\n")))
+    if longest > MAX_PATTERN_CHARS or sum(map(patterns.count, "*?[")) > MAX_WILDCARDS:
+        raise CannotCheck(
+            f"Cannot use {path}: the limits are {MAX_PATTERN_CHARS} characters in a pattern, and "
+            f"{MAX_WILDCARDS:,} wildcards in all."
+        )
+    return text
 
 
 class Repository:

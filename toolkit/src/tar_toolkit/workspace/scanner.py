@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import time_ns
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tarloop import CannotCheck
 
@@ -15,7 +15,7 @@ from .ignored import Finds
 from .patterns import Patterns
 from .repository import Repository, ignore_text
 from .secrets import INSTALLED, Secrets, is_environment
-from .tree import COARSE_TICK_NS, Stamp, Tree, raise_if_exhausted, stamp_of
+from .tree import COARSE_TICK_NS, MAX_DEPTH, Stamp, Tree, raise_if_exhausted, stamp_of
 from .unannounced import Unannounced
 from .watcher import Watcher
 
@@ -24,6 +24,7 @@ _CACHES = frozenset({".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis
 _LEFT_OUT = INSTALLED | _CACHES
 _SPECIAL = _NOT_FILES | _LEFT_OUT | {".gitignore", "pyvenv.cfg", "conda-meta"}
 _STAT_S = 2e-6
+_Kind = Literal["left out", "ignored", "secret", "special", "ignored special"]
 
 
 class _Scope(NamedTuple):
@@ -41,10 +42,8 @@ class _Folder:
     files: dict[str, Stamp] = field(default_factory=dict)
     links: dict[str, Stamp] = field(default_factory=dict)
     folders: dict[str, _Scope] = field(default_factory=dict)
-    left_out: set[str] = field(default_factory=set)
-    ignored: set[str] = field(default_factory=set)
-    secrets: set[str] = field(default_factory=set)
-    special: set[str] = field(default_factory=set)
+    others: dict[str, _Kind] = field(default_factory=dict)
+    """One dict of strings, since a set for each kind made the garbage collector slow."""
     unreadable: bool = False
 
 
@@ -95,7 +94,7 @@ class Scanner:
 
     def scan(self) -> Tree:
         # In this order, so that an ordinary write has its event by the time that we look.
-        differing = self.unannounced.find() if self.watcher and self._whole else ()
+        differing = self.unannounced.find() if self.watcher and self._whole else {}
         changed = self.watcher.drain() if self.watcher else None
         top = changed.get("", set()) if changed else set()
         if not self._is_sound() or top & {".git", ""}:
@@ -108,7 +107,10 @@ class Scanner:
             self.unannounced.rest(len(self._files) * _STAT_S)
         else:
             named = {prefix + name for prefix, names in changed.items() for name in names}
-            self.unannounced.mapped = {*self.unannounced.mapped, *differing} - named
+            self.unannounced.mapped = {
+                *self.unannounced.mapped,
+                *filter(differing.get, differing),
+            } - named
             for path in differing:
                 changed.setdefault(path[: path.rfind("/") + 1], set())
             for prefix in sorted(changed):
@@ -170,6 +172,10 @@ class Scanner:
                 stack += (f"{prefix}{name}/" for name in folder.folders)
 
     def _list(self, prefix: str, scope: _Scope, old: _Folder | None) -> _Folder:
+        if prefix.count("/") > MAX_DEPTH:
+            raise CannotCheck(
+                f"{prefix[:80]}... is more than {MAX_DEPTH} folders deep. List it in .gitignore."
+            )
         path, folder = self._base + prefix, _Folder(scope)
         try:
             handle = os.open(path[:-1] or "/", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -202,10 +208,10 @@ class Scanner:
             if prefix and special & {"pyvenv.cfg", "conda-meta"} and is_environment(path):
                 tracked_only = True
                 if not repository.tracks(prefix[:-1]):
-                    folder.left_out.add(prefix[:-1])
+                    folder.others[prefix[:-1]] = "left out"
                     entries.clear()
             if ".git" in entries:
-                folder.special.add(f"{prefix}.git")
+                folder.others[f"{prefix}.git"] = "special"
             for name in special & _NOT_FILES:
                 entries.pop(name, None)
         for hidden in self._hidden:
@@ -213,7 +219,7 @@ class Scanner:
                 entries.pop(hidden[len(prefix) :], None)
         names = list(entries)
         for name in self._secrets.among(secret, path, names):
-            folder.secrets.add(prefix + name)
+            folder.others[prefix + name] = "secret"
             del entries[name]
         kept = set()
         for name in names if tracked_only else {*ignored.candidates(names), *special & _LEFT_OUT}:
@@ -223,9 +229,9 @@ class Scanner:
                     if name != "__pycache__" and repository.tracks(prefix + name):
                         kept.add(name)
                     else:
-                        (folder.left_out if is_folder else folder.ignored).add(prefix + name)
-                        if not (is_folder or entry.is_symlink() or entry.is_file()):
-                            folder.special.add(prefix + name)
+                        is_plain = entry.is_symlink() or entry.is_file()
+                        kind: _Kind = "ignored" if is_plain else "ignored special"
+                        folder.others[prefix + name] = "left out" if is_folder else kind
                         del entries[name]
         for name in [n for n, entry in entries.items() if entry.is_dir(follow_symlinks=False)]:
             inner = ignored.inside(name), secret.inside(name.lower())
@@ -255,27 +261,31 @@ class Scanner:
                 new.files[path] = stamp
                 if status.st_nlink > 1:
                     self.unannounced.linked.add(path)
+                elif before:
+                    self.unannounced.linked.discard(path)
             elif stat.S_ISLNK(mode):
                 new.links[path] = stamp
             else:
-                new.special.add(path)
+                new.others[path] = "special"
 
     def _publish(self) -> None:
         old = self.tree
         files = dict(self._files) if self._restamped else old.files
         if self._reshaped:
             listed = self._folders.values()
-            left_out = frozenset(path for folder in listed for path in folder.left_out)
-            self.finds = Finds(
-                [path for folder in listed for path in folder.secrets],
-                [path for folder in listed for path in folder.special],
-            )
+            others = [pair for folder in listed if folder.others for pair in folder.others.items()]
+
+            def those(*kinds: _Kind) -> list[str]:
+                return [path for path, kind in others if kind in kinds]
+
+            left_out = frozenset(those("left out"))
+            self.finds = Finds(those("secret"), those("special", "ignored special"))
             new = Tree(
                 files,
                 {path: stamp for folder in listed for path, stamp in folder.links.items()},
                 frozenset(prefix[:-1] for prefix in self._folders if prefix) - left_out,
                 left_out,
-                left_out.union(*(folder.ignored for folder in listed)),
+                left_out.union(those("ignored", "ignored special")),
                 frozenset(p[:-1] for p, folder in self._folders.items() if folder.unreadable),
             )
             self.tree = old if vars(new) == vars(old) else new
@@ -290,4 +300,4 @@ class Scanner:
 
 
 def _shape(f: _Folder) -> tuple[object, ...]:
-    return f.folders.keys(), f.links, f.left_out, f.ignored, f.secrets, f.special, f.unreadable
+    return f.folders.keys(), f.links, f.others, f.unreadable

@@ -10,6 +10,7 @@ from zlib import crc32
 
 from tarloop import CannotCheck
 
+MAX_DEPTH = 200
 TICK_NS = 30_000_000
 COARSE_TICK_NS = 2_100_000_000
 _MAX_CHECKED_BYTES = 8 << 20
@@ -47,7 +48,8 @@ def read_regular(path: str | os.PathLike[str], limit: int) -> bytes:
             kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
             raise OSError(0, f"it is {kind}")
         if status.st_size > limit:
-            raise OSError(0, f"it has {status.st_size:,} bytes, and the limit is {limit:,}")
+            too_large = f"it has {status.st_size:,} bytes, and the limit is {limit:,}"
+            raise OSError(errno.EFBIG, too_large)
         with open(handle, "rb", buffering=0, closefd=False) as file:
             return file.readall()
     finally:

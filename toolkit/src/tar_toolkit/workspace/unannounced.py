@@ -39,8 +39,8 @@ class Unannounced:
             self._due = 0.0
         return not changed
 
-    def find(self) -> set[str]:
-        """The files that no longer fit their stamps."""
+    def find(self) -> dict[str, bool]:
+        """The files that no longer fit their stamps, and whether each was written in place."""
         self.mapped = {path for path in self.mapped if path in self._files}
         if monotonic() < self._due:
             self.linked = {path for path in self.linked if path in self._files}
@@ -50,17 +50,17 @@ class Unannounced:
         self.rest(thread_time() - started)
         return changed
 
-    def _differing(self, paths: Iterable[str]) -> set[str]:
-        changed, base, files, now = set(), self._base, self._files, time_ns()
+    def _differing(self, paths: Iterable[str]) -> dict[str, bool]:
+        changed, base, files, now = {}, self._base, self._files, time_ns()
         for path in paths:
             old = files[path]
             try:
                 status = os.lstat(base + path)
             except OSError:
-                changed.add(path)
+                changed[path] = False
                 continue
-            if status.st_ctime_ns != old.ctime_ns or (
-                old.check and stamp_of(base + path, status, old, now) != old
-            ):
-                changed.add(path)
+            if status.st_ctime_ns != old.ctime_ns:
+                changed[path] = status.st_mtime_ns != old.mtime_ns and status.st_ino == old.inode
+            elif old.check and stamp_of(base + path, status, old, now) != old:
+                changed[path] = True
         return changed
