@@ -5,21 +5,27 @@ Time: a source file is edited, and then one test file is run, by a warm Toolbox 
 projects are Flask 3.1.2 (tests/test_config.py, 19 tests) and a small one, written here, that
 imports pandas and scikit-learn.
 
+One shot: a new `tarloop call tr` and the runner's own command take turns on that Flask file, and on
+one small file for vitest and for go test, with all caches filled; medians of 7 rounds. There is no
+target: the command starts the same runner, after its own start-up and the sandbox's.
+
 Output: characters of `tr`'s text and of `pytest -q --tb=short`, after each of three faults is put
 into Flask. The script checks that our text holds the failure's message and its place.
 """
 
 import asyncio
+import json
 import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from corpus import environment, python_source
+from corpus import CACHE, building, environment, python_source
 from table import Table
 
 from tarloop import Toolbox
@@ -39,6 +45,14 @@ from sales import totals
 def test_totals(n):
     assert totals([("a", 1)] * n) == {"a": n}
 """
+VITEST = {
+    "package.json": '{"type": "module", "scripts": {"test": "vitest"}}',
+    "a.test.js": 'import { test, expect } from "vitest";\ntest("a", () => expect(1).toBe(1));\n',
+}
+GO = {
+    "go.mod": "module example.com/a\n\ngo 1.21\n",
+    "a_test.go": 'package a\n\nimport "testing"\n\nfunc TestA(t *testing.T) {}\n',
+}
 # A name, the file, the edit, the tests, and what one must be told in order to fix it.
 FAULTS = [
     (
@@ -95,6 +109,37 @@ async def times(root: Path, python: Path, edited: str, tests: str) -> tuple[floa
     return 1000 * statistics.median(ours[3:]), 1000 * statistics.median(theirs[3:])
 
 
+def one_shot(table: Table, root: Path, tests: str, peer: str, own: list[str]) -> None:
+    folders = {f"TARLOOP_{k.upper()}_DIR": str(root.parent / k) for k in ("state", "cache")}
+    env = {**os.environ, **folders, "PYTHONDONTWRITEBYTECODE": ""}
+    call = [str(Path(sys.executable).with_name("tarloop")), "call", "tr"]
+    commands = [[*call, json.dumps({"select": [tests]})], own]
+    taken: list[list[float]] = [[], []]
+    for _ in range(9):
+        for command, figures in zip(commands, taken, strict=True):
+            started = time.perf_counter()
+            subprocess.run(command, cwd=root, env=env, capture_output=True, check=True)
+            figures.append(1000 * (time.perf_counter() - started))
+    ours, theirs = (statistics.median(figures[2:]) for figures in taken)
+    table.row(f"tarloop call tr, one file for {peer}", ours, peer, theirs)
+
+
+def other_languages(table: Table, scratch: Path) -> None:
+    with building("tr-vitest") as folder:
+        if folder:
+            install = ["npm", "install", "--silent", "--prefix", str(folder), "vitest@4.1.12"]
+            subprocess.run(install, check=True)
+    for name, files in (("vitest", VITEST), ("go", GO)):
+        (scratch / name).mkdir()
+        for path, text in files.items():
+            (scratch / name / path).write_text(text)
+    shutil.copytree(
+        CACHE / "tr-vitest/node_modules", scratch / "vitest/node_modules", symlinks=True
+    )
+    one_shot(table, scratch / "vitest", "a.test.js", "vitest", ["node_modules/.bin/vitest", "run"])
+    one_shot(table, scratch / "go", "a_test.go", "go test", ["go", "test", "-count=1", "."])
+
+
 async def outputs(table: Table, root: Path, python: Path) -> None:
     async with toolbox(root, python) as box:
         for name, path, (old, new), tests, needed in FAULTS:
@@ -131,6 +176,9 @@ async def main(scratch: Path) -> None:
         (root / "test_sales.py").write_text(SALES_TESTS)
         ours, theirs = await times(root, science / "bin/python", "sales.py", "test_sales.py")
         table.row(f"tr, a project that imports {case}", ours, "pytest", theirs, 10)
+    tests = "tests/test_config.py"
+    one_shot(table, flask, tests, "pytest", [str(python), "-m", "pytest", "-q", tests])
+    other_languages(table, scratch)
     await outputs(table, flask, python)
 
 

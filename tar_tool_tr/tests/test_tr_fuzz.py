@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shlex
 
 import pytest
 
@@ -12,6 +13,7 @@ from tar_tool_tr.inside.tarloop_tr.report import MAX_SELECTOR, selectors
 from tar_tool_tr.junit import read_junit
 from tar_tool_tr.records import Exit, Report
 from tar_tool_tr.render import render
+from tar_tool_tr.shell import commands_of, plain
 from tar_tool_tr.verdict import Verdict
 
 FAILURE = {"message": "assert 1 == 2", "frames": [["a.py", 3]], "expected": "2", "actual": "1"}
@@ -179,3 +181,13 @@ def test_a_report_that_is_cut_short_is_never_a_pass_even_with_exit_code_0(read, 
     whole = b"\n".join(intact)
     for end in range(len(whole) + 1):
         assert judge(read(whole[:end].splitlines()), 0).status == "fail"
+
+
+def test_any_script_is_split_into_the_words_that_the_shell_would_see():
+    rng = random.Random(3)
+    for _ in range(2000):
+        noise = "".join(rng.choices(["a", " ", *"'\"`\\$()&|;<>2\n", "npm run test"], k=12))
+        commands_of("test", {"test": noise})
+        wanted = [[noise, "b"], ["c", noise]]
+        found = commands_of("test", {"test": " 2>&1 && ".join(map(shlex.join, wanted))})
+        assert [list(map(plain, words)) for words in found] == wanted

@@ -101,3 +101,17 @@ async def test_affected_follows_packages(project):
 async def test_a_missing_toolchain_is_unknown(project):
     project.write(MODULE | {"shop_test.go": go_test("shop", "func TestA(t *testing.T) {}")})
     assert (await project.once(toolchains={"go": "/absent/go"})).status == "unknown"
+
+
+async def test_tests_that_the_build_or_testmain_leaves_out_are_named(project):
+    head = 'package a\nimport "testing"\n'
+    project.write({
+        "go.mod": "module example.com/a\n\ngo 1.21\n",
+        "a_test.go": head + 'import "flag"\n'
+        'func TestMain(m *testing.M) { flag.Parse(); flag.Set("test.run", "TestA"); m.Run() }\n'
+        "func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) { t.Fail() }\n",
+        "a_windows_test.go": head + "func TestA(t *testing.T) {}\n",
+    })  # fmt: skip
+    result = await project.once()
+    assert project.outcomes(result) == {"a_test.go::TestA": "passed"}, result.text
+    assert result.text.endswith("by the runner: a_test.go::TestB, a_windows_test.go")

@@ -224,6 +224,8 @@ async def test_all_that_a_full_run_left_out_is_in_the_text_and_the_data(project)
                 def test_b(self): assert 0
             """,
         "tests/test_slow.py": "def test_a(): pass",
+        "tests/test_z.py": "def test_a(): assert 0",
+        "conftest.py": "def pytest_collection_modifyitems(items): items.pop()",
         "tests/test_data.py": "ROWS = []",
         "shop/test_b.py": "def test_b(): assert 0",
         "examples/demo/pyproject.toml": "",
@@ -232,14 +234,14 @@ async def test_all_that_a_full_run_left_out_is_in_the_text_and_the_data(project)
     result = await project.once()
     assert result.status == "pass"
     assert result.text.splitlines()[1:] == [
-        "The project's settings deselect 1.",
+        "The project's settings deselect 2.",
         "Not collected by the runner: tests/test_a.py::TestMade, shop/test_b.py",
         "Not run unless selected: examples/demo",
     ]
     assert [tuple(left.values()) for left in result.data["uncovered"]] == [
         ("project", "examples/demo", "python"),
         ("tests", "tests/test_a.py", "tests/test_a.py::TestMade"),
-        ("deselected", ".", "1"),
+        ("deselected", ".", "2"),
         ("file", "shop/test_b.py", ""),
     ]
 

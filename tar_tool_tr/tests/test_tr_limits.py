@@ -1,6 +1,9 @@
 """Reports and scripts past a limit are refused cheaply."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from capped import capped_call
@@ -15,7 +18,7 @@ REPORTS = {
     "token": (
         "cp report {junit}; head -c 40000000 /dev/zero | tr '\\0' a >> {junit}",
         "<a b='",
-        "8 MiB",
+        "16 MiB",
     ),
     "depth": ("cp report {junit}", "<a>" * 500_000 + CASE, "more than 100 deep"),
     "entities": (
@@ -46,3 +49,23 @@ def test_scripts_that_multiply(tmp_path):
 def test_too_many_selectors(tmp_path):
     status, text = capped_call(tmp_path, "tr", "{'select': ['a'] * 100_001}")
     assert (status, "at most 100,000" in text) == ("error", True), text
+
+
+@pytest.mark.needs("unshare")
+def test_a_disk_that_fills_up_fails_no_test(project, tmp_path):
+    project.write(
+        {"test_a.py": "def test_a(tmp_path): (tmp_path / 'a').write_bytes(bytes(9 << 20))"}
+    )
+    (project.root / ".venv").symlink_to(project.environment)
+    script = 'mount -t tmpfs -o size=1m none "$0" && TMPDIR=$0 exec "$1" call tr'
+    command = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        script,
+        tmp_path,
+        Path(sys.executable).with_name("tarloop"),
+    ]
+    text = subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout
+    assert text.startswith("unknown") and "is full" in text, text

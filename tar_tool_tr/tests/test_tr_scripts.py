@@ -7,6 +7,7 @@ import pytest
 pytestmark = pytest.mark.needs("node", "mocha")
 
 GOOD, BAD = 'it("a", () => {});', 'it("b", () => { throw new Error("no"); });'
+LATER = '(go) => process.once("beforeExit", go)'
 
 
 def set_up(project, test, files, scripts=(), **package):
@@ -83,6 +84,22 @@ async def test_mochas_retries_hooks_and_filter(project):
         {"kind": "deselected", "path": ".", "detail": "1"},
         {"kind": "file", "path": "test/deep/b.js", "detail": ""},
     ]
+
+
+@pytest.mark.parametrize(
+    ("test", "source"),
+    [
+        ("mocha", f'{GOOD} describe("b", async () => {{ await new Promise({LATER}); {BAD} }});'),
+        ("mocha --delay", f'setImmediate(() => {{ it.only("a", () => {{}}); {BAD} run(); }});'),
+        (
+            "node --test --test-only",
+            f'const {{ it }} = require("node:test"); it("a", {{only:true}}, () => {{}}); {BAD}',
+        ),
+    ],
+)
+async def test_tests_that_the_runner_quietly_leaves_out(project, test, source):
+    set_up(project, test, {"test/a.js": source})
+    assert (await project.once()).status == "unknown"
 
 
 async def test_tests_that_import_their_package_by_name_follow_the_build(project):

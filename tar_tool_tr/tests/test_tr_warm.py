@@ -5,8 +5,14 @@ import os
 
 import pytest
 
+from tar_toolkit.sandbox import Sandbox
+
 # Each process that imports it adds a line to the file `loads`.
-LIBRARY = "import os\nopen('loads', 'a').write('x')\nMODE = os.environ.get('MODE')\nVERSION = 1\n"
+LIBRARY = """import csv, math, os
+open('loads', 'a').write('x')
+MODE = os.environ.get('MODE') or math.pi == 3
+VERSION = 1
+"""
 USES = "import heavy\ndef test_a():\n    assert heavy.VERSION == 1 and not heavy.MODE\n"
 
 
@@ -46,6 +52,8 @@ async def test_a_changed_library_is_seen(project, box):
 EDITS = {
     "conftest": {"conftest.py": "import heavy\nheavy.VERSION = 2\n"},
     "a variable set before the import": {"conftest.py": "import os\nos.environ['MODE'] = 'x'\n"},
+    "a patch before the import": {"conftest.py": "import math\nmath.pi = 3"},
+    "a module blocked before the import": {"conftest.py": "import sys\nsys.modules['csv'] = None"},
     "a module of the library's name": {"heavy.py": "VERSION = 2\n"},
     "one that pytest puts on the path": {
         "lib/heavy.py": "VERSION = 2\n",
@@ -97,3 +105,17 @@ async def test_a_parent_that_died_is_replaced(project, box):
     assert (await box.call("tr")).status == "fail"
     (project.root / "test_b.py").unlink()
     assert (await box.call("tr")).status == "pass"
+
+
+async def test_a_parent_that_died_while_it_waited_costs_nothing(project, box, monkeypatch):
+    started, spawn = [], Sandbox.spawn
+
+    async def noting(*arguments, **options):
+        started.append(await spawn(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(Sandbox, "spawn", noting)
+    await warm_up(box)
+    for process in started:
+        await process.aclose()
+    await warm_up(box)

@@ -1,19 +1,34 @@
-"""Whether the sandbox, not the code, made a test fail."""
+"""Whether the sandbox or the machine, not the code, made a test fail."""
 
 import json
 import re
+import shutil
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.workspace import Workspace
-from tarloop import Context
+from tarloop import CannotCheck, Context
 
-from .records import Failure
+from .records import Failure, Report
 
 _OPENS_FUNCTION = re.compile(r"\s*((async )?(def|func|function) |(it|test)[.(])")
 _MAX_FUNCTION_LINES = 60
+_NO_SPACE = re.compile("no space left on device|ENOSPC", re.I)
+_NEARLY_FULL = 32 << 20
+
+
+def check_space(ctx: Context, report: Report) -> None:
+    """Raises CannotCheck if a full disk, not the code, broke the run."""
+    causes = (*report.problems, *report.failures.values())
+    if not report.ended or any(_NO_SPACE.search(c.message + c.output) for c in causes):
+        sandbox = ctx.service(Sandbox)
+        for folder in (sandbox.temp, sandbox.cache, ctx.workspace):
+            if not report.timed_out and shutil.disk_usage(folder).free < _NEARLY_FULL:
+                raise CannotCheck(
+                    f"The disk that holds {folder} is full. The user must free space."
+                )
 
 
 class Blame:

@@ -2,20 +2,25 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import PurePosixPath
+from posixpath import basename
 
 from tar_toolkit.toolchains import Toolchains
 from tarloop import CannotCheck
 
 from .go_events import DOWNLOAD, NOT_DOWNLOADED, GoReader, Package
 from .jobs import MAX_PATTERN, Job, escape
-from .records import Exit, Failure, Report
+from .records import Exit, Failure, Report, Uncovered, file_of
 from .sources import read_source
+from .suites import within
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 _TEST = re.compile(r"^[ \t]*func ((?:Test|Fuzz|Example)(?![a-z])\w*)\(", re.M)
 # The report goes to a file, since it holds all that the tests print and may be of any size.
 _TO_FILE = 'out=$1; shift; pwd -P > "$out.folder"; exec "$@" > "$out"'
+_IGNORED = '{{range .IgnoredGoFiles}}{{printf "%s/%s\\n" $.ImportPath .}}{{end}}'
 
 
 async def run(job: Job) -> Report:
@@ -32,12 +37,17 @@ async def run(job: Job) -> Report:
     by_folder: dict[str, list[str]] = {}
     for file in job.suite.files:
         by_folder.setdefault(os.path.dirname(file) or ".", []).append(file)
+    tests_in = cache(partial(_tests_in, job))
+    ignored: list[str] = []
+    if unsure := _with_variants(job, by_folder, tests_in):
+        argv = [str(go.executable), "list", "-e", "-f", _IGNORED, *unsure]
+        ignored = (await job.run(argv, go.env, list(go.folders))).output.splitlines()
 
     def package(path: str) -> Package:
         inside = path.removeprefix(module[1]).lstrip("/") if module else ""
         folder = str(PurePosixPath(job.suite.name, inside))
-        files = by_folder.get(folder, [])
-        return Package(folder, {name: file for file in files for name in _tests_in(job, file)})
+        built = (f for f in by_folder.get(folder, []) if f"{path}/{basename(f)}" not in ignored)
+        return Package(folder, {name: file for file in built for name in tests_in(file)})
 
     def locate(path: str) -> str | None:
         path = path.removeprefix(f"{ran_in}/").removeprefix(f"{job.ctx.workspace}/")
@@ -54,7 +64,28 @@ async def run(job: Job) -> Report:
         ending = Exit(0)  # The gap accounts for the exit code.
     if "matched no packages" in ending.output and not report.outcomes:
         ending, report.ended = Exit(0), True
+    if not job.select:  # A TestMain may choose among them.
+        for file in dict.fromkeys(map(file_of, report.outcomes)):
+            tests = (f"{file}::{name}" for name in tests_in(file) if name.startswith("Test"))
+            report.uncovered += (
+                Uncovered("tests", file, t) for t in tests if t not in report.outcomes
+            )
     return report.settle(report.keep(job.select, ending))
+
+
+def _with_variants(
+    job: Job, by_folder: dict[str, list[str]], tests_in: Callable[[str], list[str]]
+) -> list[str]:
+    """The packages that define a test twice, as for two systems. Go reports only its name."""
+    paths = {file_of(selector) for selector in job.select}
+    parents = {os.path.dirname(path) or "." for path in paths}
+    found = []
+    for folder, files in by_folder.items():
+        if not paths or folder in parents or any(within(folder, path) for path in paths):
+            names = [name for file in files for name in tests_in(file)]
+            if len(set(names)) < len(names):
+                found.append(f"./{os.path.relpath(folder, job.suite.name)}")
+    return found
 
 
 def _tests_in(job: Job, file: str) -> list[str]:

@@ -51,7 +51,7 @@ def read_junit(xml: Iterable[bytes], report: Report, locate: Callable[[str], str
         for piece in xml:
             parser.Parse(piece)
             if (fed := fed + len(piece)) - parser.CurrentByteIndex > 2 * MAX_LINE_BYTES:
-                raise ValueError(f"a tag is longer than {MAX_LINE_BYTES >> 20} MiB")
+                raise ValueError(f"a tag is longer than {2 * MAX_LINE_BYTES >> 20} MiB")
         parser.Parse(b"", True)
     except (expat.ExpatError, ValueError, LookupError) as error:
         report.problems.append(Failure(f"The JUnit report is not valid XML: {error}."))

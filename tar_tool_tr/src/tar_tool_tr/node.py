@@ -12,14 +12,14 @@ from tarloop import CannotCheck
 
 from .events import read_events
 from .jobs import NOT_FOUND, Job, open_job
-from .node_arguments import ARGUMENTS, GLOB_MARK, literal, own_arguments
+from .node_arguments import ARGUMENTS, for_node_test, own_arguments
 from .records import Failure, Report, Uncovered, file_of
 from .scripts import BUILT, NodeScript, Step
 from .sources import read_source
 from .suites import within
 
 _FOCUS = re.compile(
-    r"""^[^/\n]{0,200}?(\w\.only[(.`]|\[["']only["']\]|\bf(it|describe)[(.]|\bonly: true)""", re.M
+    r"""^[^/\n]{0,200}?(\w\.only[(.`]|\[["']only["']\]|\bf(it|describe)[(.]|\bonly: ?true)""", re.M
 )
 _LOADS_TYPES = re.compile(r"tsx|ts-node|strip-types|\.ts\b")
 _IMPORTS_BUILT = rf"""\.\.?(/\.\.)*(/{BUILT}|/?["'])"""
@@ -40,8 +40,10 @@ async def run(job: Job) -> Report:
     for step in steps[1:]:
         with open_job(job.ctx, job.suite, job.select, job.deadline) as next_job:
             report.add(await _run_step(next_job, node, step, build))
+    files = {file_of(test).removeprefix(f"{job.suite.name}/") for test in report.outcomes}
+    done = {*build, *(f"node {start}{file}" for file in files for start in ("", "./"))}
     for line, may_test in script.others.items():
-        if not job.select and line not in build:
+        if not job.select and line not in done:
             report.uncovered.append(Uncovered("step", job.suite.name, line))
             if may_test:
                 told = f"Not run, of the test script: {line[:100]}. {_OTHER_RUNNER}."
@@ -83,14 +85,13 @@ def _steps_for(job: Job, steps: list[Step]) -> list[Step]:
 
 async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Report:
     report = Report(step.runner, node.description)
-    arguments = ARGUMENTS[step.runner](job, step)
-    if step.runner != "node:test":
+    if step.runner == "node:test":
+        arguments = await _for_node_test(job, node, step)
+    else:
         program, version = _program(node, step.runner)
         report.runner = f"{step.runner} {version}"
-        arguments.insert(0, shlex.quote(str(program)))
+        arguments = [shlex.quote(str(program)), *ARGUMENTS[step.runner](job, step)]
     start = " ".join(["exec", shlex.quote(str(node.executable)), *step.node_options, *arguments])
-    if step.runner == "node:test":
-        start += " " + shlex.join(await _files_for_node(job, node, step))
     # Under CI=true, a snapshot that is missing fails its test instead of being written.
     # It is all one command, since a sandbox may discard what a command wrote.
     script = job.folder / "run.sh"
@@ -105,16 +106,15 @@ async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Repor
     return report.settle(ending)
 
 
-async def _files_for_node(job: Job, node: Node, step: Step) -> list[str]:
+async def _for_node_test(job: Job, node: Node, step: Step) -> list[str]:
     files, selected = [], _selected(job)
     for path in dict.fromkeys(map(file_of, job.select)):
         files += [file for file in selected if within(file, path)] or [path]
-    files = [str(job.ctx.workspace / file) for file in files]
-    if any(map(GLOB_MARK.search, files)):  # From version 21, Node takes each for a pattern.
-        told = await job.run([str(node.executable), "--version"], node.env, list(node.folders))
-        if not re.match(r"v(1\d|20)\.", told.output):
-            return list(map(literal, files))
-    return files
+    paths, patterns = (for_node_test(job, step, files, globs) for globs in (False, True))
+    if paths == patterns:
+        return paths
+    told = await job.run([str(node.executable), "--version"], node.env, list(node.folders))
+    return paths if re.match(r"v(1\d|20)\.", told.output) else patterns
 
 
 def _guess(job: Job, script: NodeScript) -> str:

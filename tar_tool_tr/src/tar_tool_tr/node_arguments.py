@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from collections.abc import Callable
 
 from tar_toolkit.sandbox import Sandbox
 
@@ -12,7 +11,7 @@ from .scripts import Step
 from .shell import Words, plain
 
 _REPORTERS = INSIDE / "node"
-GLOB_MARK = re.compile(r"[*?[{(]")
+_GLOB_MARK = re.compile(r"[*?[{(]")
 # What a script may ask for that would never end, rewrite snapshots, run only what git calls
 # changed, or take the reporter's place. A match takes the option's values with it.
 _VALUE, _SWITCH = r"(=[^\0]*|\0[^-\0][^\0]*)", r"(=[^\0]*|\0true|\0false)?"
@@ -48,9 +47,9 @@ def _quoted(*words: object) -> Words:
     return [shlex.quote(str(word)) for word in words]
 
 
-def literal(path: str) -> str:
+def _literal(path: str) -> str:
     """The glob that matches only this path."""
-    return GLOB_MARK.sub(r"[\g<0>]", path)
+    return _GLOB_MARK.sub(r"[\g<0>]", path)
 
 
 def _name_filter(job: Job) -> list[str]:
@@ -66,7 +65,7 @@ def _vitest(job: Job, step: Step) -> Words:
     ours = _quoted(
         f"--reporter={_REPORTERS / 'vitest.mjs'}",
         *(["--passWithNoTests"] if "--passWithNoTests" not in step.arguments else []),
-        *(f"--exclude={literal(folder)}/**" for folder in nested),
+        *(f"--exclude={_literal(folder)}/**" for folder in nested),
         *("--no-cache", *_name_filter(job), *job.paths),
     )
     return ["run", *own_arguments(job, step), *ours]
@@ -92,21 +91,22 @@ def _mocha(job: Job, step: Step) -> Words:
     return own_arguments(job, step) + _quoted(f"--reporter={_REPORTERS / 'mocha.cjs'}", *ours)
 
 
-def _node_test(job: Job, step: Step) -> Words:
+def for_node_test(job: Job, step: Step, files: list[str], globs: bool) -> Words:
+    """`files` are the selected ones. `globs` is whether Node takes each path for a pattern."""
+    name = _literal if globs else str
     words = _quoted("--test", f"--test-reporter={_REPORTERS / 'node_test.mjs'}")
     words += _quoted(f"--require={_REPORTERS / 'node_test_file.cjs'}")
     root, moved = job.suite.root, any(line.startswith("cd ") for line in step.setup)
     for word in own_arguments(job, step):  # sh knows no `**`, and Node before 21 no patterns.
         pattern = not moved and re.match(r"[\w.][^=]*\*", plain(word))
-        found = sorted(root.glob(re.sub(r"\*\*(?!/)", "*", plain(word)))) if pattern else []
-        inside = [f"./{path.relative_to(root)}" for path in found]
+        found = (
+            sorted(root.glob(re.sub(r"(?<=[^/])\*\*|\*\*(?!/)", "*", plain(word))))
+            if pattern
+            else []
+        )
+        inside = [name(f"./{path.relative_to(root)}") for path in found]
         words += _quoted(*(path for path in inside if "/node_modules/" not in path)) or [word]
-    return words
+    return words + _quoted(*(name(str(job.ctx.workspace / file)) for file in files))
 
 
-ARGUMENTS: dict[str, Callable[[Job, Step], Words]] = {
-    "vitest": _vitest,
-    "jest": _jest,
-    "mocha": _mocha,
-    "node:test": _node_test,
-}
+ARGUMENTS = {"vitest": _vitest, "jest": _jest, "mocha": _mocha}

@@ -149,10 +149,12 @@ class Parents:
             used = parent.early or parent.runs > 0
             request = {"job": job.place, "timeout_s": job.seconds_left, "check": used, **arguments}
             parent.runs += 1
-            reply = await parent.ask(request)
-            if not reply.get("reusable"):
-                await self._stop(imports)
-            if reply.get("stale") or (not hello and used):
+            async with parent.process.working():
+                reply = await parent.ask(request)
+                if not reply.get("reusable"):
+                    await self._stop(imports)
+            died_waiting = used and not reply and not (job.folder / "events.jsonl").exists()
+            if reply.get("stale") or died_waiting:
                 self._refused.clear()
             elif reply:
                 return _EXIT.validate_python(reply)

@@ -1,6 +1,5 @@
 """Turns what a caller selects into the work for each suite."""
 
-import difflib
 from collections.abc import Iterable
 
 from tar_toolkit.workspace import Workspace
@@ -38,6 +37,8 @@ def _exists(workspace: Workspace, path: str) -> bool:
 
 
 def _no_such(selector: str, known: Iterable[str]) -> str:
+    import difflib
+
     selector, tests = selector[:200], list(known)
     name = selector.removesuffix(".py").replace("::", ".").rpartition(".")[2]
     near = [test for test in tests if name and name in test][:3]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 MAX_COMMANDS = 1000
+MAX_DEPTH = 50
 _WORD = r"""(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\$\([^)]*+\)|`[^`]*+`|\\.|[^\s&|;<>()])++"""
 _TOKEN = re.compile(rf"\d?[<>]++&?\s*+{_WORD}|(?P<word>{_WORD})|(?P<end>[&|;\n()]+)", re.S)
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
@@ -32,8 +33,9 @@ def commands_of(name: str, scripts: dict[str, str]) -> list[Words]:
         for part in (f"pre{name}", name, f"post{name}"):
             commands = list(_split(scripts.get(part, "")))
             for words in commands:
-                if next(budget, None) is None or len(callers) > 50:
-                    raise ValueError(f"its scripts come to more than {MAX_COMMANDS:,} commands")
+                if next(budget, None) is None or len(callers) > MAX_DEPTH:
+                    limits = f"{MAX_COMMANDS:,} commands or {MAX_DEPTH} levels"
+                    raise ValueError(f"its scripts come to more than {limits}")
                 words = before + words + (after if part == name and words is commands[-1] else [])
                 variables, called, arguments = _calls(words, scripts)
                 if called and {name, *callers}.isdisjoint(called):

@@ -170,8 +170,10 @@ async def _stands_alone(ctx: Context, suite: Suite, outer: Suite | None) -> bool
     if suite.language == "node":
         suite.script = own = node_script(ctx, suite.root)
         if outer and outer.script and outer.script.steps:
-            tests = own.foreign or own.invalid or (own.steps and not outer.script.has_projects)
-            return bool(tests or (not own.steps and any(own.others.values())))
+            if own.foreign or own.invalid or not own.steps:
+                return bool(own.invalid or any(own.others.values()))
+            same = own.steps[0].runner == outer.script.steps[0].runner
+            return not (same and outer.script.has_projects)
     elif suite.language == "python":
         suite.pytest = _pytest_settings(ctx, suite.root)
         if outer and _collects(outer, suite) and await _same_python(ctx, outer, suite):

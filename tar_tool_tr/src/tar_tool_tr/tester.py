@@ -11,8 +11,7 @@ from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, Result, TarloopError, ToolError, in_thread
 from tarloop.events import Progress
 
-from . import command, go, node, python
-from .blame import Blame
+from .blame import Blame, check_space
 from .history import Baseline, History
 from .jobs import open_job
 from .narrowing import Narrowing
@@ -107,19 +106,29 @@ class Tester:
                 report = await self._run_suite(suite, select, deadline)
                 if drop_bad_bytecode(ctx, report):
                     report = await self._run_suite(suite, select, deadline)
+                check_space(ctx, report)
             except CannotCheck as reason:
                 report = Report(suite.language or "command", gaps=[Failure(str(reason))])
             reports.append((suite, report))
         return reports
 
     async def _run_suite(self, suite: Suite, select: list[str], deadline: float) -> Report:
+        """Each runner's module is imported when needed, which a one-shot call feels."""
         with open_job(self._ctx, suite, select, deadline) as job:
             if suite.command:
+                from . import command
+
                 return await command.run(job, suite.command)
             if suite.language == "go":
+                from . import go
+
                 return await go.run(job)
             if suite.language == "node":
+                from . import node
+
                 return await node.run(job)
+            from . import python
+
             warm = self._settings.warm and not (self._ctx.toolbox.one_shot or self._in_view)
             parents = self._parents.setdefault(suite.key, Parents(self._ctx, warm))
             return await python.run(job, parents)

@@ -24,7 +24,12 @@ module.exports = class {
 
     emit("begin");
     collect(runner.suite); // Before `.only` removes the others.
-    if (runner.suite.hasOnly?.()) emit("gap", { failure: describe("A `.only` keeps the other tests from running.") });
+    const { filterOnly } = runner.suite;
+    runner.suite.filterOnly = function () {
+      emit("gap", { failure: describe("A `.only` keeps the other tests from running.") });
+      return filterOnly.call(this);
+    };
+    process.once("exit", () => collect(runner.suite)); // An async `describe` adds them too late.
     runner.on("start", () => collect(runner.suite)); // Under --delay, they come only now.
     runner.on("test", (test) => emit("start", { id: id((running = test)) }));
     runner.on("test end", () => (running = null));

@@ -7,10 +7,10 @@ export default async function* (events) {
   const titles = [];
   const outputs = new Map();
   emit("begin");
-  for await (const { type, data } of events) {
+  for await (const { type, data = {} } of events) {
     // Node reports a file as a test of its own if it has no tests, or if its process fails.
     const file = data.file && relative(data.file);
-    const isFile = data.nesting === 0 && data.file && relative(data.name) === file;
+    const isFile = data.nesting === 0 && data.file && data.name && relative(data.name) === file;
     if (type === "test:stdout" || type === "test:stderr") {
       outputs.set(file, shorten((outputs.get(file) ?? "") + data.message));
     } else if (type === "test:start") {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import unittest
 from collections.abc import Generator
@@ -15,6 +16,10 @@ from .report import Job, shorten, show
 
 if TYPE_CHECKING:  # Python 3.8 could not evaluate this.
     Wrapper = Generator[None, Any, None]
+
+# From version 8.4, pytest fails such a test itself.
+_CANNOT_RUN = re.compile("async def function and no async plugin|yield tests were removed")
+_NOT_SUPPORTED = "pytest cannot run a test that yields, nor an async one without a plugin."
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -83,7 +88,10 @@ class Observer:
     def pytest_collection_modifyitems(self, items: list[Any]) -> Wrapper:
         if self.job.select:
             items[:] = [i for i in items if self.job.wants(_id(self.job, self.config, i.nodeid))]
+        before = list(items)
         yield
+        kept = {item.nodeid for item in items}  # A conftest.py may drop some without a word.
+        self.pytest_deselected([item for item in before if item.nodeid not in kept])
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
@@ -175,6 +183,9 @@ class Reporter:
         elif report.when == "teardown":  # Only now is it certain that the test ended well.
             if outcome := self.outcomes.pop(report.nodeid, None):
                 self.job.emit("result", id=self._id(report.nodeid), outcome=outcome)
+        elif report.skipped and _CANNOT_RUN.search(str(report.longrepr)):
+            self.job.emit("gap", failure={"message": _NOT_SUPPORTED})
+            self.outcomes[report.nodeid] = "not_run"
         elif report.skipped:
             self.outcomes[report.nodeid] = "xfailed" if hasattr(report, "wasxfail") else "skipped"
         elif report.passed and report.when == "call":

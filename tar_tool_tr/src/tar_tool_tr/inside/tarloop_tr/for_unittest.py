@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.machinery
 import importlib.util
+import inspect
 import os
 import re
 import sys
@@ -65,6 +66,9 @@ def fail_unrun_bodies() -> None:
                 self.fail(f"The test {kind}, so unittest.TestCase never runs its body. {fix}.")
             return made
 
+        for name in ("setUp", "tearDown"):
+            if inspect.iscoroutinefunction(getattr(self, name)):
+                self.fail(f"{name} is async, so unittest.TestCase never runs its body.")
         original(self, checked)
 
     if original.__module__ != __name__:

@@ -6,6 +6,7 @@ import re
 import select
 import sys
 from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
 _MADV_POPULATE_WRITE = 23
@@ -46,3 +47,38 @@ def configure_pytest() -> None:
     unraisable = sys.modules.get("_pytest.unraisableexception")
     if rounds := getattr(unraisable, "gc_collect_iterations_key", None):
         config.stash[rounds] = 1
+    _keep_parser(config._parser)
+    _skip_plugins_without_fixtures(config.pluginmanager.get_plugins())
+
+
+def _keep_parser(parser: Any) -> None:
+    """Before version 9, pytest builds its argument parser six times, mostly from equal options."""
+    build, built = getattr(parser, "_getparser", None), {}
+    if build:
+
+        def get() -> Any:
+            key = tuple((g.name, *g.options) for g in (*parser._groups, parser._anonymous))
+            if key not in built:
+                built[key] = build()
+            return built[key]
+
+        parser._getparser = get
+        get()
+
+
+def _skip_plugins_without_fixtures(plugins: set[object]) -> None:
+    """pytest searches every name in its own modules for fixtures. Few have any."""
+    fixtures: Any = sys.modules["_pytest.fixtures"]
+    bare = {
+        id(plugin)
+        for plugin in plugins
+        if isinstance(plugin, ModuleType)
+        and not any(map(fixtures.getfixturemarker, vars(plugin).values()))
+    }
+    original = fixtures.FixtureManager.parsefactories
+
+    def parsefactories(self: Any, *given: Any, **named: Any) -> None:
+        if id(given[0] if given else named.get("holder")) not in bare:
+            original(self, *given, **named)
+
+    fixtures.FixtureManager.parsefactories = parsefactories

@@ -1,7 +1,8 @@
 """Notes which libraries a run imports while it collects its tests.
 
 The next run may start from a parent that has them loaded, but only if it imports them all itself,
-and before it changes the environment. Otherwise it could pass by an import that it lacks.
+and before it changes the environment or patches a module. Otherwise it could pass by an import
+that it lacks.
 
 `warnings` skips the frames of a file with this name, so they are still laid to the importer.
 """
@@ -14,6 +15,7 @@ import re
 import sys
 from typing import Any
 
+from .patches import Patches
 from .report import library_folders
 
 # These patch the standard library, and must come before all else.
@@ -61,6 +63,7 @@ class Watch:
         self._loaded = set(sys.modules)  # This one too, whose globals C code passes as its own.
         self._preloaded = set(preloaded)
         self._environment: dict[bytes, bytes] | None = _environment()
+        self._patches = Patches()
         self._original = builtins.__import__
         builtins.__import__ = self._import
 
@@ -78,7 +81,11 @@ class Watch:
         defined = namespace(sys.modules.get(name))
         parts = [p for p in fromlist or () if p not in defined or f"{name}.{p}" in self._preloaded]
         names = [n for n in (name, *(f"{name}.{part}" for part in parts)) if self._new(n)]
-        if names and (name.startswith(_PATCHERS) or self._environment != _environment()):
+        if names and (
+            name.startswith(_PATCHERS)
+            or self._environment != _environment()
+            or self._patched(names)
+        ):
             self._environment = None
         module = self._original(name, globals, locals, fromlist, level)
         if names and self._environment is not None:
@@ -86,7 +93,13 @@ class Watch:
             if found := [n for n in names if n in sys.modules and is_library(sys.modules[n])]:
                 self.imported.update(dict.fromkeys(found))
                 self._environment = _environment()  # What a library sets, it sets in a parent too.
+                if not self._loaded.issuperset(found):
+                    self._patches.settle()
         return module
+
+    def _patched(self, names: list[str]) -> bool:
+        """Looking takes time, so a run from a parent with libraries looks only before those."""
+        return not (self._preloaded and self._preloaded.isdisjoint(names)) and self._patches.found()
 
     def _new(self, name: str) -> bool:
         return name not in self._settled and (name in self._preloaded or name not in sys.modules)

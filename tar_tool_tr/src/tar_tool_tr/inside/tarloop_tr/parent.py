@@ -23,7 +23,7 @@ def load_runner() -> bool:
             raise
         return False
     importlib.import_module(".for_pytest", __package__)
-    later = ("pdb", "faulthandler", "tomllib")
+    later = ("pdb", "faulthandler", "tomllib", "readline", "_pytest._argcomplete")
     for name in (*(f"_pytest.{name}" for name in config.default_plugins), *later):
         with suppress(ImportError):
             importlib.import_module(name)

@@ -41,6 +41,7 @@ def main() -> None:
             child.kill()
             return
         reply(**server.serve(child, json.loads(line)))
+        child.reap()
 
 
 class Server:
@@ -70,11 +71,8 @@ class Server:
             child.kill()
             return {"stale": True}
         finished = child.finish(deadline)
-        try:
-            os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            return {**finished, "reusable": bool(self.libc)}
-        return finished  # The tests left processes behind, which end with this one.
+        # What the tests left running ends with this process.
+        return {**finished, "reusable": bool(self.libc) and not child.left_processes()}
 
     def work(self, orders: BinaryIO) -> int:
         """In the child."""
