@@ -86,6 +86,11 @@ async def test_what_a_green_run_left_out_is_unverified(calc, case):
     assert (run.outcome, words in shown) == ("unverified", True), shown
 
 
+async def test_a_selected_folder_must_run_its_new_tests(calc):
+    run = await calc.claim(FIX | {"tests/sums.py": WRONG, "more/test_b.py": WRONG}, tests=["tests"])
+    assert run.reason == "New or changed tests did not run: tests/sums.py::test_new."
+
+
 async def test_a_file_that_the_user_excludes_is_not_covered(calc):
     run = await calc.claim(FIX | {"old/a.py": "x: int = 'a'\n"}, checks={"exclude": ["old"]})
     assert run.reason == "No checker covers old/a.py."

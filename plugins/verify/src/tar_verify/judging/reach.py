@@ -21,13 +21,13 @@ class Reach:
         self._change, self._material, self._before, self._final = change, material, before, final
 
     def judge(self, found: Judgement) -> None:
-        """For a run of all the tests."""
         final, doubts = self._final, found.doubts
         files = sorted(set(self._change.paths).intersection(final.left_out("file")))
         unseen = [
             f"{path}::{test.name}"
             for path, test in self._new_tests
             if path not in files and not names.is_fixture(path)
+            if any(names.within(path, selector) for selector in found.select or ".")
             # A title may be computed, or stand under a condition.
             if names.language_of(path) != "node"
             or not (path in final.files or re.search(r"[$%]", test.name))
@@ -36,7 +36,7 @@ class Reach:
         if missed := [*(path for path in files if not names.is_fixture(path)), *unseen]:
             text = f"New or changed tests did not run: {some(missed, 3)}."
             doubts.append(Finding(text, advice=_COLLECT))
-        elif (more := final.deselected - self._before.deselected) > 0:
+        elif not found.select and (more := final.deselected - self._before.deselected) > 0:
             text = f"The settings deselect {count(more, 'test')} more than at the start."
             doubts.append(Finding(text, advice=_COLLECT))
         tests = sorted(
@@ -48,11 +48,11 @@ class Reach:
         if apart := self._holding_changes(final.left_out("project")):
             text = f"The tests of {some(apart, 3)} run only when selected."
             doubts.append(Finding(text, [f"Check it with --tests {apart[0]}"]))
-        if idle := self._holding_changes(final.idle):
+        if not found.select and (idle := self._holding_changes(final.idle)):
             doubts.append(Finding(f"No test passed in {some(idle, 3)}, which the change touches."))
         left = final.left_out("file", "tests", "project")
         notes = [f"tests in {some(left, 3)}"] * bool(left)
-        notes += [f"{final.deselected:,} deselected"] * bool(final.deselected)
+        notes += [f"{final.deselected:,} deselected"] * bool(final.deselected and not found.select)
         notes += (f"`{one.detail[:80]}`" for one in final.uncovered if one.kind == "step")
         found.checks += [f"not run: {'; '.join(notes[:6])}"] * bool(notes)
 

@@ -74,7 +74,7 @@ class Testing:
         if final.partial and in_place:
             await self._skipped_in_the_view(final)
         reach = Reach(change, material, self.before, final)
-        if not (self._select or final.problems):
+        if not final.problems:
             reach.judge(found)
         found.fixed = await self._fixed(original, was_in_place=in_place and not has_own_tests)
         found.proven.add("tests")
