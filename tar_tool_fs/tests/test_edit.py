@@ -179,3 +179,12 @@ async def test_extended_attributes_stay(workspace):
     async with Toolbox(workspace, tools=["edit"], approve=True) as box:
         await box.call("edit", {"edits": [{"path": "a", "old": "old", "new": "new"}]})
     assert (file.read_text(), os.getxattr(file, "user.note")) == ("new", b"kept")
+
+
+@pytest.mark.needs("node", "tsc")
+async def test_typescript_that_only_the_grammar_rejects_is_allowed(box):
+    valid = b"type A = {\n  <T>(a: T): T\n\n  <T>(): T\n}\nf<typeof import('a')>(\n'a',\n)\n"
+    result, data = await edit(box, b"old", "old", valid.decode(), "a.ts")
+    assert (result.text, data) == ("Edited a.ts:1.", valid)
+    result, data = await edit(box, valid, "(a: T)", "(a: T", "a.ts")
+    assert ("no longer parse. a.ts:" in result.text, data) == (True, valid)

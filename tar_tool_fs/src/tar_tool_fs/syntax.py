@@ -20,6 +20,7 @@ MAX_PARSED_BYTES = 1 << 20
 MAX_TOML_DOTS = 500
 """On one line. A dotted key costs time by the square of its length."""
 _WITH_COMMENTS = re.compile(r"(?:^|/)(?:[tj]sconfig|\.vscode/|\.?devcontainer|\.eslintrc)[^/]*$")
+_SYNTAX_ONLY = {"noLib": True, "noResolve": True, "allowJs": True, "jsx": "preserve", "types": []}
 _SOURCE = "<edited>"
 _COMPILE = """
 import json, sys
@@ -58,6 +59,8 @@ async def problems(
     parsed = old is not None and await in_thread(lambda: check(old)) is None
     if check is _python:
         return await _in_newer_python(ctx, path, old, new, parsed) or (problem, parsed)
+    if check not in (_json, _toml) and not path.endswith(".go"):
+        return await _by_tsc(ctx, path, old, new, parsed) or (problem, parsed)
     return problem, parsed
 
 
@@ -116,6 +119,29 @@ def _grammar(language: "Language", data: bytes) -> Problem | None:
 
     place = first_error(Document.of(data, "").shown.encode(), language)
     return Problem(*place, "syntax error") if place else None
+
+
+async def _by_tsc(
+    ctx: Context, path: str, old: bytes | None, new: bytes, parsed: bool
+) -> tuple[Problem | None, bool] | None:
+    """The grammar rejects some valid TypeScript. None if the project has no compiler to ask."""
+    from tar_toolkit.checking.scope import scratch
+    from tar_toolkit.toolchains import Toolchains
+    from tar_toolkit.typescript.compiler import find_compiler
+
+    name = PurePath(path).name
+    sources = {f"new.{name}": new} | ({} if parsed or old is None else {f"old.{name}": old})
+    try:
+        tsc = await find_compiler(ctx, ctx.service(Toolchains).owner(path, "node"))
+        with scratch(ctx) as folder:
+            for file, data in sources.items():
+                (folder / file).write_bytes(data)
+            settings = {"compilerOptions": _SYNTAX_ONLY, "files": list(sources)}
+            errors = await tsc.compile_with(ctx, folder, settings)
+    except (CannotCheck, OSError):
+        return None
+    first = {PurePath(e.file).name: Problem(e.line, e.column, e.message) for e in reversed(errors)}
+    return first.get(f"new.{name}"), old is not None and f"old.{name}" not in first
 
 
 async def _in_newer_python(

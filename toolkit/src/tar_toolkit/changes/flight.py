@@ -56,29 +56,20 @@ class Flight:
             raise CannotCheck(f"Cannot write {self.path}: {error.strerror}.") from None
 
     def beat(self) -> None:
-        self.stop()
         if self._handle is not None:
             with suppress(OSError):
                 os.utime(self._handle)
             self._beat = asyncio.get_running_loop().call_later(_BEAT_S, self.beat)
 
-    def stop(self) -> None:
+    def end(self, is_recorded: bool) -> None:
+        """Changes that could not be recorded are left to `recover`."""
         if self._beat:
             self._beat.cancel()
-
-    def land(self) -> None:
-        """The call's changes are recorded."""
-        self.stop()
-        if self._handle is not None:
-            with suppress(OSError):
-                self.path.unlink()
-        self.abandon()
-
-    def abandon(self) -> None:
-        """They could not be recorded, so leave them to `recover`."""
-        self.stop()
         handle, self._handle = self._handle, None
         if handle is not None:
+            if is_recorded:
+                with suppress(OSError):
+                    self.path.unlink()
             fcntl.flock(handle, fcntl.LOCK_UN)  # A forked child may still have it open.
             os.close(handle)
 

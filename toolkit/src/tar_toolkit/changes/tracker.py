@@ -105,7 +105,7 @@ class Tracker:
         self._flight = Flight(ctx.settings.state_dir, ctx.run.id if ctx.run else "")
         self._noted: tuple[Snapshot | None, dict[str, str | None]] = (None, {})
         """A snapshot, and how it differs from the start."""
-        self._has_changed = False
+        self._has_changed = self._is_recorded = False
         self._served = bool(ctx.run and ctx.run.started.settings.get("served"))
         """A server's run may stay open for long, so it holds the lock only while a call writes."""
         self._writing = self._watching = 0
@@ -147,7 +147,7 @@ class Tracker:
                 self._mark = self.lock.mark()
             if not self._watching:
                 self._base = None
-                self._flight.abandon()
+                self._flight.end(self._is_recorded)
             if not self._calls and not self._has_changed:
                 self.lock.release()
 
@@ -282,11 +282,11 @@ class Tracker:
 
     async def _settle(self, ctx: Context, id: str, holder: str) -> None:
         async with self._turn:
+            self._is_recorded = False
             await self._record(ctx, id, holder)
             if self._watching > 1 and (base := self._base):
                 await _to_the_end(lambda: self._note(base))
-            elif ctx.shared.writer:
-                self._flight.land()
+            self._is_recorded = ctx.shared.writer is not None
 
     async def _record(self, ctx: Context, id: str, holder: str) -> None:
         steps, folders = await _to_the_end(self._compare)
@@ -372,5 +372,5 @@ class Tracker:
                 await self.write(self._ctx, writes, (), cut.folders_that_were(True))
 
     def close(self) -> None:
-        self._flight.abandon()
+        self._flight.end(False)
         self.lock.release()

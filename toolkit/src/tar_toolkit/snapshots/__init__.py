@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 
-from tarloop import CannotCheck, Context, ToolError
+from tarloop import CannotCheck, Context
 
 from ..workspace import MAX_FILE_BYTES, Changes, Stamp, Tree, Workspace
 from . import revisions
@@ -20,23 +20,18 @@ from .contents import (
     mode_of,
     named_id,
     parse_listing,
-    read_as_stamped,
     stamp_text,
     uncopied_id,
 )
+from .copying import Copying, check_size
 from .store import Damaged, Store, digest_of
 
 __all__ = ["Found", "Snapshot", "Snapshots"]
 
-_BATCH_BYTES = 8 << 20
 _LINK = stat.S_IFLNK | 0o777
 _QUICKLY_COPIED = 1_000
 _HEAD_START_S = 1.0
 """How long the first call has the process to itself, before the rest is copied."""
-_LIKELY_EDITED = (
-    *(".py", ".pyi", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go", ".mod"),
-    *(".toml", ".json", ".cfg", ".ini", ".yaml", ".yml", ".md"),
-)
 
 
 class Snapshot:
@@ -64,14 +59,6 @@ class Snapshot:
         return Snapshot(self._store, {path: name for path, name in merged.items() if name})
 
 
-class _Opening:
-    """The first snapshot, while it is being copied."""
-
-    def __init__(self, tree: Tree, files: dict[str, str], unread: dict[str, Stamp]) -> None:
-        self.tree, self.files, self.unread = tree, files, unread
-        self.in_git: dict[str, revisions.Blob] = {}
-
-
 class Snapshots:
     """A service, safe to use from any thread. Its methods block."""
 
@@ -81,7 +68,8 @@ class Snapshots:
         self._state_dir = ctx.settings.state_dir
         self._lock = threading.Lock()
         self._closing = threading.Event()
-        self._opening: _Opening | None = None
+        self._opening: Copying | None = None
+        """Of the first snapshot, until that is complete."""
         self._losses = 0
         self._last: Snapshot | None = None
         self._digests: dict[str, str] = {}
@@ -107,21 +95,27 @@ class Snapshots:
         tree, last = self._workspace.scan(), self._last
         if last and last.tree is tree:
             return last
+        copying = self._copying(tree)
+        files, entries = copying.files, tree.entries
+        for path in copying.copy():  # What is there now will do.
+            del files[path]
+            content, data = examine(self._workspace.root / path, entries[path])
+            if content:
+                files[path] = content if data is None else self.keep(entries[path].mode, data)
+        self._last = Snapshot(self._store, files, tree)
+        return self._last
+
+    def _copying(self, tree: Tree) -> Copying:
         entries = tree.entries
-        if last:
-            changes, files = tree.changes_since(last.tree), dict(last.files)
+        if self._last:
+            changes, files = tree.changes_since(self._last.tree), dict(self._last.files)
             for path in changes.modified + changes.removed:
                 files.pop(path, None)
             unread = {path: entries[path] for path in changes.added + changes.modified}
-            self._check_size(stamp.size for stamp in unread.values())
         else:
-            files, unread = self._divide(entries)
-        for path in self._copy(unread, files):
-            content, data = examine(self._workspace.root / path, unread[path])
-            if content:
-                files[path] = content if data is None else self.keep(unread[path].mode, data)
-        self._last = Snapshot(self._store, files, tree)
-        return self._last
+            files = self.recall(entries)
+            unread = {path: stamp for path, stamp in entries.items() if path not in files}
+        return Copying(self._store, self._workspace, files, unread, self._closing)
 
     def begin(self) -> Snapshot:
         """As `take`, but quick on a large tree: its `files` are complete only after `catch_up`.
@@ -133,17 +127,12 @@ class Snapshots:
                 return self._take()
             tree = self._workspace.scan()
             try:
-                files, unread = self._divide(tree.entries)
+                self._opening = opening = self._copying(tree)
             except Damaged:
                 return self._take()
-            self._opening = opening = _Opening(tree, files, unread)
-            self._last = snapshot = Snapshot(self._store, files, tree)
-            if len(unread) <= _QUICKLY_COPIED:
-                self._catch_up()
-            else:
-                opening.in_git = revisions.unchanged_in_index(self._workspace.root, unread)
-                at_risk = (path for path in unread if path not in opening.in_git)
-                self._catch_up(path for path in at_risk if path.endswith(_LIKELY_EDITED))
+            self._last = snapshot = Snapshot(self._store, opening.files, tree)
+            self._catch_up(opening.at_risk() if len(opening.unread) > _QUICKLY_COPIED else None)
+            if self._opening:
                 threading.Thread(target=self._in_background, daemon=True).start()
             return snapshot
 
@@ -159,27 +148,9 @@ class Snapshots:
                 self._catch_up(paths)
 
     def _catch_up(self, paths: Iterable[str] | None = None) -> None:
-        if not (opening := self._opening):
-            return
-        unread, files = opening.unread, opening.files
-        chosen = dict(unread) if paths is None else {p: unread[p] for p in paths if p in unread}
-        late = self._copy(chosen, files)
-        files.update((path, uncopied_id(chosen[path])) for path in late)
-        in_git = {p: opening.in_git[p] for p in late if p in opening.in_git}
-        if in_git := {p: blob for p, blob in in_git.items() if blob.size <= MAX_FILE_BYTES}:
-            with suppress(ToolError, CannotCheck):
-                for batch in revisions.read_unconverted(self._workspace.root, in_git):
-                    files.update((p, self.keep(chosen[p].mode, data)) for p, data in batch.items())
-        for path in chosen:
-            del unread[path]
-        self._opening = opening if unread else None
-
-    def _divide(self, entries: Mapping[str, Stamp]) -> tuple[dict[str, str], dict[str, Stamp]]:
-        """The content ids that the store knows, and the stamps of the other files."""
-        files = self.recall(entries)
-        unread = {path: stamp for path, stamp in entries.items() if path not in files}
-        self._check_size(stamp.size for stamp in unread.values())
-        return files, unread
+        if opening := self._opening:
+            opening.copy(paths)
+            self._opening = opening if opening.unread else None
 
     def recall(self, stamps: Mapping[str, Stamp]) -> dict[str, str]:
         """The content ids of those paths that a snapshot has seen at these stamps."""
@@ -189,37 +160,6 @@ class Snapshots:
             for path, stamp in stamps.items()
             if (seen := known.get(path)) and seen[0] == stamp_text(stamp)
         }
-
-    def _copy(self, stamps: Mapping[str, Stamp], files: dict[str, str]) -> list[str]:
-        """Add their ids to `files`. Returns those that changed since, or cannot be copied."""
-        root, is_view = str(self._workspace.root), self._workspace.root != self._workspace.origin
-        missed, contents, rows, size, seen = [], {}, [], 0, set()
-        for path, stamp in stamps.items():
-            if (data := read_as_stamped(f"{root}/{path}", stamp)) is None:
-                missed.append(path)
-                continue
-            files[path] = content = named_id(stamp.mode, digest := digest_of(data))
-            if not is_view:
-                rows.append((path, stamp_text(stamp), content))
-            if digest not in seen:
-                seen.add(digest)
-                contents[digest] = data
-            if (size := size + len(data)) > _BATCH_BYTES:
-                self._store.put(contents, rows)
-                contents, rows, size = {}, [], 0
-                if self._closing.is_set():
-                    raise CannotCheck("The Toolbox was closed before its snapshot was complete.")
-        self._store.put(contents, rows)
-        return missed
-
-    def _check_size(self, sizes: Iterable[int]) -> None:
-        size = sum(size for size in sizes if size <= MAX_FILE_BYTES)
-        if size > (limit := self._workspace.settings.max_snapshot_mb) * 10**6:
-            raise CannotCheck(
-                f"A snapshot of {self._workspace.root} would copy {size / 10**6:,.0f} MB, and the "
-                f"limit is {limit:,}. List data folders in .gitignore, or raise "
-                "files.max_snapshot_mb."
-            )
 
     def keep(self, mode: int, data: bytes) -> str:
         """Store one file's bytes, and return their content id."""
@@ -270,7 +210,7 @@ class Snapshots:
                 same_size = f"~{blob.size}-" in now.get(path, "")
                 absent = uncopied_id(Stamp(blob.size, 0, 0, 0, blob.mode))
                 files[path] = now[path] if same_size else absent
-        self._check_size(blob.size for blob in wanted.values())
+        check_size(self._workspace, (blob.size for blob in wanted.values()))
         unread = {path: blob for path, blob in wanted.items() if blob.name not in self._digests}
         for batch in revisions.read_blobs(self._workspace.origin, unread) if unread else ():
             digests = {path: digest_of(data) for path, data in batch.items()}

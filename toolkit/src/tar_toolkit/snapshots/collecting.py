@@ -24,7 +24,9 @@ def collect(store: Path, runs_dir: Path) -> bool:
             with closing(sqlite3.connect(store, timeout=0)) as database:
                 database.execute("PRAGMA locking_mode = EXCLUSIVE")
                 database.execute("BEGIN EXCLUSIVE")
-                needed = {*_pinned(database, runs_dir), *_present(database)}
+                needed = set()
+                if database.execute("SELECT 1 FROM sqlite_master").fetchall():
+                    needed = {*_pinned(database, runs_dir), *_present(database)}
                 if needed:
                     stored = database.execute("SELECT digest FROM contents").fetchall()
                     unneeded = (row for row in stored if row[0] not in needed)

@@ -14,7 +14,7 @@ from tarloop import CannotCheck
 FORMAT = 2
 SUFFIX = f".v{FORMAT}.sqlite"
 _SETUP = """
-    PRAGMA page_size = 16384;
+    PRAGMA page_size = 8192;
     PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
     BEGIN;
