@@ -67,8 +67,8 @@ class Projects:
         self._workspace = ctx.service(Workspace)
         self._known: tuple[Tree | None, dict[Language, list[str]]] = (None, {})
 
-    def _folders(self) -> dict[Language, list[str]]:
-        tree = self._workspace.scan()
+    def _folders(self, tree: Tree | None = None) -> dict[Language, list[str]]:
+        tree = tree or self._workspace.scan()
         old, folders = self._known
         if old is not tree:
             if not old or old.left_out != tree.left_out or old.files.keys() != tree.files.keys():
@@ -102,9 +102,9 @@ class Projects:
     def _project(self, language: Language, name: str) -> Project:
         return Project(language, self._workspace.root / name, name)
 
-    def environments(self) -> list[str]:
+    def environments(self, tree: Tree | None = None) -> list[str]:
         """Each virtual environment and node_modules of the real workspace, as a relative path."""
-        origin, folders = self._workspace.origin, self._folders()
+        origin, folders = self._workspace.origin, self._folders(tree)
         found = [
             str(environment.relative_to(origin))
             for name in dict.fromkeys((".", *folders["python"]))

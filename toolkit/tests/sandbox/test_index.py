@@ -2,12 +2,16 @@
 
 import asyncio
 import base64
+import ssl
+import subprocess
 import sys
 from contextlib import AsyncExitStack, closing
+from functools import partial
 
 import pytest
 
-from tarloop import CannotCheck
+from tar_toolkit.toolchains import own_program
+from tarloop import CannotCheck, Toolbox
 
 GET = """
 import os, sys, urllib.request
@@ -30,17 +34,18 @@ def _no_settings(home, monkeypatch):
 async def serve():
     """Starts a server that gives one answer. Returns its address, and the list of its requests."""
 
-    async def start(answer="200 OK", greeting=()):
+    async def start(answer="200 OK", greeting=(), page="page", ssl=None):
         async def handle(reader, writer):
             with closing(writer):
                 for reply in greeting:
                     heard.append((await reader.read(300)).decode("latin-1"))
                     writer.write(reply)
                 heard.append((await reader.readuntil(b"\r\n\r\n")).decode())
-                writer.write(f"HTTP/1.1 {answer}\r\nContent-Length: 4\r\n\r\npage".encode())
+                head = f"HTTP/1.1 {answer}\r\nContent-Length: {len(page)}\r\n\r\n"
+                writer.write((head + page).encode())
 
         heard = []
-        server = await asyncio.start_server(handle, "127.0.0.1", 0)
+        server = await asyncio.start_server(handle, "127.0.0.1", 0, ssl=ssl)
         stack.callback(server.close)
         return f"127.0.0.1:{server.sockets[0].getsockname()[1]}", heard
 
@@ -99,8 +104,6 @@ async def test_each_program_may_ask_for_its_default_index(
     opened, serve, monkeypatch, home, put, program
 ):
     """The test's proxy turns the request down, so nothing leaves this machine."""
-    from tar_toolkit.toolchains import own_program
-
     proxy, heard = await serve("503 No")
     if program == "npm":
         put(home, {".npmrc": f"proxy=http://{proxy}\nnoproxy=\nfetch-retries=0\n"})
@@ -116,6 +119,45 @@ async def test_each_program_may_ask_for_its_default_index(
     with pytest.raises(CannotCheck, match=r"Cannot reach [\w.]+ \(your proxy answered 503\)"):
         await (await opened()).sandbox.run(argv, **options)
     assert heard[0].startswith("CONNECT ")
+
+
+@pytest.mark.needs("openssl")
+async def test_the_default_index_names_the_host_of_its_files(
+    opened, serve, tmp_path, put, monkeypatch
+):
+    certificate = tmp_path / "own.crt"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=own -addext subjectAltName=IP:127.0.0.1"
+    files = ["-keyout", tmp_path / "key", "-out", certificate]
+    subprocess.run(["openssl", *request.split(), *files], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, tmp_path / "key")
+    index, _ = await serve(page='<a href="https://files.invalid/pip-1.whl">', ssl=context)
+    proxy, heard = await serve()
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    monkeypatch.setenv("HTTPS_PROXY", proxy)
+    told = f"The default package index (by default: <https://{index}/simple>)."
+    put(tmp_path, {"bin/uv": f'#!/bin/sh\n[ "$1" = help ] && echo "{told}" || exec "$@"'})
+    (tmp_path / "bin/uv").chmod(0o755)
+    argv = [tmp_path / "bin/uv", sys.executable, "-S", "-c", GET]
+    run = partial((await opened()).sandbox.run, network=True, readable=[sys.executable])
+    await run([*argv, "https://files.invalid/a.whl"])
+    with pytest.raises(CannotCheck, match=r"refused other\.invalid"):
+        await run([*argv, "https://other.invalid/a.whl"])
+    assert [head.split()[1] for head in heard] == ["files.invalid:443"]
+
+
+async def test_dep_follows_the_index_to_no_other_host(
+    backend, serve, workspace, put, venv, monkeypatch
+):
+    other, heard = await serve()
+    index, asked = await serve(f"302 Found\r\nLocation: http://{other}/simple/demo/")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://{index}/simple")
+    put(workspace, {"pyproject.toml": '[project]\nname = "app"\nversion = "1"\n'})
+    venv(workspace / ".venv")
+    async with Toolbox(workspace, sandbox=backend) as box:
+        result = await box.call("dep", {"action": "try", "packages": ["demo"]})
+    assert result.status == "unknown" and f'hosts = ["{other}"]' in result.text
+    assert asked and not heard
 
 
 async def test_a_resolver_gets_the_index_settings_alone(opened, backend, home, put, monkeypatch):

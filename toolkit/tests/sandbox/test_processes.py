@@ -128,11 +128,13 @@ async def test_variables_are_allow_listed(opened, any_backend, monkeypatch):
 async def test_our_process_is_out_of_reach(opened, backend):
     said = await (await opened(backend)).says(f"""
         print(read("/proc/{os.getpid()}/environ"), attempt(lambda: os.kill({os.getpid()}, 0)))
+        import resource
+        print(attempt(lambda: resource.prlimit({os.getpid()}, resource.RLIMIT_CORE)))
         print(*os.listdir("/proc/self/fd"))
         print(read("/proc/self/status").split("CapEff:")[1].split()[0])
     """)
-    assert set(said[:2]) <= {"EACCES", "EPERM", "ENOENT", "ESRCH"}
-    assert said[2:] == ["0", "1", "2", "3", "0" * 16]
+    assert set(said[:3]) <= {"EACCES", "EPERM", "ENOENT", "ESRCH"}
+    assert said[3:] == ["0", "1", "2", "3", "0" * 16]
 
 
 async def test_nothing_waits_for_a_key(opened, any_backend, monkeypatch):

@@ -62,6 +62,17 @@ async def test_a_suite_that_reads_history_is_told_the_grant(opened, backend, com
             assert (await sandbox.run(["git", "tag", "new"])).returncode
 
 
+@pytest.mark.parametrize("place", ["docs", "../tree"])
+async def test_so_is_one_in_a_subfolder_or_a_worktree(opened, workspace, committed, git, place):
+    (workspace / "docs").mkdir()
+    git("worktree", "add", "-q", "../tree")
+    root, argv = (workspace / place).resolve(), ["git", "show", "v1:a.txt"]
+    sandbox = (await opened(root=root)).sandbox
+    assert f'readable = ["{workspace}/.git"]' in sandbox.blame((await sandbox.run(argv)).output)
+    box = await opened({"readable": [f"{workspace}/.git"]}, root)
+    assert (await box.sandbox.run(argv)).output == "a"
+
+
 async def test_corrupt_records_are_made_again(opened, workspace, committed):
     sandbox = (await opened()).sandbox
     for spoil in ("*.git/objects/pack/*", "*.git/HEAD", "*.copied", "backends/*"):
@@ -126,6 +137,12 @@ async def test_what_the_user_makes_meanwhile_stays(opened, workspace, venv, git)
     async with await (await opened()).sandbox.spawn(["cat"]) as server:
         async with server.working():
             git("init", "-q")
-            git("remote", "add", "origin", "https://example.invalid/x")
+            git("init", "-q", "clone")
+            git("-C", "clone", "remote", "add", "origin", "git@example.invalid:x")
         venv(workspace / ".venv")
-    assert outside("git remote", workspace) == "origin\n" and (workspace / ".venv").exists()
+    await (await opened()).sandbox.run(["rm", "-rf", ".git", "clone"])
+    assert outside("git -C clone remote; git log; git config core.bare", workspace).split() == [
+        "origin",
+        "false",
+    ]
+    assert (workspace / ".venv").exists()

@@ -17,7 +17,7 @@ from typing import Any
 
 from tarloop import in_thread
 
-from .removal import FOLDER, remove
+from ..removal import FOLDER, remove
 
 Source = tuple[Any, ...]
 """("link", text), ("stored", mode, content id), or ("file", mode, path, what tells a change)."""

@@ -4,8 +4,11 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ..workspace.tree import read_regular
+from .guarded import Guarded
 from .helper.procfs import listeners
 from .installs import holds_home
 from .policy import Policy, within
@@ -33,6 +36,18 @@ _NO_HISTORY = re.compile(
 _MAX_LINES = 200
 
 
+def hidden_git(origin: Path, guarded: Guarded, granted: list[Path]) -> list[str]:
+    """The workspace's own repository, which may lie above it or elsewhere, and the nested ones."""
+    found = [Path(path) for path, _ in sorted(guarded.repositories)]
+    tops = (folder / ".git" for folder in (origin, *origin.parents))
+    if own := next(filter(os.path.exists, tops), None):
+        with suppress(OSError):
+            own = Path(os.fsdecode(read_regular(own, 4096))[8:].partition("/worktrees/")[0])
+        found.insert(0, own)
+    folders = [p for p in dict.fromkeys(found) if p.name == ".git" and os.path.isdir(p)]
+    return [_name(str(path), origin) for path in folders if path not in granted]
+
+
 def past_limit(output: str) -> str | None:
     return match[1] if (match := _ENDED.search(output)) else None
 
@@ -44,7 +59,7 @@ def blame(
     passed: Collection[str],
     linked: Collection[str],
     keys: list[str],
-    hidden_git: list[str],
+    git: list[str],
 ) -> str | None:
     """Needs the error's words and, where it can be told, that the host has what was missed."""
     for line in _lines(_REFUSED, output):
@@ -61,9 +76,9 @@ def blame(
         for path in _paths(line, root):
             if os.path.exists(path) and not policy.visible(path):
                 return _hidden(path, root)
-    if hidden_git and _NO_HISTORY.search(output):
+    if git and _NO_HISTORY.search(output):
         cause = "hides the files in git's history, since they may hold secrets"
-        return grant(cause, f"readable = {json.dumps(hidden_git[:5], ensure_ascii=False)}")
+        return grant(cause, f"readable = {json.dumps(git[:5], ensure_ascii=False)}")
     for module in set(_NO_MODULE.findall(output)):
         searched = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         for folder in (*linked, *(os.path.realpath(root / name) for name in searched)):

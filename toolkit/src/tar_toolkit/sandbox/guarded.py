@@ -81,9 +81,10 @@ class Guard:
         new = [each for each in new if policy.access(each[0]) == "write"]
         if not new and not fresh:
             return
-        from .planted import disarm_repository, remove_environment
+        from .planted import disarm_repository, is_clone, remove_environment
 
-        _record(self._made, {self._name(*each) for each in new if each[0] != f"{self._root}/.git"})
+        own = [each for each in new if each[0] != f"{self._root}/.git" and not is_clone(each[0])]
+        _record(self._made, {self._name(*each) for each in own})
         for path in (*(path for path, _ in new), *fresh):
             try:
                 if _is_repository(path):
@@ -92,7 +93,7 @@ class Guard:
                     key = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
                     remove_environment(path, self._aside / key)
             except OSError as error:
-                log("warning", f"Project code made {path}. Delete it, for we cannot: {error}")
+                log("warning", f"Project code made {path!r}. Delete it, for we cannot: {error}")
 
     def _name(self, path: str, inode: int) -> str:
         return f"{inode} {path.removeprefix(self._origin)}"

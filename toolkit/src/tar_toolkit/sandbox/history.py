@@ -20,9 +20,8 @@ from .policy import Policy
 MAX_COMMITS = 20_000
 _MAX_FILE_BYTES = 256 << 20
 _COPIED = ("HEAD", "config", "index", "packed-refs", "shallow", "info/exclude", "refs", "reftable")
-_CREDENTIAL = re.compile(
-    rb"(?:(?<=http://)|(?<=https://))[^/@\s]+@|^[ \t]*(extraheader|password|token|smtppass) *=.*",
-    re.I | re.M,
+_CREDENTIAL = (
+    rb"(?:(?<=http://)|(?<=https://))[^/@\s]+@|^[ \t]*(extraheader|password|token|smtppass) *=.*"
 )
 _OWN_SETTINGS = b"\n[diff]\n\tignoreSubmodules = all\n\trenames = false\n"
 _PACK = f"""
@@ -87,7 +86,7 @@ class History:
     def _copy(self, name: str) -> None:
         data = read_regular(f"{self.real}/{name}", _MAX_FILE_BYTES)
         if name == "config":  # A clone made by CI has a token here.
-            data = _CREDENTIAL.sub(b"", data) + _OWN_SETTINGS
+            data = re.sub(_CREDENTIAL, b"", data, flags=re.I | re.M) + _OWN_SETTINGS
         target, fresh = self.folder / name, self.folder / "fresh"
         target.parent.mkdir(parents=True, exist_ok=True)
         fresh.write_bytes(data)

@@ -92,11 +92,14 @@ def show_system(policy: Policy, path: list[str]) -> None:
 def show_installation(policy: Policy, path: StrPath) -> None:
     """Show the installations that a program or folder is part of, along its chain of links."""
     real, links = follow(path)
-    named = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    named = (
+        os.path.join(follow(os.path.dirname(path))[0], os.path.basename(path)) if links else real
+    )
     for step in dict.fromkeys((real, named)):
-        for prefix in _prefixes(step):
+        for prefix in _prefixes(policy, step):
             _show_prefix(policy, prefix)
-            if base := venv_config(prefix).get("home"):
+            if prefix not in policy.followed and (base := venv_config(prefix).get("home")):
+                policy.followed.add(prefix)
                 _show_base(policy, base)
                 _show_base(policy, f"{prefix}/bin/python")
     if policy.visible(real):
@@ -105,27 +108,25 @@ def show_installation(policy: Policy, path: StrPath) -> None:
 
 def _show_base(policy: Policy, path: str) -> None:
     real, links = follow(path)
-    for prefix in _prefixes(real):
+    for prefix in _prefixes(policy, real):
         _show_prefix(policy, prefix)
     if policy.visible(real):
         policy.link(links)
 
 
-def _prefixes(path: str) -> Iterator[str]:
+def _prefixes(policy: Policy, path: str) -> Iterator[str]:
     if os.path.islink(path):
         path = os.path.dirname(path)
     if "/node_modules/" in f"{path}/":
         yield f"{path}/".partition("/node_modules/")[0] + "/node_modules"
         return
     for folder in (path, *parents(path))[:5]:
-        if _is_prefix(folder):
+        if os.path.isdir(f"{folder}/bin") and (policy.visible(folder) or _is_prefix(folder)):
             yield folder
             return
 
 
 def _is_prefix(folder: str) -> bool:
-    if not os.path.isdir(f"{folder}/bin"):
-        return False
     marks = ("conda-meta", "include/node/node.h", "lib/node_modules/npm", "src/runtime/proc.go")
     return (
         is_python_environment(folder)

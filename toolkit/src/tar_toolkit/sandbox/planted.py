@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tarloop import log
 
-from ..mirrors.removal import remove_tree
+from ..removal import remove_tree
 from ..workspace.tree import read_regular
 
 _PLAIN_LINE = re.compile(
@@ -40,6 +40,14 @@ def disarm_repository(path: str, writable: Callable[[str], bool]) -> None:
         _rename(path)
 
 
+def is_clone(path: str) -> bool:
+    """Whether a repository names a remote host. Then it is the user's: a command reaches none."""
+    named = re.compile(rb"^\s*url = (?!file:)[^/\n]+:", re.M)
+    return _holds(
+        lambda config: bool(named.search(read_regular(config, 1 << 20))), f"{path}/config"
+    )
+
+
 def remove_environment(path: str, aside: Path) -> None:
     """Moves it to `aside`, in place of the one that was moved there before."""
     modules = path.endswith("/node_modules") and not os.path.islink(path)
@@ -49,7 +57,7 @@ def remove_environment(path: str, aside: Path) -> None:
     aside.mkdir(parents=True, exist_ok=True)
     _open_parent(path)
     moved = shutil.move(path, aside)
-    log("warning", f"{path} appeared while project code ran, so it was moved to {moved}.")
+    log("warning", f"{path!r} appeared while project code ran. It was moved to {moved!r}.")
 
 
 def _holds(check: Callable[[str], bool], path: str) -> bool:
@@ -82,4 +90,4 @@ def _open_parent(path: str) -> None:
 def _rename(path: str) -> None:
     _open_parent(path)
     os.rename(path, renamed := f"{path}.untrusted-{time.time_ns()}")
-    log("warning", f"{path} appeared while project code ran, so it was renamed to {renamed}.")
+    log("warning", f"{path!r} appeared while project code ran. It was renamed to {renamed!r}.")

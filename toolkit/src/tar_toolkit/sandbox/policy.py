@@ -56,14 +56,17 @@ class Policy:
     ports: tuple[int, ...] = ()
     shm: str | None = None
     """A folder that stands in for /dev/shm where nothing can be mounted."""
+    followed: set[str] = field(default_factory=set)
+    """The virtual environments whose base installations have been shown."""
 
     def copy(self) -> Self:
-        return replace(self, rules=dict(self.rules))
+        return replace(self, rules=dict(self.rules), followed=set())
 
     def access(self, path: str) -> Access | None:
-        for step in (path, *parents(path)):
-            if rule := self.rules.get(step):
+        while path:
+            if rule := self.rules.get(path):
                 return rule.access
+            path = path.rpartition("/")[0]
         return None
 
     def visible(self, path: str) -> bool:

@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, Context
 
-from ..mirrors.removal import remove_tree
+from ..removal import remove_tree
 from ..workspace import Workspace
 from . import backends
-from .blame import blame, past_limit
 from .exposure import Exposure
 from .guarded import Guard, Guarded
 from .history import History
@@ -137,15 +136,13 @@ class Sandbox:
 
     def blame(self, output: str) -> str | None:
         """If a failure's output shows that the sandbox caused it: why, and the grant it needs."""
+        from .blame import blame, hidden_git, past_limit
+
         if (limit := past_limit(output)) or not self.settings.enabled:
             return limit
         guarded, workspace = self._guard.look(), self._workspace
         policy = self._exposure.policy(guarded, mounts=True, read_only=False)
-        found = {self._history.real, *(path for path, _ in guarded.repositories)}
-        hidden = [
-            p for p in sorted(found) if os.path.isdir(p) and Path(p) not in self.granted_paths
-        ]
-        git = [os.path.relpath(path, workspace.origin) for path in hidden]
+        git = hidden_git(workspace.origin, guarded, self.granted_paths)
         linked = [folder for folders in self.import_roots.values() for folder in folders]
         passed, keys = {*self._variables(), "PWD"}, self._ctx.toolbox.secrets
         return blame(output, policy, workspace.root, passed, linked, keys, git)

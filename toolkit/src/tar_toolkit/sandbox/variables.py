@@ -24,6 +24,7 @@ _UNATTENDED = {
     "GIT_EDITOR": "true",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # The workspace is a mount of its own.
     "GOTOOLCHAIN": "local",
     "GO_TELEMETRY_CHILD": "2",  # Or go leaves a process behind that goes on writing to HOME.
     "UV_PYTHON_DOWNLOADS": "never",

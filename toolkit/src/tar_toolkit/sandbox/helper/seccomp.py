@@ -3,6 +3,7 @@
 import errno
 import os
 import struct
+from functools import cache
 from socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM
 
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
@@ -22,6 +23,7 @@ _NUMBERS = {
     "seccomp": (317, 277),
     "fallocate": (285, 47),
     "ioctl": (16, 29),
+    "prlimit64": (302, 261),
     "open": (2, -1),
     "openat": (257, 56),
     "link": (86, -1),
@@ -122,6 +124,7 @@ def _connected_pairs() -> Code:
     return _argument(1, 0xF) + _one_of((SOCK_STREAM, SOCK_SEQPACKET), _give(_ALLOW))
 
 
+@cache
 def namespace_filter() -> bytes:
     families = _one_of((AF_UNIX, AF_INET, AF_INET6, AF_NETLINK), _give(_ALLOW))
     return _program({"socket": _argument(0) + families})
@@ -138,6 +141,7 @@ def gate_filter() -> bytes:
     }
     for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # This flag connects.
         calls[name] = _argument(flags, _MSG_FASTOPEN) + _one_of((0,), _give(_ALLOW))
+    calls["prlimit64"] = _argument(0) + _one_of((0,), _give(_ALLOW))  # Its own limits alone.
     return _program(calls | _metadata() | _shared_memory())
 
 
