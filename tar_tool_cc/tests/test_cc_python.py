@@ -5,7 +5,10 @@ import sys
 
 import pytest
 from capped import capped_call
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from tar_tool_cc.python_modules import all_names, skim, sure_imports
 from tarloop import Toolbox
 
 
@@ -195,3 +198,17 @@ async def test_a_damaged_memory_is_made_again(workspace, write_files, tmp_path):
         for file in (files := list(tmp_path.glob("cache/cc/*"))):
             file.write_bytes(damage(file.read_bytes()))
         assert len(files) == 2
+
+
+PIECES = ["from ", "import ", "a", "b.c", ".", " as d", ", ", "(", ")", "*", "\n", "\r\n", " ", "#"]
+PIECES += ["from .a import b", "import a", "\\\n", "; ", "def e(): ...", "f = 1", "'''", "\0", "é"]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join))
+def test_any_text_can_be_read_for_imports(text):
+    imports, _ = skim(text.encode())
+    assert all(name and not name.isspace() for name in imports)
+    for _, node in sure_imports(text.encode()):
+        offered = all_names(text.encode())
+        assert (node.asname or node.name.partition(".")[0]) in offered

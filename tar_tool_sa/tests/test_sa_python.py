@@ -212,3 +212,14 @@ async def test_settings_that_are_a_pipe_are_not_waited_for(workspace, write_file
     os.mkfifo(workspace / "pyproject.toml")
     result = await toolbox(workspace).call("sa")
     assert result.status == "unknown" and "pyproject.toml is a pipe" in result.text
+
+
+async def test_an_ignored_module_is_seen_to_come_and_go(workspace, write_files):
+    write_files(workspace, {".gitignore": "lib.py\n", "use.py": USE})
+    async with toolbox(workspace) as box:
+        before = await box.call("sa", {"checks": ["types"]})
+        write_files(workspace, {"lib.py": LIB})
+        during = await box.call("sa", {"checks": ["types"]})
+        (workspace / "lib.py").unlink()
+        after = await box.call("sa", {"checks": ["types"]})
+    assert [one.status for one in (before, during, after)] == ["fail", "pass", "fail"]

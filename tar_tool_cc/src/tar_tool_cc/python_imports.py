@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
-from posixpath import dirname, join
+from posixpath import dirname
 from typing import NamedTuple
 
 from tar_toolkit.checking.scope import Scope, Target
@@ -95,7 +95,7 @@ class _Modules:
         base = f"{scope.workspace.origin}/"
         linked = scope.ctx.service(Sandbox).import_roots.get(str(python.executable.parent), ())
         inside = {f"{root}/".removeprefix(base)[:-1] for root in linked if base in f"{root}/"}
-        self.roots = {own, join(own, "src"), *inside}
+        self.roots = {own, _join(own, "src"), *inside}
         outside = [*map(str, python.site_packages), *(r for r in linked if base not in f"{r}/")]
         self.foreign = {name.partition(".")[0] for folder in outside for name in entries(folder)}
         self.foreign |= sys.stdlib_module_names
@@ -144,8 +144,9 @@ class _Modules:
             folder = dirname(folder)
         return folder
 
-    def _files(self, module: str) -> Iterator[str]:
-        return (path for path in _forms(module) if path in self.notes)
+    def _file(self, module: str) -> str | None:
+        package, plain = _forms(module)
+        return package if package in self.notes else plain if plain in self.notes else None
 
     def _relative(self, folder: str, name: str) -> _Fault | None:
         rest = name.lstrip(".")
@@ -157,10 +158,10 @@ class _Modules:
         top = name.partition(":")[0].partition(".")[0]
         if top in self.foreign:
             return None
-        places, folders = [join(root, top) for root in {base, *self.roots}], self._folders
-        match [place for place in places if place in folders or any(self._files(place))]:
+        places, folders = [_join(root, top) for root in {base, *self.roots}], self._folders
+        match [place for place in places if place in folders or self._file(place)]:
             case [place]:
-                return self._below(dirname(place), name, sure=any(self._files(place)))
+                return self._below(dirname(place), name, sure=bool(self._file(place)))
             case [] if top not in self._stems:
                 return next(filter(None, (self._missing(place, False) for place in places)), None)
         return None
@@ -168,18 +169,18 @@ class _Modules:
     def _below(self, folder: str, name: str, sure: bool = True) -> _Fault | None:
         """`sure` says that no package from elsewhere can add modules to the folder."""
         module, _, taken = name.partition(":")
-        file = next(self._files(folder), None) if not module else None
+        file = self._file(folder) if not module else None
         for part in filter(None, module.split(".")):
-            package = join(folder, "__init__.py")
+            package = _join(folder, "__init__.py")
             if package in self.notes and ANY_MODULE in self._names(package):
                 return None
             if file and file != package:
                 return None
-            folder = join(folder, part)
-            if not (file := next(self._files(folder), None)) and folder not in self._folders:
+            folder = _join(folder, part)
+            if not (file := self._file(folder)) and folder not in self._folders:
                 return self._missing(folder, sure)
-        inner = join(folder, taken)
-        if not taken or inner in self._folders or any(self._files(inner)):
+        inner = _join(folder, taken)
+        if not taken or inner in self._folders or self._file(inner):
             return None
         if not file:
             return self._missing(inner, False)
@@ -223,5 +224,9 @@ class _Modules:
 _EMPTY: tuple[list[str], ...] = ([], ["__pycache__"])
 
 
+def _join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
 def _forms(module: str) -> tuple[str, str]:
-    return join(module, "__init__.py"), f"{module}.py"
+    return _join(module, "__init__.py"), f"{module}.py"

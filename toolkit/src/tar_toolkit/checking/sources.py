@@ -95,11 +95,7 @@ class Sources:
             return last
 
     def _others(self, tree: Tree, now: int) -> Iterator[str]:
-        visible = tree.files
-        for folder in tree.folders | {"."}:
-            for path in self._list(folder, now)[0]:
-                if path not in visible:
-                    yield path
+        yield from (path for path in (*tree.ignored, *tree.links) if path.endswith(_INPUTS))
         folders = [*tree.left_out, *filter(self._leads_aside, tree.links)]
         while folders:
             folder = folders.pop()
@@ -120,13 +116,11 @@ class Sources:
             changed = os.stat(path).st_ctime_ns
             if (known := self._listings.get(folder)) and known[0] == changed:
                 return known[1:]
-            installed = folder != "." and is_environment(path)
-            entries = [] if installed else list(os.scandir(path))
+            entries = [] if is_environment(path) else list(os.scandir(path))
         except OSError:
             return [], []
-        prefix = "" if folder == "." else f"{folder}/"
-        files = [prefix + e.name for e in entries if e.name.endswith(_INPUTS)]
-        inner = [prefix + e.name for e in entries if e.is_dir(follow_symlinks=False)]
+        files = [f"{folder}/{e.name}" for e in entries if e.name.endswith(_INPUTS)]
+        inner = [f"{folder}/{e.name}" for e in entries if e.is_dir(follow_symlinks=False)]
         if not is_recent(changed, now):
             self._listings[folder] = (changed, files, inner)
         return files, inner
