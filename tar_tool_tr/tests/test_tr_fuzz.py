@@ -169,6 +169,13 @@ def test_junit_that_is_no_pass(xml):
     assert judge(from_junit([xml.format('<testcase name="a"/>').encode()]), 0).status != "pass"
 
 
+def test_junit_as_tap_writes_it():
+    case = '<testcase name="ok" classname="a.js &gt; adds"/>'
+    report = from_junit([f'<testsuite tests="3" assertions="2">{case * 2}</testsuite>'.encode()])
+    assert judge(report, 0).status == "pass"
+    assert [*report.outcomes] == ["a.js::adds > ok", "a.js::adds > ok [2]"]
+
+
 def test_vast_ids_and_many_failures_take_linear_time():
     test = "a.py::a" + "[/" * 500_000
     assert len(selectors(test)) <= MAX_SELECTOR

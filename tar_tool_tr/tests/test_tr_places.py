@@ -40,12 +40,13 @@ def places(result):
     return {failure["id"]: failure["place"] for failure in result.data["failures"]}
 
 
-async def test_a_view_tests_its_own_files_and_leaves_no_history(both):
-    async with both.box() as box:
+@pytest.mark.parametrize("sandbox", [{}, {"backend": "landlock"}], ids=str)
+async def test_a_view_tests_its_own_files_and_leaves_no_history(both, sandbox):
+    async with both.box(sandbox=sandbox) as box:
         snapshot = box.context.service(Snapshots).take()
         files = {name: text.encode() for name, text in BROKEN.items()}
         async with open_view(box.context, snapshot, files) as view:
-            result = await view.call("tr", {})
+            result = await view.call("tr", {"select": [*PLACES]})
         assert places(result) == PLACES, result.text
         result = await box.call("tr", {"only": "failed"})
         assert result.status == "pass" and "no earlier run" in result.text

@@ -56,6 +56,12 @@ async def test_a_dependency_does_not_stand_in_for_the_scripts_runner(project):
     assert (await project.once()).status == "unknown"
 
 
+async def test_a_mocha_that_is_installed_for_inner_packages(project):
+    inner = {"lib/package.json": '{"scripts": {"test": "mocha"}}', "lib/test/a.js": GOOD}
+    set_up(project, "", inner, devDependencies={"mocha": "*"})
+    assert (await project.once()).status == "pass"
+
+
 async def test_an_inner_package_with_another_runner_is_not_passed_over(project):
     inner = {"lib/package.json": '{"scripts": {"test": "ava"}}', "lib/test.js": BAD}
     set_up(project, "mocha", {"test/a.js": GOOD, **inner})

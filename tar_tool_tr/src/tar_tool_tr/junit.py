@@ -101,7 +101,8 @@ class _Reader:
         self.counts_failures |= any(
             told.get(k, "") not in ("0", "") for k in ("failures", "errors")
         )
-        if tag.startswith("testsuite") and told.get("tests", "").isdecimal():
+        agrees = told.get("assertions") == str(element.cases)  # tap's `tests` counts suites too.
+        if tag.startswith("testsuite") and told.get("tests", "").isdecimal() and not agrees:
             skipped = sum(
                 int(n) for k in ("skipped", "disabled") if (n := told.get(k, "")).isdigit()
             )
@@ -109,9 +110,13 @@ class _Reader:
 
     def _case(self, case: _Element) -> None:
         group, name = case.attributes.get("classname", ""), case.attributes.get("name", "")
-        file = self._locate(case.attributes.get("file", "")) or self._locate(group)
-        inner = f"{group}::" if file and group and not self._locate(group) else ""
-        test = f"{file or group}::{inner}{name}"
+        first, _, rest = group.partition(" > ")
+        if file := self._locate(first):
+            test = f"{file}::{rest and f'{rest} > '}{name}"
+        elif file := self._locate(case.attributes.get("file", "")):
+            test = f"{file}::{group and f'{group}::'}{name}"
+        else:
+            test = f"{group}::{name}"
         self._seen[test] += 1
         test += f" [{self._seen[test]}]" if self._seen[test] > 1 else ""
         if tag := next((tag for tag in _BY_CHILD if tag in case.children), None):

@@ -1,9 +1,7 @@
 """vitest, jest, mocha and node:test."""
 
 import json
-import os
 import re
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from .jobs import NOT_FOUND, Job, open_job
 from .node_arguments import ARGUMENTS, for_node_test, own_arguments
 from .records import Failure, Report, Uncovered, file_of
 from .scripts import BUILT, NodeScript, Step
+from .shell import Verbatim, for_shell
 from .sources import read_source
 from .suites import within
 
@@ -90,13 +89,12 @@ async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Repor
     else:
         program, version = _program(node, step.runner)
         report.runner = f"{step.runner} {version}"
-        arguments = [shlex.quote(str(program)), *ARGUMENTS[step.runner](job, step)]
-    start = " ".join(["exec", shlex.quote(str(node.executable)), *step.node_options, *arguments])
+        arguments = [Verbatim(program), *ARGUMENTS[step.runner](job, step)]
     # Under CI=true, a snapshot that is missing fails its test instead of being written.
     # It is all one command, since a sandbox may discard what a command wrote.
-    script = job.folder / "run.sh"
-    script.write_bytes(os.fsencode(" && ".join([*build, *step.setup, "export CI=true", start])))
-    ending = await job.run(["/bin/sh", str(script)], node.env, list(node.folders))
+    before = " && ".join([*build, *step.setup, "export CI=true", "exec"])
+    argv = for_shell([before, Verbatim(node.executable), *step.node_options, *arguments])
+    ending = await job.run(argv, node.env, list(node.folders))
     if build and ending.exit_code == NOT_FOUND:
         raise CannotCheck(f"The build before the tests could not start: {ending.output[-300:]}")
     read_events(job.lines("events.jsonl"), report)

@@ -1,14 +1,13 @@
-"""The arguments of each JavaScript runner: the script's own, then ours. All are shell words."""
+"""The arguments of each JavaScript runner: the script's own, then ours."""
 
 import os
 import re
-import shlex
 
 from tar_toolkit.sandbox import Sandbox
 
 from .jobs import INSIDE, MAX_PATTERN, Job, escape
 from .scripts import Step
-from .shell import Words, plain
+from .shell import Verbatim, Words, plain
 
 _REPORTERS = INSIDE / "node"
 _GLOB_MARK = re.compile(r"[*?[{(]")
@@ -16,7 +15,7 @@ _GLOB_MARK = re.compile(r"[*?[{(]")
 # changed, or take the reporter's place. A match takes the option's values with it.
 _VALUE, _SWITCH = r"(=[^\0]*|\0[^-\0][^\0]*)", r"(=[^\0]*|\0true|\0false)?"
 _DROPPED = {
-    "vitest": rf"(?<=^\0)(run|watch|dev)|(-[wu]|--(run|ui|update|watch)){_SWITCH}"
+    "vitest": rf"run|watch|(?<=^\0)dev|(-[wu]|--(run|ui|update|watch)){_SWITCH}"
     rf"|--(reporter|changed){_VALUE}?",
     "jest": rf"(-[uof]|--(updateSnapshot|watch(All)?|only(Changed|Failures)|lastCommit)){_SWITCH}"
     rf"|--changedSince{_VALUE}|--reporters(=[^\0]*|{_VALUE}+)",
@@ -43,8 +42,8 @@ def _is_path(job: Job, word: str) -> bool:
     return "*" in word or "$(" in word or os.path.exists(job.suite.root / plain(word))
 
 
-def _quoted(*words: object) -> Words:
-    return [shlex.quote(str(word)) for word in words]
+def _verbatim(*words: object) -> Words:
+    return [Verbatim(word) for word in words]
 
 
 def _literal(path: str) -> str:
@@ -62,7 +61,7 @@ def _name_filter(job: Job) -> list[str]:
 
 def _vitest(job: Job, step: Step) -> Words:
     nested = [os.path.relpath(name, job.suite.name) for name in job.suite.nested]
-    ours = _quoted(
+    ours = _verbatim(
         f"--reporter={_REPORTERS / 'vitest.mjs'}",
         *(["--passWithNoTests"] if "--passWithNoTests" not in step.arguments else []),
         *(f"--exclude={_literal(folder)}/**" for folder in nested),
@@ -78,7 +77,7 @@ def _jest(job: Job, step: Step) -> Words:
     if job.suite.nested and not patterns and not limited:
         nested = "|".join(escape(f"{job.ctx.workspace / name}/") for name in job.suite.nested)
         patterns = [f"^(?!{nested})/"]
-    return own_arguments(job, step) + _quoted(
+    return own_arguments(job, step) + _verbatim(
         f"--reporters={_REPORTERS / 'jest.cjs'}",
         f"--cacheDirectory={job.ctx.service(Sandbox).cache / 'jest'}",
         *("--ci", "--passWithNoTests", "--no-watchman", *_name_filter(job), *patterns),
@@ -88,14 +87,14 @@ def _jest(job: Job, step: Step) -> Words:
 def _mocha(job: Job, step: Step) -> Words:
     """Any file may hold hooks for all, so all are loaded and the reporter selects."""
     ours = ("--no-parallel", "--no-watch", "--no-dry-run", "--full-trace")
-    return own_arguments(job, step) + _quoted(f"--reporter={_REPORTERS / 'mocha.cjs'}", *ours)
+    return own_arguments(job, step) + _verbatim(f"--reporter={_REPORTERS / 'mocha.cjs'}", *ours)
 
 
 def for_node_test(job: Job, step: Step, files: list[str], globs: bool) -> Words:
     """`files` are the selected ones. `globs` is whether Node takes each path for a pattern."""
     name = _literal if globs else str
-    words = _quoted("--test", f"--test-reporter={_REPORTERS / 'node_test.mjs'}")
-    words += _quoted(f"--require={_REPORTERS / 'node_test_file.cjs'}")
+    words = _verbatim("--test", f"--test-reporter={_REPORTERS / 'node_test.mjs'}")
+    words += _verbatim(f"--require={_REPORTERS / 'node_test_file.cjs'}")
     root, moved = job.suite.root, any(line.startswith("cd ") for line in step.setup)
     for word in own_arguments(job, step):  # sh knows no `**`, and Node before 21 no patterns.
         pattern = not moved and re.match(r"[\w.][^=]*\*", plain(word))
@@ -105,8 +104,8 @@ def for_node_test(job: Job, step: Step, files: list[str], globs: bool) -> Words:
             else []
         )
         inside = [name(f"./{path.relative_to(root)}") for path in found]
-        words += _quoted(*(path for path in inside if "/node_modules/" not in path)) or [word]
-    return words + _quoted(*(name(str(job.ctx.workspace / file)) for file in files))
+        words += _verbatim(*(path for path in inside if "/node_modules/" not in path)) or [word]
+    return words + _verbatim(*(name(str(job.ctx.workspace / file)) for file in files))
 
 
 ARGUMENTS = {"vitest": _vitest, "jest": _jest, "mocha": _mocha}

@@ -57,6 +57,8 @@ class NodeScript:
     finds_built: bool = False
     """Whether its settings look for tests among built files."""
     name: str = ""
+    only_installed: bool = False
+    """Whether nothing calls its mocha, which fails without files and may be for inner packages."""
     invalid: str = ""
     """Why package.json cannot be read."""
 
@@ -80,6 +82,8 @@ def node_script(ctx: Context, root: Path) -> NodeScript:
     steps, before, others = _sort([] if "no test specified" in str(commands) else commands)
     guessed = not steps and not any(map(_FOREIGN.search, others))
     if guessed:
+        if not all(map(_CHORES.match, others)):  # Build tools run mocha in browsers too.
+            needs.discard("mocha")
         needs |= {runner for runner in RUNNERS for path in configs if runner in path.name}
         steps = [Step(runner) for runner in RUNNERS if runner in needs][:1]
         before = []
@@ -92,6 +96,7 @@ def node_script(ctx: Context, root: Path) -> NodeScript:
         has_projects or any(root.glob("vitest.workspace.*")),
         bool(_FINDS_BUILT.search(settings)),
         str(package.get("name", "")),
+        guessed and steps == [Step("mocha")],
     )
 
 

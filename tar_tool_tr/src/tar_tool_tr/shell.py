@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 
 MAX_COMMANDS = 1000
 MAX_DEPTH = 50
@@ -15,6 +16,17 @@ _SAYS_NOTHING = ("run", "run-script", "-s", "--silent", "--if-present")
 ASSIGNMENT = re.compile(r"""["']?[A-Za-z_]\w*=""")
 
 Words = list[str]
+
+
+class Verbatim(str):
+    """A word that the shell must not read."""
+
+
+def for_shell(words: Words) -> list[str]:
+    """A command line. Paths stay arguments of their own, which a sandbox can point at its copy."""
+    numbers = count(1)
+    script = (f'"${{{next(numbers)}}}"' if isinstance(w, Verbatim) else w for w in words)
+    return ["/bin/sh", "-c", " ".join(script), "sh", *(w for w in words if isinstance(w, Verbatim))]
 
 
 def plain(word: str) -> str:

@@ -157,7 +157,7 @@ def has_test_case(ctx: Context, path: str) -> bool:
 def _has_tests(ctx: Context, suite: Suite) -> bool:
     if suite.language == "node":
         if not (script := suite.script) or script.steps:
-            return bool(script)
+            return bool(script and (suite.files or not script.only_installed))
         # Scripts under tests/ may be only what another language's tests serve or read.
         named = script.others or script.invalid
         tests = (named or _NODE_TEST.search(read_source(ctx, file)) for file in suite.files)
