@@ -67,6 +67,8 @@ class Results:
         problems = [problem for project in data["projects"] for problem in project["problems"]]
         if data["projects"] and not data["complete"] and not problems:
             problems.append("Some tests did not run.")
+        if crashed := result.status == "fail" and not data["failures"]:
+            problems = [result.text.partition("\n")[2] or result.text]  # With the runner's output.
         passing = {names.language_of(file_of(t)) for t, o in outcomes.items() if o in PASSING}
         roots = list(dict.fromkeys(project["root"] for project in data["projects"]))
         seen: dict[str, set[str]] = {}
@@ -82,8 +84,8 @@ class Results:
                 )
                 for one in data["failures"]
             },
-            [*data.get("grants", ()), *map(placeless, problems)],
-            crashed=result.status == "fail" and not data["failures"],
+            [*data.get("grants", ()), *dict.fromkeys(map(placeless, problems))],
+            crashed=crashed,
             blocked=result.status == "unknown" and bool(data.get("grants")),
             runners=sorted({p["runner"] for p in data["projects"] if p["runner"]}),
             languages=[
