@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from tarloop import Context, Section, Settings, ToolError, UsageError, in_thread
 
-from .ignored import Finds, IgnoredFolders
+from .ignored import IgnoredFolders
 from .scanner import Scanner
 from .secrets import Secrets
 from .tree import MAX_DEPTH, Changes, Stamp, Tree, read_regular
@@ -123,19 +123,21 @@ class Workspace:
 
     def secret_paths(self) -> list[Path]:
         """The secret files and folders that exist, in ignored folders too."""
-        own = [path for path in tuple(self._hidden) if os.path.lexists(self.root / path)]
-        return [self.root / path for path in sorted({*self._finds().secrets, *own})]
+        return [self.root / path for path in self.survey()[1]]
 
     def special_paths(self) -> list[Path]:
         """Each `.git`, socket, pipe and device, in ignored folders too."""
-        return [self.root / path for path in sorted(self._finds().special)]
+        return [self.root / path for path in self.survey()[2]]
 
-    def _finds(self) -> Finds:
+    def survey(self) -> tuple[Tree, list[str], list[str]]:
+        """From one scan: the tree, and the secret and special paths, relative and sorted."""
         with self._lock:
             scanner = self._started()
             tree = scanner.tree if scanner.is_quiet() else scanner.scan()
             seen, below = scanner.finds, self._ignored.search(tree.left_out)
-        return Finds(seen.secrets + below.secrets, seen.special + below.special)
+            own = [path for path in self._hidden if os.path.lexists(self.root / path)]
+        secrets = sorted({*seen.secrets, *below.secrets, *own})
+        return tree, secrets, sorted(seen.special + below.special)
 
     def doubt(self, thoroughly: bool = True) -> None:
         """Have the next scan look at every file's times: if not `thoroughly`, only among few."""
