@@ -31,6 +31,8 @@ class Declaration(NamedTuple):
     body: tuple[int, int] | None
     """Where a function's statements, or a large table's items, start and end."""
     kind: str
+    method: bytes = b""
+    """Its own name, if it is one."""
 
 
 class Outline(NamedTuple):
@@ -77,15 +79,16 @@ def _text(node: Node | None) -> bytes:
 
 
 def _function(node: Node, text: bytes, head: bytes, body: Node) -> Declaration:
-    gives, generic = _text(node.child_by_field_name("name")), b""
+    gives, generic, method = _text(node.child_by_field_name("name")), b"", b""
     if receiver := node.child_by_field_name("receiver"):
+        method = gives
         types = (_text(one.child_by_field_name("type")) for one in receiver.named_children)
         gives, generic, _ = b" ".join(types).partition(b"[")
     uses, kind = _words(text), node.type.removesuffix("_declaration")
     if generic or node.child_by_field_name("type_parameters"):  # Its callers compile its body.
-        return Declaration(text, text, _words(gives), uses, uses, None, kind)
+        return Declaration(text, text, _words(gives), uses, uses, None, kind, method)
     inside = body.start_byte + 1, body.end_byte - 1
-    return Declaration(text, head, _words(gives), _words(head), uses, inside, kind)
+    return Declaration(text, head, _words(gives), _words(head), uses, inside, kind, method)
 
 
 def _other(node: Node, text: bytes) -> Declaration:

@@ -165,9 +165,7 @@ class _Edit:
         if any(path in self._edited or files[path].imports_all for path in tests):
             return False
         theirs = [one for path in tests for one in files[path].declarations]
-        given = {
-            n for one in theirs for n in (one.face_uses if one.kind == "method" else one.gives)
-        }
+        given = {name for one in theirs for name in (*one.gives, one.method)}
         return all(touched.isdisjoint(one.uses) for one in theirs) and not any(
             (one.text in fresh or touched & one.uses) and given & one.uses
             for path in plain.files
@@ -190,6 +188,7 @@ class _Edit:
         real = (root / package.files[0]).parent
         argv: list[str | Path] = [self._clean.compiler, "-p", package.name.partition(" ")[0]]
         argv += [f"-lang=go{package.language}", "-complete", "-e", "-l", "-dwarf=false"]
+        argv.append(f"-c={min(os.cpu_count() or 1, 4)}")
         argv += ["-importcfg", folder / "imports", "-o", folder / "export"]
         argv += (folder / Path(path).name for path in sources)
         done = await self._target.run(replace(self._go, env=self._go.env | {"GOGC": "400"}), argv)
