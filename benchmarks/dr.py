@@ -4,9 +4,10 @@ Accuracy: model-written questions with model-labelled answers, in dr_questions/,
 `package` or `language` in a project of one language (dr_corpus.py), or in Flask's own source. The
 first questions were written before the ranking and split by a seeded hash: half for tuning, a
 quarter to fit the confidence, a quarter held out. The model that wrote them then wrote dr's
-vocabulary, so "late" questions were written once that and the weights were fixed. The target is
-judged on all the questions that were never used for tuning. The confidence's error is measured on
-those used neither for tuning nor to fit it.
+vocabulary, so "late" questions were written after its first tuning. The vocabulary and the tuning
+questions have grown since, without sight of the other questions; but one model wrote them all, so
+people's own words may do worse. The target is judged on all the questions that were never used for
+tuning. The confidence's error is measured on those used neither for tuning nor to fit it.
 
 Speed: pydoc is `python -m pydoc NAME` in the same environment, with its bytecode compiled. Warm is
 a call to an open Toolbox. A first answer starts with an empty cache, from a new Toolbox in this
@@ -61,7 +62,7 @@ def accuracy(asked: list[Asked]) -> None:
     groups = {
         "Never used for tuning": untuned,
         "- written before the ranking": [e for e in untuned if e.question.part != "late"],
-        "- written after the tuning": [e for e in untuned if e.question.part == "late"],
+        "- written after the first tuning": [e for e in untuned if e.question.part == "late"],
         **{
             f"- {name}": [e for e in untuned if e.question.project == name]
             for name in ("python", "typescript", "go", "project")

@@ -7,15 +7,15 @@ questions, as a logistic regression. The other questions are never asked here.
 
 import asyncio
 import json
-import math
 from collections.abc import Mapping
-from operator import mul
 from pathlib import Path
 
+import numpy as np
 from dr_corpus import Question, questions, toolbox
 
 from tar_tool_dr import ranking
 from tar_tool_dr.asking import Inquiry
+from tar_tool_dr.catalogue import Catalogue
 from tar_tool_dr.shortcuts import mentioned
 from tar_tool_dr.surveys import Surveys
 from tar_toolkit.workspace import Workspace
@@ -26,24 +26,17 @@ Choice = list[tuple[Features, bool]]
 
 RANKING = {
     "anywhere": 3,
-    "literal": 1,
     "in_head": 3,
     "in_title": 2,
     "in_name": 1,
-    "in_summary": 1,
     "often": 2,
-    "verb": 0.5,
     "name_asked": 1,
     "name_unasked": -0.5,
     "summary_asked": 1,
     "owner_unasked": -0.5,
-    "pairs_in_head": 0.5,
     "pairs_in_body": 0.5,
     "named": 2,
     "used": 1,
-    "used_as_attribute": 0.5,
-    "used_at_home": 0.5,
-    "documented": 0.5,
     "length": 1,
     "depth": -0.5,
     "rank": -1,
@@ -64,30 +57,23 @@ RANKING = {
 CONFIDENCE = {"constant": -3, "share": 4, "in_head": 2, "unknown": -3}
 
 
-def fit(choices: list[Choice], start: Features, pull: float, steps: int = 150) -> dict[str, float]:
+def fit(choices: list[Choice], start: Features, pull: float, steps: int = 400) -> dict[str, float]:
     """The weights under which the right candidates are likeliest, by Adam."""
     names = sorted({*start, *(name for each in choices for found, _ in each for name in found)})
-    rows = [
-        [([found.get(name, 0) for name in names], right) for found, right in each]
-        for each in choices
-        if any(right for _, right in each)
-    ]
-    origin = [start.get(name, 0) for name in names]
-    weights, mean, spread = list(origin), [0.0] * len(names), [0.0] * len(names)
+    choices = [each for each in choices if any(right for _, right in each)]
+    values = np.array([[found.get(n, 0) for n in names] for each in choices for found, _ in each])
+    right = np.array([right for each in choices for _, right in each])
+    group = np.repeat(np.arange(len(choices)), list(map(len, choices)))
+    origin = np.array([start.get(name, 0) for name in names], float)
+    weights, mean, spread = origin.copy(), 0 * origin, 0 * origin
     for step in range(steps):
-        slope = [pull * (now - was) for now, was in zip(weights, origin, strict=True)]
-        for row in rows:
-            odds = [math.exp(sum(map(mul, weights, values))) for values, _ in row]
-            total = sum(odds)
-            good = sum(odd for odd, (_, right) in zip(odds, row, strict=True) if right)
-            for odd, (values, right) in zip(odds, row, strict=True):
-                if abs(error := odd / total - right * odd / good) > 1e-3:
-                    slope = [s + error * value for s, value in zip(slope, values, strict=True)]
-        for at, value in enumerate(slope):
-            mean[at] += 0.2 * (value - mean[at])
-            spread[at] += 0.05 * (value * value - spread[at])
-            weights[at] -= 0.15 * (1 - step / steps) * mean[at] / (spread[at] ** 0.5 + 1e-9)
-    return {name: round(weight, 2) for name, weight in zip(names, weights, strict=True)}
+        odds = np.exp(values @ weights)
+        total, good = np.bincount(group, odds)[group], np.bincount(group, odds * right)[group]
+        slope = (odds / total - odds * right / good) @ values + pull * (weights - origin)
+        mean += 0.2 * (slope - mean)
+        spread += 0.05 * (slope**2 - spread)
+        weights -= 0.15 * (1 - step / steps) * mean / (spread**0.5 + 1e-9)
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
 async def candidates(asked: list[Question]) -> dict[Question, list[tuple[ranking.Candidate, bool]]]:
@@ -96,11 +82,13 @@ async def candidates(asked: list[Question]) -> dict[Question, list[tuple[ranking
         async with toolbox(name) as box:
             tree = box.context.service(Workspace).scan()
             survey = await box.context.service(Surveys).take(None, tree)
-            shelf = await Inquiry(box.context, survey, tree, 5).everything()
+            inquiry = Inquiry(box.context, survey, tree, 5)
+            catalogue = Catalogue(await inquiry.everything())
+            assert not inquiry.gaps, inquiry.gaps
             for question in (each for each in asked if each.project == name):
                 named = mentioned(question.text, survey.sources)
                 found[question] = []
-                for each in ranking.Search(question.text, shelf, named).ranked():
+                for each in ranking.Search(question.text, catalogue, named).ranked():
                     entry = each.index.entry(each.at)
                     names = (
                         [entry.path] if entry.kind == "section" else [entry.name, *entry.aliases]
@@ -126,9 +114,9 @@ async def main() -> None:
     weights = ranking.weights()
     tuning = await candidates([each for each in questions() if each.part == "tuning"])
     choices: list[Choice] = [[(c.features, right) for c, right in each] for each in tuning.values()]
-    weights["ranking"] = fit(choices, RANKING, pull=1)
+    weights["ranking"] = fit(choices, RANKING, pull=0.5)
     calibration = await first_answers([each for each in questions() if each.part == "calibration"])
-    weights["confidence"] = fit(calibration, CONFIDENCE, pull=0.2, steps=400)
+    weights["confidence"] = fit(calibration, CONFIDENCE, pull=0.2)
     Path(ranking.__file__).with_name("weights.json").write_text(
         json.dumps(weights, indent=1) + "\n"
     )

@@ -9,9 +9,10 @@ from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from . import names, ranking
+from .catalogue import Catalogue, Shelf
 from .entries import Entry, leaf, summary
 from .index import Index
-from .library import Library, Shelf
+from .library import Library
 from .shortcuts import Definers, mentioned, spelling
 from .sites import Sites
 from .sources import Source, Survey
@@ -22,7 +23,7 @@ _LANGUAGE = re.compile(
     r"(python|golang|go|typescript|javascript|ts|js|node(?:\.?js)?)\b(?![-/]|\.\w)",
     re.IGNORECASE,
 )
-_FITS = 0.42  # The least share of a question that an answer's text must cover.
+_FITS = 0.33  # The least share of a question that an answer's text must cover.
 _ENOUGH = 0.25  # The confidence at which a named package spares indexing the rest.
 
 
@@ -169,22 +170,29 @@ class Inquiry:
                 return None
             near = names.similar(name, home or shelf)
             notes = [f"Similar names: {', '.join(near)}."] * bool(near)
+            if "._" in f".{name}":
+                notes.append("Names that begin with an underscore are not indexed.")
+            elif owner := names.open_ended(name, home):
+                self.gaps.append(
+                    f"{owner} exists, and may have more names when run than were read."
+                )
             foreign = chosen is None and "." in name and name[0].islower() and not home
             if foreign and not self.gaps and not _in_project(first, self.tree):
                 notes.insert(0, f"No package is imported as {first}. Is it installed?")
             return Answer(by_name=True, notes=notes)
-        search, best = ranking.Search("", shelf), max(match.exact for match in matches)
+        catalogue = Catalogue(list(dict.fromkeys(shelf + [(m.source, m.index) for m in matches])))
+        best = max(match.exact for match in matches)
         scored = []
         for match in matches:
             if match.exact == best or (match.exact and "." not in name):
-                standing = search.standing(
-                    match.source, match.index, match.index.terms_of(match.at)
-                )
+                standing = ranking.standing(catalogue, match.index, match.index.terms_of(match.at))
                 score = ranking.weigh(standing, "ranking") + 4 * match.exact
                 scored.append((score - 4 * (match.source.role == "site"), match))
         scored.sort(key=lambda each: -each[0])
         share = 1 / sum(math.exp(score - scored[0][0]) for score, _ in scored)
-        hits = [Hit(m.source, m.index, _as_asked(m)) for _, m in scored[: self.limit]]
+        hits = [
+            Hit(m.source, m.index, names.as_asked(m, name, home)) for _, m in scored[: self.limit]
+        ]
         more = [f"{len(scored) - len(hits)} more have this name: qualify it, or raise `limit`."]
         return Answer(hits, share, True, notes=notes + more * (len(scored) > len(hits)))
 
@@ -222,14 +230,16 @@ class Inquiry:
 
     def search(self, question: str, shelf: Shelf, named: list[Source]) -> Answer:
         keep = self.inside if self.prefix else None
-        search = ranking.Search(question, shelf, named, keep, self.library.usage(shelf))
+        search = ranking.Search(question, self.library.catalogue(shelf), named, keep)
         ranked = search.ranked()
-        unknown = [concept.word for concept in search.concepts if not concept.known]
+        unknown = [concept.word for concept in search.question.concepts if not concept.known]
         answer = Answer(notes=[f"Nothing searched mentions: {', '.join(unknown)}."] * bool(unknown))
         if not ranked:
             return answer
         answer.evidence = ranking.evidence(search, ranked)
-        if max(each.features["anywhere"] for each in ranked[:5]) < _FITS:
+        # A word that stands nowhere is often the name of something that is not installed.
+        covered = max(each.features["anywhere"] for each in ranked[:5])
+        if covered < _FITS + min(answer.evidence["unknown"], 1 - covered) / 2:
             return answer
         answer.confidence = ranking.confidence(answer.evidence)
         seen = set()
@@ -243,7 +253,9 @@ class Inquiry:
             )
             if twin not in seen and each.features["anywhere"] >= _FITS / 2:
                 seen.add(twin)
-                answer.hits.append(Hit(each.source, each.index, _nearest_heir(entry, search.words)))
+                answer.hits.append(
+                    Hit(each.source, each.index, names.nearest_heir(entry, search.question.words))
+                )
                 if len(answer.hits) == self.limit:
                     break
         return answer
@@ -251,32 +263,3 @@ class Inquiry:
 
 def _in_project(module: str, tree: Tree) -> bool:
     return any(f"/{module}{end}" in f"/{path}" for path in tree.files for end in "./")
-
-
-def _nearest_heir(entry: Entry, words: list[str]) -> Entry:
-    """An inherited member under the name of the class that the question speaks of."""
-    module, _, owner = entry.name.rpartition(".")[0].rpartition(".")
-    if entry.kind in ("method", "property") and owner.lower() not in words:
-        for alias in entry.aliases:
-            there, _, heir = alias.rpartition(".")[0].rpartition(".")
-            if there == module and heir.lower() in words:
-                imports = re.sub(rf"\b{re.escape(owner)}\b", heir, entry.imports)
-                others = tuple(entry.name if each == alias else each for each in entry.aliases)
-                return entry._replace(name=alias, imports=imports, aliases=others)
-    return entry
-
-
-def _as_asked(match: names.Match) -> Entry:
-    """The entry under the name that was asked for, which may be a subclass's."""
-    entry = match.index.entry(match.at)
-    if match.via and match.name != entry.name:
-        return entry._replace(
-            name=f"{match.via.name}.{leaf(match.name)}", imports=match.via.imports
-        )
-    if match.name == entry.name or match.source.language != "python":
-        return entry
-    module, _, last = match.name.rpartition(".")
-    others = tuple(name for name in (entry.name, *entry.aliases) if name != match.name)
-    if module == "builtins":
-        return entry
-    return entry._replace(name=match.name, imports=f"from {module} import {last}", aliases=others)

@@ -35,7 +35,10 @@ def build(
     memory: Memory | None = None,
 ) -> Index:
     reader = Reader(source.root, files, memory.parsed if memory else None)
-    entries = part_of(source, "extract").extract(source, reader, described)
+    try:
+        entries = part_of(source, "extract").extract(source, reader, described)
+    except RecursionError:
+        raise ValueError("a name in it leads through hundreds of aliases or imports.") from None
     gap = described().get("gap", "")
     analysed = memory.analysed if memory else None
     return Index.build(entries, files, reader.uses, reader.unread, gap, analysed)

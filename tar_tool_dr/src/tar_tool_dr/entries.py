@@ -10,6 +10,7 @@ from typing import NamedTuple
 DOC_CHARS = 2000
 SIGNATURE_CHARS = 400
 _HEIRS = 2
+ANCESTORS = 64
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -24,6 +25,8 @@ class Declaration:
     members: Mapping[str, "Declaration"] = field(default_factory=dict)
     bases: tuple[str, ...] = ()
     """The names, as written, of what it takes more members from."""
+    dynamic: bool = False
+    """Whether it may gain members at run time."""
 
     def merged(self, other: "Declaration") -> "Declaration":
         """Two declarations of one name, such as overloads. A current, documented one leads."""
@@ -63,6 +66,8 @@ class Entry(NamedTuple):
     """Each member's name and its position in the same index, inherited ones too."""
     refers: tuple[str, ...] = ()
     """Names in other packages: its base classes, or what it stands for."""
+    dynamic: bool = False
+    """Whether it may have more members than these."""
 
 
 Members = dict[str, tuple[Declaration, int]]
@@ -75,7 +80,7 @@ def publish(exports: Iterable[Export], bases: Bases, uses: Mapping[str, int]) ->
     order = itertools.count()
     queue = [(e.rank, _depth(e.name), -1, 0, next(order), e, True) for e in exports]
     heapq.heapify(queue)
-    found: dict[Declaration, tuple[Export, list[str], Members, list[str]]] = {}
+    found: dict[Declaration, tuple[Export, list[str], Members, list[str], bool]] = {}
     while queue:
         rank, depth, distance, _, _, export, exported = heapq.heappop(queue)
         if export.declaration in found:
@@ -85,12 +90,14 @@ def publish(exports: Iterable[Export], bases: Bases, uses: Mapping[str, int]) ->
             if (exported or equal) and export.name != first.name:
                 aliases.append(export.name)
             continue
-        members, refers = _inherited(export.declaration, bases)
-        found[export.declaration] = export, [], members, refers
+        members, refers, cut = _inherited(export.declaration, bases)
+        found[export.declaration] = export, [], members, refers, cut
         fame = -uses.get(leaf(export.name), 0)
+        # An object lends its name to its class's members only if the class has no public one.
+        depth += 20 if export.declaration.dynamic and export.declaration.kind == "variable" else 2
         for name, (member, distance) in members.items():
             inner = Export(f"{export.name}.{name}", export.imports, member, rank)
-            heapq.heappush(queue, (rank, depth + 2, distance, fame, next(order), inner, False))
+            heapq.heappush(queue, (rank, depth, distance, fame, next(order), inner, False))
     position = {declaration: at for at, declaration in enumerate(found)}
     return [
         Entry(
@@ -105,8 +112,9 @@ def publish(exports: Iterable[Export], bases: Bases, uses: Mapping[str, int]) ->
             tuple(aliases),
             tuple((name, position[member]) for name, (member, _) in members.items()),
             tuple(refers),
+            it.dynamic or cut,
         )
-        for it, (export, aliases, members, refers) in found.items()
+        for it, (export, aliases, members, refers, cut) in found.items()
     ]
 
 
@@ -114,8 +122,8 @@ def _depth(name: str) -> int:
     return 2 * name.count(".") + ("/" in name)
 
 
-def _inherited(declaration: Declaration, bases: Bases) -> tuple[Members, list[str]]:
-    """Its members, and the bases that lie in other packages."""
+def _inherited(declaration: Declaration, bases: Bases) -> tuple[Members, list[str], bool]:
+    """Its members, the bases that lie in other packages, and whether it has too many bases."""
     members: Members = {}
     refers: list[str] = []
     line, seen = [(declaration, 0)], {declaration}
@@ -127,10 +135,10 @@ def _inherited(declaration: Declaration, bases: Bases) -> tuple[Members, list[st
         for base in bases(owner) if owner.bases else ():
             if isinstance(base, str):
                 refers.append(base)
-            elif base not in seen:
+            elif base not in seen and len(line) <= ANCESTORS:
                 seen.add(base)
                 line.append((base, distance + 1))
-    return members, refers
+    return members, refers, len(line) > ANCESTORS
 
 
 def leaf(name: str) -> str:

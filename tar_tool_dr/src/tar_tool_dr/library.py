@@ -13,19 +13,18 @@ from tar_toolkit.workspace import Tree
 from tarloop import Context, explain, in_thread
 
 from . import building
+from .catalogue import Catalogue, Shelf
 from .index import Index
 from .indexers import Indexers
 from .listing import Lister
 from .python.describing import describe
 from .python.files import to_import
-from .sources import Source
+from .sources import FILE_BYTES, Source
 from .store import Store
 
 _FEW_FILES = 12  # Fewer are read sooner than a process starts.
 _SLOW_S = 2
 _PATIENCE = 20  # A slow failure is tried again after this many times its duration.
-
-Shelf = list[tuple[Source, Index]]
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Library:
         self._memories: dict[object, building.Memory] = defaultdict(building.Memory)
         self._turns: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._threads = asyncio.Semaphore(2)
-        self._usage: tuple[Shelf, dict[str, float]] = [], {}
+        self._catalogue = Catalogue([])
         self._retry_at: dict[Source, float] = {}
         self._tasks: set[asyncio.Task[Index]] = set()
 
@@ -82,14 +81,16 @@ class Library:
             if index.gap:
                 gaps.append(f"The compiled parts of {source.label} are missing: {index.gap}")
             if some := ", ".join(list(index.unread)[:3]):
-                gaps.append(f"Too large or unreadable in {source.label}: {some}.")
+                some += f" and {len(index.unread) - 3} more" * (len(index.unread) > 3)
+                why = f"over {FILE_BYTES:,} bytes, nested too deeply or unreadable"
+                gaps.append(f"Left out of {source.label}, as {why}: {some}.")
         return [(source, ready[source]) for source in sources if source in ready], gaps
 
-    def usage(self, shelf: Shelf) -> dict[str, float]:
-        """Where searches keep their sums of uses, for as long as the shelf stays the same."""
-        if self._usage[0] != shelf:
-            self._usage = shelf, {}
-        return self._usage[1]
+    def catalogue(self, shelf: Shelf) -> Catalogue:
+        """The last one is kept, with its sums, for as long as the shelf stays the same."""
+        if self._catalogue.shelf != shelf:
+            self._catalogue = Catalogue(shelf)
+        return self._catalogue
 
     def outdated(self, source: Source, index: Index, path: str) -> bool:
         """Whether this file of an installed package was edited. If so, its index is dropped."""
@@ -144,7 +145,7 @@ class Library:
             async with self._threads:
                 report = await describe()
                 memory = None if source.mark else self._memories[_place(source)]
-                index = await in_thread(
+                index: Index = await in_thread(
                     lambda: building.build(source, files, lambda: report, memory)
                 )
             data = await in_thread(index.dumps)

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .catalogue import Shelf
 from .entries import Entry, leaf, unversioned
 from .index import Index, positions
 from .sources import Source
 
 _NAME = re.compile(r"`?((?:[@\w$][\w$-]*[./])*[\w$][\w$-]*)(?:\(.*\))?`?\??")
 _CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "sa": "sqlalchemy"}
-_CUSTOMARY |= {"tf": "tensorflow", "pl": "polars", "z": "zod", "_": "lodash", "React": "react"}
+_CUSTOMARY |= {"tf": "tensorflow", "pl": "polars", "nx": "networkx", "sns": "seaborn"}
+_CUSTOMARY |= {"z": "zod", "_": "lodash", "React": "react"}
 _DEEPEST = 8
 
 
@@ -92,7 +94,7 @@ def find(name: str, source: Source, index: Index) -> list[Match]:
     return list(found.values())
 
 
-def elsewhere(name: str, shelf: list[tuple[Source, Index]]) -> Iterator[str]:
+def elsewhere(name: str, shelf: Shelf) -> Iterator[str]:
     """What the name may be called in the packages that its owner inherits from or re-exports."""
     parts = name.split(".")[:_DEEPEST]
     for cut in range(len(parts), 0, -1):
@@ -102,7 +104,17 @@ def elsewhere(name: str, shelf: list[tuple[Source, Index]]) -> Iterator[str]:
                     yield ".".join([other, *parts[cut:]])
 
 
-def similar(name: str, shelf: list[tuple[Source, Index]]) -> list[str]:
+def open_ended(name: str, shelf: Shelf) -> str | None:
+    """The nearest owner of a name, if it may gain at run time what its source does not declare."""
+    parts = name.split(".")[:_DEEPEST]
+    for cut in range(len(parts) - 1, 0, -1):
+        owner = ".".join(parts[:cut])
+        if found := [m for each in shelf for m in find(owner, *each) if m.exact]:
+            return owner if any(m.index.entry(m.at).dynamic for m in found) else None
+    return None
+
+
+def similar(name: str, shelf: Shelf) -> list[str]:
     """Names that exist and that may have been meant: the same last part, or one spelt nearly so."""
     last, above = leaf(name).lower(), name.rpartition(".")[0]
     found = []
@@ -117,6 +129,41 @@ def similar(name: str, shelf: list[tuple[Source, Index]]) -> list[str]:
                     (likeness + 0.3 * _ends(each.rpartition(".")[0], above), -len(each), each)
                 )
     return list(dict.fromkeys(each for *_, each in sorted(found, reverse=True)))[:5]
+
+
+def nearest_heir(entry: Entry, words: list[str]) -> Entry:
+    """An inherited member under the name of the class that the question speaks of."""
+    module, _, owner = entry.name.rpartition(".")[0].rpartition(".")
+    if entry.kind in ("method", "property") and owner.lower() not in words:
+        for alias in entry.aliases:
+            there, _, heir = alias.rpartition(".")[0].rpartition(".")
+            if there == module and heir.lower() in words:
+                imports = re.sub(rf"\b{re.escape(owner)}\b", heir, entry.imports)
+                others = tuple(entry.name if each == alias else each for each in entry.aliases)
+                return entry._replace(name=alias, imports=imports, aliases=others)
+    return entry
+
+
+def as_asked(match: Match, asked: str, home: Shelf) -> Entry:
+    """The entry under the name that was asked for, which may be a subclass's or a re-export's."""
+    entry, module = match.index.entry(match.at), asked.rpartition(".")[0]
+    if match.via and match.name != entry.name:
+        return entry._replace(
+            name=f"{match.via.name}.{leaf(match.name)}", imports=match.via.imports
+        )
+    if (
+        match.source.language == "typescript"
+        and entry.name != asked
+        and any(each.provides == (module,) and each != match.source for each, _ in home)
+        and entry.imports.startswith(f"import {{ {leaf(entry.name)} }}")
+    ):
+        imports = f'import {{ {leaf(asked)} }} from "{module}"'
+        return entry._replace(name=asked, imports=imports, aliases=(entry.name, *entry.aliases))
+    module, _, last = match.name.rpartition(".")
+    if match.name == entry.name or match.source.language != "python" or module == "builtins":
+        return entry
+    others = tuple(name for name in (entry.name, *entry.aliases) if name != match.name)
+    return entry._replace(name=match.name, imports=f"from {module} import {last}", aliases=others)
 
 
 def _ends(name: str, end: str) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, ToolError, hookimpl, tool
 
 TARLOOP_API = 1
@@ -17,6 +18,7 @@ _EXAMPLE = Example(
 )
 
 
+@exact
 @tool(effects=("read", "execute", "network"), examples=[_EXAMPLE])
 async def dr(
     ctx: Context,

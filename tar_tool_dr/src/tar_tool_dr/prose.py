@@ -11,6 +11,7 @@ _MARKDOWN = (".md", ".mdx", ".markdown")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _UNDERLINE = re.compile(r"([-=~^*+#\"'`])\1{2,}")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_PART = re.compile(rf"(?s)\S.{{0,{DOC_CHARS - 1}}}(?!\S)|\S{{1,{DOC_CHARS}}}")
 _HISTORY = re.compile(r"(^|/)(change(s|log)|history|news|releases?|licen[cs]e)\b", re.IGNORECASE)
 
 
@@ -55,12 +56,15 @@ def sections(path: str, text: str, markdown: bool) -> Iterator[Entry]:
             ):
                 heading = line.strip()
         if heading or size + len(line) > DOC_CHARS:
-            if doc := "\n".join(body).strip():
-                yield Entry(title, "section", "", doc[:DOC_CHARS], path, start, rank=rank)
+            yield from _parts(Entry(title, "section", path=path, line=start, rank=rank), body)
             title = plain(heading[:200]).replace("`", "") if heading else title
             start, size, body = number, 0, []
         if not heading:
             body.append(line)
             size += len(line) + 1
-    if doc := "\n".join(body).strip():
-        yield Entry(title, "section", "", doc[:DOC_CHARS], path, start, rank=rank)
+    yield from _parts(Entry(title, "section", path=path, line=start, rank=rank), body)
+
+
+def _parts(section: Entry, lines: list[str]) -> Iterator[Entry]:
+    """More than one if a single line is too long."""
+    return (section._replace(doc=doc) for doc in _PART.findall("\n".join(lines).strip()))

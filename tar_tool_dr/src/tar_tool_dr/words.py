@@ -57,7 +57,7 @@ class Text:
 
     def __init__(self, text: str) -> None:
         tokens = map(_token, text.encode(errors="replace").translate(_BLANKS).split())
-        self._words, stems, found = list(zip(*tokens, strict=True)) or ((), (), ())
+        self._words, stems, found = zip(_token(b""), *tokens, strict=True)
         phrases = map(vocabulary().phrases.get, pairwise(chain.from_iterable(stems)))
         self.terms: list[str] = [*chain.from_iterable(found), *filter(None, phrases)]
 

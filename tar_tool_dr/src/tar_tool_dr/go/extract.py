@@ -84,31 +84,31 @@ def _parse(path: str, data: bytes) -> _File:
     file = _File()
     if (constraint := _CONSTRAINT.search(data, 0, 3000)) and not builds(constraint[1].decode()):
         return file
-    for node in definitions.parse(data, "go").root_node.named_children:
+    for node, doc in _commented(children(definitions.parse(data, "go").root_node)):
         kind = node.type
         if kind == "package_clause":
-            file.package, file.doc = text(node.named_child(0)), _comment(node)
+            file.package, file.doc = text(node.named_child(0)), doc
         elif kind in ("function_declaration", "method_declaration"):
             name, receiver = part(node, "name"), part(node, "receiver")
             signature = head(data, node, node.child_by_field_name("body"))
             sort = "method" if receiver else "function"
-            found = Declaration(sort, signature, _comment(node), path, line(node))
+            found = Declaration(sort, signature, doc, path, line(node))
             if owner := re.search(r"(\w+)(\[.*\])?\s*\)$", receiver):
                 file.methods.append((owner[1], name, found))
             elif name:
                 file.declared[name] = found
         elif kind in ("type_declaration", "const_declaration", "var_declaration"):
-            _group(path, data, node, file)
+            _group(path, data, node, doc, file)
     return file
 
 
-def _group(path: str, data: bytes, group: Node, file: _File) -> None:
-    word, shared = group.type.partition("_")[0], _comment(group)
+def _group(path: str, data: bytes, group: Node, shared: str, file: _File) -> None:
+    word = group.type.partition("_")[0]
     specs = [s for n in children(group) for s in (children(n) if "_list" in n.type else [n])]
-    for spec in specs:
+    for spec, own in _commented(specs):
         written = spec.child_by_field_name("type")
         for name in filter(str.isidentifier, map(text, spec.children_by_field_name("name"))):
-            doc = _comment(spec) or _trailing(spec) or shared
+            doc = own or shared
             if word != "type":
                 signature = f"{word} {name} {head(data, written) if written else ''}".strip()
                 if (value := part(spec, "value")).isdigit():  # Other values may be passwords.
@@ -121,37 +121,33 @@ def _group(path: str, data: bytes, group: Node, file: _File) -> None:
             if written and written.type in ("struct_type", "interface_type"):
                 signature = f"type {head(data, spec, written)} {written.type.partition('_')[0]}"
                 body = written.named_child(0) if written.type == "struct_type" else written
-                for item in children(body):
+                for item, about in _commented(children(body)):
                     names = [text(each) for each in item.children_by_field_name("name")]
-                    if not names and item.type != "comment":
+                    if not names:
                         bases.append(re.split(r"[\[\s]", text(item).lstrip("*"))[0])
                     sort = "method" if item.type == "method_elem" else "property"
                     for each in filter(str.isidentifier, names):
-                        about = _comment(item) or _trailing(item)
                         members[each] = Declaration(sort, head(data, item), about, path, line(item))
             file.declared[name] = Declaration(
                 "class", signature, doc, path, line(spec), members, tuple(bases)
             )
 
 
-def _comment(node: Node) -> str:
-    """The comments that end on the line before a declaration."""
+def _commented(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
+    """Each node with the comments that end on the line before it, or else the one beside it."""
     lines: list[str] = []
-    while (before := node.prev_named_sibling) and before.type == "comment":
-        earlier = before.prev_named_sibling
-        trailing = earlier and earlier.end_point[0] == before.start_point[0]
-        if trailing or before.end_point[0] + 1 != node.start_point[0]:
-            break
-        if not _DIRECTIVE.match(comment := text(before)):
+    end = -2
+    for at, node in enumerate(nodes):
+        if node.start_point[0] != end + 1:
+            lines = []
+        if node.type != "comment":
+            after = [each for each in nodes[at + 1 : at + 2] if each.type == "comment"]
+            beside = [_bare(text(a)) for a in after if a.start_point[0] == node.end_point[0]]
+            yield node, "\n".join(lines).strip() or "".join(beside)
+            lines = []
+        elif node.start_point[0] != end and not _DIRECTIVE.match(comment := text(node)):
             lines.append(_bare(comment))
-        node = before
-    return "\n".join(reversed(lines)).strip()
-
-
-def _trailing(node: Node) -> str:
-    after = node.next_named_sibling
-    beside = after and after.type == "comment" and after.start_point[0] == node.end_point[0]
-    return _bare(text(after)) if beside else ""
+        end = node.end_point[0]
 
 
 def _bare(comment: str) -> str:

@@ -83,7 +83,7 @@ class _Package:
         content = self.modules[module]
         own, other = content.declared.get(name), None
         if own and name in content.assigned and own.kind == "variable":
-            other = self.written(module, content.assigned[name])
+            other = self.assigned(module, content.assigned[name])
         elif name in content.imported and not (own and own.doc):
             other = self.imported(self.absolute(module, content.imported[name]))
         if isinstance(other, Declaration):
@@ -103,6 +103,14 @@ class _Package:
         for each in rest:
             found = self.member(found, each)
         return found
+
+    def assigned(self, module: str, name: str) -> Found:
+        """The same, but it may be a method of an object, as in `encode = _codec.encode`."""
+        above, _, last = name.rpartition(".")
+        owner = self.written(module, above) if above else None
+        if isinstance(owner, Declaration) and owner.kind == "variable":
+            return self.member(next(self.bases(owner), None), last)
+        return self.written(module, name)
 
     def own(self, module: str) -> Iterator[str]:
         """What a module declares, and what a package takes from its own modules."""
@@ -151,7 +159,7 @@ class _Package:
                         origin = self.dotted(seen.get("origin", ""))
                         read = origin if isinstance(origin, Declaration) else read
                     if not isinstance(read, Declaration):
-                        read = Declaration("variable", name, path=self.paths.get(module, ""))
+                        read = _unknown(name, self.paths.get(module, ""))
                     known[seen["id"]] = read
                     self.better.setdefault(read, _improved(name, read, seen))
                 home = seen.get("origin", "").partition(".")[0].lstrip("_")
@@ -168,7 +176,10 @@ class _Package:
                 continue
             content = self.modules.get(module) or Module()
             doc, path = content.doc or self.docs.get(module, ""), self.paths.get(module, "")
-            itself = Declaration("module", "", doc, path, 1)
+            stars = (self.absolute(module, star) for star in content.stars)
+            outside = tuple(f"={star}" for star in stars if star not in self.modules)
+            dynamic = "__getattr__" in content.declared
+            itself = Declaration("module", "", doc, path, 1, {}, outside, dynamic)
             above = accumulate(module.split("."), "{}.{}".format)
             old = any(self.modules[each].deprecated for each in above if each in self.modules)
             yield Export(module, f"import {module}", itself, private + 2 * old)
@@ -199,6 +210,10 @@ class _Package:
                     yield Export(f"{module}.{name}", f"from {module} import {name}", found, rank)
 
 
+def _unknown(name: str, path: str) -> Declaration:
+    return Declaration("variable", name, path=path, dynamic=True)
+
+
 def _improved(name: str, read: Declaration, seen: dict[str, Any]) -> Declaration:
     """A declaration with what was seen at run time, where its file said less."""
     doc, signature = str(seen["doc"]), str(seen.get("signature") or "")
@@ -208,11 +223,10 @@ def _improved(name: str, read: Declaration, seen: dict[str, Any]) -> Declaration
     if read.kind == "variable" and seen["kind"] != "variable":
         signature = re.sub(r"^\(self(, /)?(, )?", "(", signature)
         prefix = "class " * (seen["kind"] == "class")
-        read = replace(read, kind=seen["kind"], signature=prefix + name + signature)
+        read = Declaration(seen["kind"], prefix + name + signature, read.doc, read.path, read.line)
     members = dict(read.members)
     for key, member in seen.get("members", {}).items():
-        blank = Declaration("variable", key, path=read.path)
-        members[key] = _improved(key, members.get(key, blank), member)
+        members[key] = _improved(key, members.get(key) or _unknown(key, read.path), member)
     bases = read.bases + tuple(
         f"={base}" for base in seen.get("bases", ()) if "._" not in f".{base}"
     )

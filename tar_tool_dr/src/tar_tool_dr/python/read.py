@@ -17,6 +17,7 @@ _BLOCKS |= {"except_clause", "finally_clause", "with_statement"}
 _DOTTED = re.compile(r"[A-Za-z_][\w.]*")
 _SELF = re.compile(r"\((self|cls)\b(: [\w.\"]+)?(, /)?(, )?")
 _WARNS = re.compile(r"warn\(.*DeprecationWarning|\._deprecated\(", re.DOTALL)
+_ABOVE = re.compile(rb"[ \t]*+(?:#:(.*)|$)")
 _COMMENT = re.compile(r"(?<=\s)#[^\n]*")
 
 
@@ -63,14 +64,19 @@ class _Scope:
                 self.imports(node)
             elif kind == "type_alias_statement":
                 name = part(node, "left").partition("[")[0]
-                self.add(name, "type", head(self.data, node), _attribute_doc(node), node)
+                self.add(name, "type", head(self.data, node), _attribute_doc(self.data, node), node)
             elif kind in _BLOCKS and "__main__" not in part(node, "condition"):
                 self.read(node)
 
-    def add(self, name: str, kind: str, signature: str, doc: str, node: Node) -> None:
+    def add(
+        self, name: str, kind: str, signature: str, doc: str, node: Node, made_by: str = ""
+    ) -> None:
         known = self.module.declared.get(name)
         if not known or (doc and not known.doc) or (known.kind == "variable" and not known.doc):
-            self.module.declared[name] = Declaration(kind, signature, doc, self.path, line(node))
+            bases = (made_by,) if _DOTTED.fullmatch(made_by) and not self.owner else ()
+            self.module.declared[name] = Declaration(
+                kind, signature, doc, self.path, line(node), {}, bases, kind == "variable"
+            )
 
     def definition(self, node: Node, decorators: str) -> None:
         name, body = part(node, "name"), node.child_by_field_name("body")
@@ -115,8 +121,9 @@ class _Scope:
         members = {key: value for key, value in inner.declared.items() if key[0] != "_"}
         known = self.module.declared.get(name)
         if not known or not known.doc:
+            dynamic = "__getattr__" in inner.declared
             self.module.declared[name] = Declaration(
-                "class", signature, doc, self.path, line(node), members, tuple(bases)
+                "class", signature, doc, self.path, line(node), members, tuple(bases), dynamic
             )
 
     def statement(self, statement: Node) -> None:
@@ -126,19 +133,27 @@ class _Scope:
         if self.data.startswith(b"__all__", node.start_byte):
             self.exports(node)
         elif node.type == "call":
-            self.module.deprecated |= bool(_WARNS.search(text(node)))
+            self.module.deprecated |= bool(_WARNS.search(text(node)[:2000]))
         elif node.type == "assignment":
-            name = part(node, "left").removeprefix("self.")
-            if not name.isidentifier():
-                return
-            value = node.child_by_field_name("right")
-            doc = _attribute_doc(statement)
-            if value and value.type in ("identifier", "attribute") and not doc:
-                self.module.assigned.setdefault(name, text(value))
-            signature = f"{name}: {one_line(part(node, 'type'))}".removesuffix(": ")
-            if value and value.type in ("integer", "float"):  # Other values may be passwords.
-                signature += f" = {text(value)}"
-            self.add(name, "variable", signature, doc, node)
+            targets, value = [node], node.child_by_field_name("right")
+            while value and value.type == "assignment":
+                targets.append(value)
+                value = value.child_by_field_name("right")
+            for target in targets:
+                self.assignment(target, value, statement)
+
+    def assignment(self, node: Node, value: Node | None, statement: Node) -> None:
+        name = part(node, "left").removeprefix("self.")
+        if not name.isidentifier():
+            return
+        doc, declared = _attribute_doc(self.data, statement), one_line(part(node, "type"))
+        if value and value.type in ("identifier", "attribute") and not doc:
+            self.module.assigned.setdefault(name, text(value))
+        signature = f"{name}: {declared}".removesuffix(": ")
+        if value and value.type in ("integer", "float"):  # Other values may be passwords.
+            signature += f" = {text(value)}"
+        called = part(value, "function") if value else ""
+        self.add(name, "variable", signature, doc, node, declared.strip("\"'") or called)
 
     def exports(self, node: Node) -> None:
         code = _COMMENT.sub("", text(node))
@@ -174,19 +189,16 @@ def _string(statement: Node | None) -> str:
 
 
 def _docstring(block: Node) -> str:
-    first = block.named_child(0) if block.named_child_count else None
-    while first and first.type == "comment":
-        first = first.next_named_sibling
-    return _string(first)
+    return _string(next((each for each in children(block) if each.type != "comment"), None))
 
 
-def _attribute_doc(statement: Node) -> str:
+def _attribute_doc(data: bytes, statement: Node) -> str:
     """The string after an assignment, or the `#:` comments before it."""
     if doc := _string(statement.next_named_sibling):
         return doc
     lines: list[str] = []
-    before = statement.prev_named_sibling or (statement.parent and statement.parent.prev_sibling)
-    while before and before.type == "comment" and (comment := text(before)).startswith("#:"):
-        lines.append(comment[2:].strip())
-        before = before.prev_sibling
-    return "\n".join(reversed(lines))
+    end = statement.start_byte - statement.start_point[1] - 1
+    while end > 0 and (found := _ABOVE.match(data, start := data.rfind(b"\n", 0, end) + 1, end)):
+        lines.append((found[1] or b"").decode(errors="replace").strip())
+        end = start - 1
+    return "\n".join(reversed(lines)).strip()

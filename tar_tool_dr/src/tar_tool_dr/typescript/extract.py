@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..entries import Entry, Export, publish
+from ..entries import Declaration, Entry, Export, publish
 from ..sources import Reader, Source
 from .linking import Package
 
@@ -62,6 +62,10 @@ def _module(package: Package, key: str, module: str, specifier: str, rank: int) 
             if found.doc:
                 yield Export(f"{module}.{name}", "", found, rank + 1)
     for name, found in table.items():
+        if found.kind == "alias" and isinstance(
+            meant := next(package.bases(found), ""), Declaration
+        ):
+            found = meant
         imports = f'import {{ {name} }} from "{specifier}"'
         if name == "default":
             name = scope.exported.get("default", ("", name))[1]

@@ -34,6 +34,8 @@ class Package:
         self.scopes: dict[str, Scope] = {}
         """By a file's path, or by the name of a `declare module`."""
         self.ambient: dict[str, str] = {}
+        self.augmented: set[str] = set()
+        """The modules of other packages that this one only adds to."""
         self.globals: dict[str, Declaration] = {}
         self.tables: dict[str, dict[str, Declaration]] = {}
         self.wholes: dict[str, Declaration] = {}
@@ -96,7 +98,10 @@ class Package:
             if script:
                 self.scopes[path].declared.clear()
             for name, scope in file.ambient.items():
-                self.augment(self.locate(path, name) or name, path, scope)
+                key = self.locate(path, name) or name
+                if file.is_module and key not in self.scopes:
+                    self.augmented.add(key)
+                self.augment(key, path, scope)
         # Declarations use few names, so the code that is shipped shows which ones are common.
         code = [path for path in self.reader.files if path.endswith("js") and path not in files]
         for path in code[:: len(code) // _USAGE_FILES + 1]:
@@ -129,7 +134,7 @@ class Package:
 
     def key(self, origin: str, specifier: str) -> str | None:
         key = self.locate(origin, specifier) or self.entry_points.get(specifier, specifier)
-        return key if key in self.scopes else None
+        return key if key in self.scopes and key not in self.augmented else None
 
     def local(self, key: str, name: str, depth: int = 0) -> Declaration | str | None:
         """What a dotted name means in a scope: a declaration, or a name in another package."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from tree_sitter import Node
 
@@ -27,6 +28,7 @@ _NAME = re.compile(r"[\w$.]+")
 _NESTED_GLOBAL = re.compile(rb"\n([ \t]+)global \{")  # The grammar knows only `declare global`.
 _REFERENCE = re.compile(rb'/// *<reference path="([^"]+)"')
 _EXPORTS = re.compile(r"(?:module\.)?exports(?:\.([\w$]+))?")
+_REQUIRE = re.compile(r"""require\(['"]([^'"]+)['"]\)(?:\.([\w$]+))?""")
 _HIDDEN = re.compile(r"\b(private|protected) ")
 
 
@@ -90,7 +92,9 @@ class _Block:
             return self.add(part(node, "name"), self.definition(node, doc))
         if kind in ("lexical_declaration", "variable_declaration"):
             found = [each for each in children(node) if each.type == "variable_declarator"]
-            return [n for v in found for n in self.add(part(v, "name"), self.value(v, doc))]
+            for each in filterfalse(self.requires, found):
+                self.add(part(each, "name"), self.value(each, doc))
+            return list(filter(_NAME.fullmatch, (part(each, "name") for each in found)))
         if kind in ("module", "internal_module"):
             return self.module(node, doc)
         if kind == "export_statement":
@@ -126,6 +130,8 @@ class _Block:
         for alias, (_, local) in inner.exported.items():
             if local in members and alias != local:
                 members[alias] = members.pop(local)
+            elif local not in members and alias not in ("=", "default"):
+                members[alias] = Declaration("alias", alias, bases=self.base(local))
         found = Declaration("module", f"namespace {name}", doc, self.path, line(node), members)
         return self.add(name, found)
 
@@ -198,6 +204,18 @@ class _Block:
                     imported[text(each.named_child(0))] = origin, "*"
                 for one in children(each) if each.type == "named_imports" else ():
                     imported[part(one, "alias") or part(one, "name")] = origin, part(one, "name")
+
+    def requires(self, node: Node) -> bool:
+        """Whether a variable is CommonJS's import. If so, it is noted as one."""
+        value, name = node.child_by_field_name("value"), node.child_by_field_name("name")
+        if not name or not value or not (found := _REQUIRE.fullmatch(head(self.data, value))):
+            return False
+        if name.type == "identifier":
+            self.scope.imported[text(name)] = found[1], found[2] or "*"
+        for each in children(name):
+            local = part(each, "value") or text(each)
+            self.scope.imported[local] = found[1], part(each, "key") or local
+        return True
 
     def base(self, written: str) -> tuple[str, ...]:
         """A base's name, with the place from which to look it up."""
