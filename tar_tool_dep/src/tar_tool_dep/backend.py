@@ -128,8 +128,10 @@ class Backend(ABC):
             writable=list(writable),
             max_output=100_000_000,
         )
-        if done.timed_out or done.cut or done.out_of_memory:
-            raise CannotCheck(f"{Path(argv[0]).name} ran out of time, memory or room for output.")
+        if done.exceeded:
+            raise CannotCheck(done.exceeded)
+        if done.timed_out or done.cut:
+            raise CannotCheck(f"{Path(argv[0]).name} ran out of time or room for output.")
         if done.returncode and (full := _FULL.search(done.stderr)):
             raise CannotCheck(
                 f"{Path(argv[0]).name} could not write: {full[0].lower()}. Free some space, or "

@@ -156,7 +156,7 @@ async def test_memory_is_limited_by_use_not_by_reserve(opened, backend):
     reserve = "import mmap, time; kept = mmap.mmap(-1, 1 << 30); time.sleep(0.25); print('fine')"
     assert await box.says(reserve) == ["fine"]
     done = await box.run("import time; os.fork(); data = b'x' * (30 << 20); time.sleep(20)")
-    assert done.out_of_memory and "memory_mb = 80" in box.sandbox.blame(done.output)
+    assert "memory_mb = 80" in done.exceeded
 
 
 async def test_the_number_of_processes_is_limited(opened, any_backend):
@@ -184,10 +184,10 @@ async def test_disk_use_is_limited(opened, any_backend):
 
 
 async def test_folders_in_memory_are_limited(opened, backend):
-    said = await (await opened(backend | {"disk_mb": 1})).says("""
+    said = await (await opened(backend | {"memory_mb": 40})).says("""
         for folder in ("/tmp", "/dev/shm", "/dev", ""):
-            with_size = lambda: open(f"{folder}/tarloop-test", "wb").write(bytes(2 << 20))
-            print(attempt(with_size))
+            chunks = [bytes(1 << 20)] * 41
+            print(attempt(lambda: open(f"{folder}/tarloop-test", "wb").writelines(chunks)))
     """)
     assert set(said) <= {"ENOSPC", "EROFS", "EACCES"}
 

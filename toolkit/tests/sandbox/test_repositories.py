@@ -133,6 +133,17 @@ async def test_a_new_environment_does_not_stay(opened, backend, workspace, put):
     assert not (workspace / ".venv").exists() and not (workspace / "node_modules").exists()
 
 
+async def test_nor_does_one_in_place_of_a_link(opened, workspace, home, venv):
+    venv(home / "env")
+    (workspace / ".venv").symlink_to(home / "env")
+    sandbox = (await opened()).sandbox
+    await sandbox.run(["true"])
+    assert (workspace / ".venv").is_symlink()
+    script = "rm .venv; mkdir -p .venv/bin; touch .venv/pyvenv.cfg .venv/bin/python"
+    assert not (await sandbox.run(["sh", "-c", script])).output
+    assert not (workspace / ".venv").exists()
+
+
 async def test_what_the_user_makes_meanwhile_stays(opened, workspace, venv, git):
     async with await (await opened()).sandbox.spawn(["cat"]) as server:
         async with server.working():

@@ -4,18 +4,20 @@ import errno
 import hashlib
 import os
 import socket
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tarloop import Context, log
+from tarloop import CannotCheck, Context, in_thread, log
 
 from ..projects import Projects
-from ..workspace import Workspace
+from ..workspace import Tree, Workspace
 from ..workspace.tree import read_regular
 from .policy import Policy, parents, within
 
+Survey = tuple[Tree, list[str], list[str]]
 Identified = frozenset[tuple[str, int]]
 """Paths with their inodes: a mount falls off when the file under it is replaced."""
 
@@ -44,19 +46,27 @@ class Guard:
         self._aside = cache.with_suffix(".aside")
         self._seen = {n for n in _recorded(self._secrets) if n and workspace.is_secret(n)}
 
-    def look(self) -> Guarded:
-        root, workspace = self._root, self._workspace
-        found = set(map(workspace.relative, workspace.secret_paths()))
+    async def survey(self) -> Survey:
+        """With one scan at most, and that in a thread."""
+        if not self._workspace.is_watched:
+            found: Survey = await in_thread(self._workspace.survey)
+            return found
+        await self._workspace.current()
+        return self._workspace.survey()
+
+    def look(self, survey: Survey | None = None) -> Guarded:
+        tree, names, others = survey or self._workspace.survey()
+        root, found = self._root, set(names)
         # One that was seen stays hidden, even if project code then takes it out of the scan.
         if root == self._origin and not found <= self._seen:
             self._seen |= found
             _record(self._secrets, self._seen | _recorded(self._secrets))
         secrets = [f"{root}/{name}" for name in found]
         secrets += [f"{self._origin}/{name}" for name in tuple(self._seen)]
-        special = list(map(str, workspace.special_paths())) if root == self._origin else []
+        special = [f"{root}/{name}" for name in others] if root == self._origin else []
         repositories = _identify(filter(_is_repository, special))
         made = _recorded(self._made) if repositories else set()
-        environments = [f"{self._origin}/{name}" for name in self._projects.environments()]
+        environments = [f"{self._origin}/{name}" for name in self._projects.environments(tree)]
         return Guarded(
             _identify(map(os.path.realpath, secrets)),
             _identify(environments),
@@ -65,12 +75,17 @@ class Guard:
             _identify(filter(is_served, special)),
         )
 
-    def sweep(self, before: Guarded, policy: Policy) -> None:
+    async def sweep(self, before: Guarded, policy: Policy) -> None:
         """Disarm the repositories and environments that a command under this policy has made."""
-        special = map(str, self._workspace.special_paths())
+        try:
+            tree, _, others = await self.survey()
+        except CannotCheck as error:
+            log("warning", f"What project code made in the workspace was not checked. {error}")
+            return
+        special = [f"{self._root}/{name}" for name in others]
         old = {inode for _, inode in before.repositories | before.environments}
         new = [each for each in _identify(filter(_is_repository, special)) if each[1] not in old]
-        environments = _identify(f"{self._root}/{n}" for n in self._projects.environments())
+        environments = _identify(f"{self._root}/{n}" for n in self._projects.environments(tree))
         fresh = [
             path
             for path, inode in environments
@@ -141,5 +156,9 @@ def _identify(paths: Iterable[str]) -> Identified:
     found = set()
     for path in paths:
         with suppress(OSError):
-            found.add((path, os.lstat(path).st_ino))
+            status = os.lstat(path)
+            identity = status.st_ino
+            if stat.S_ISLNK(status.st_mode):  # No mount holds a link, so its inode can be reused.
+                identity = status.st_ctime_ns + (os.path.exists(path) and os.stat(path).st_ino)
+            found.add((path, identity))
     return frozenset(found)

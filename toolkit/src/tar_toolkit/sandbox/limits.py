@@ -18,13 +18,14 @@ class Limits:
         self._memory_mb = settings.memory_mb or half
         self._processes, self._disk_mb = settings.max_processes, settings.disk_mb
         self._free = _free_mb(folders)
+        self._most_free = dict(self._free)
         self.scratch_bytes = min(self._memory_mb, self._disk_mb or half) << 20
         """The size of each private folder that lies in memory."""
         self.tasks = machine_tasks() + THREADS_PER_PROCESS * self._processes
         """For the kernel, which is quicker than our checks but counts all of the user's threads."""
 
-    def exceeded(self, pid: int) -> tuple[str, str] | None:
-        """The setting that a process's descendants have gone past, and what to tell the user."""
+    def exceeded(self, pid: int) -> str | None:
+        """What to tell the user, if a process's descendants have gone past a limit."""
         pids = descendants(pid)
         if len(pids) > self._processes:
             return _ended("max_processes", self._processes, "processes")
@@ -32,8 +33,9 @@ class Limits:
             return _ended("memory_mb", self._memory_mb, "MB of memory")
         for folder, free in _free_mb(self._free).items():
             limit = self._disk_mb or max(self._free[folder] // 2, 1)
-            # Others fill the disk too, and what the command wrote it may have deleted again.
-            if self._free[folder] - free > limit and bytes_written(pids) > limit << 20:
+            most = self._most_free[folder] = max(self._most_free[folder], free)
+            # Others use the disk too, and what the command wrote it may have deleted again.
+            if most - free > limit and bytes_written(pids) > limit << 20:
                 return _ended("disk_mb", limit, "MB of disk")
         return None
 
@@ -47,5 +49,5 @@ def _free_mb(folders: Iterable[Path]) -> dict[Path, int]:
     return found
 
 
-def _ended(key: str, limit: int, unit: str) -> tuple[str, str]:
-    return key, grant(f"ended it at {limit} {unit}", f"{key} = {2 * limit}")
+def _ended(key: str, limit: int, unit: str) -> str:
+    return grant(f"ended it at {limit} {unit}", f"{key} = {2 * limit}")

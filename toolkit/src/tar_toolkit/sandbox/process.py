@@ -25,7 +25,6 @@ class Finished:
     timed_out: bool = False
     cut: bool = False
     """The middle of a stream is missing, and a line there says so."""
-    out_of_memory: bool = False
     exceeded: str | None = None
     """If it was ended at the limit on memory, processes or disk: a message with the grant."""
 
@@ -49,7 +48,6 @@ class Process:
     def __init__(self, max_output: int, limits: Limits) -> None:
         self.stdout = asyncio.StreamReader(_MAX_MESSAGE)
         self.returncode: int | None = None
-        self.out_of_memory = False
         self.exceeded: str | None = None
         self.limits = limits
         self.cleanup = AsyncExitStack()
@@ -112,7 +110,7 @@ class Process:
             pauses = chain(repeat(0.1, 100), repeat(0.5))  # An idle server should cost little.
             while not (await asyncio.wait([ending], timeout=next(pauses)))[0]:
                 if not self.exceeded and (found := self.limits.exceeded(self._tree.pid)):
-                    self.out_of_memory, self.exceeded = found[0] == "memory_mb", found[1]
+                    self.exceeded = found
                     self._tree.kill()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LAST_READ_S):
@@ -193,8 +191,7 @@ class Process:
             await self.aclose()
         cut = bool(self._out.missing or self._err.missing)
         code = self._life.result()
-        ending = timed_out, cut, self.out_of_memory, self.exceeded
-        return Finished(code, self._out.text(), self.errors, *ending)
+        return Finished(code, self._out.text(), self.errors, timed_out, cut, self.exceeded)
 
     async def __aenter__(self) -> Self:
         return self

@@ -206,8 +206,7 @@ class Sandbox:
             variables |= module_path(words[0], variables, self.import_roots, workspace)
         if any("\0" in text for text in (folder, *words, *variables, *variables.values())):
             raise CannotCheck(f"Cannot run {argv[0]}: an argument or a variable holds a NUL.")
-        await workspace.current()
-        guarded = self._guard.look()
+        guarded = self._guard.look(await self._guard.survey())
         if self.settings.enabled and not read_only:
             await self._update_history()
             process.checks.append(self._update_history)
@@ -251,7 +250,7 @@ class Sandbox:
         if server and self.settings.enabled:
             self._watch(process, guarded, carved=landlock and not copy)
         if backend.mounts and not read_only and workspace.root == workspace.origin:
-            process.sweep = partial(self._sweep, guarded, policy)
+            process.sweep = partial(self._guard.sweep, guarded, policy)
         process.cleanup.callback(self._ended, process)
         try:
             await process.start(backend.launch, command, piped_input=piped, streamed=server)
@@ -278,11 +277,6 @@ class Sandbox:
             await self._history.update(run)
         return False
 
-    async def _sweep(self, before: Guarded, policy: Policy) -> None:
-        with suppress(CannotCheck):  # The workspace is gone, or too large to scan.
-            await self._workspace.current()
-            self._guard.sweep(before, policy)
-
     def _ended(self, process: Process) -> None:
         self._running.discard(process)
         if process.never_started:  # The back end may have stopped working.
@@ -292,8 +286,7 @@ class Sandbox:
         entries = self._guard.entries_beside(guarded) if carved else None
 
         async def changed() -> bool:
-            await self._workspace.current()
-            if self._guard.look() != guarded:
+            if self._guard.look(await self._guard.survey()) != guarded:
                 return True
             return carved and self._guard.entries_beside(guarded) != entries
 
