@@ -47,6 +47,14 @@ class Response:
     """Or `hang up` in mid-body, `stall` there, `silence` from the start, or `close` afterwards."""
 
 
+@dataclass
+class Raw:
+    """Bytes with their own HTTP. The client reads each piece before the next is sent."""
+
+    pieces: list
+    close: bool = True
+
+
 def whole(body, status=200, **headers):
     named = {name.replace("_", "-"): value for name, value in headers.items()}
     return Response([json.dumps(body, ensure_ascii=False).encode()], status, headers=named)
@@ -88,6 +96,12 @@ class Server:
         response = self.responses.pop(0) if len(self.responses) > 1 else self.responses[0]
         while callable(response):
             response = response(seen)
+        if isinstance(response, Raw):
+            for piece in response.pieces:
+                writer.write(piece)
+                await writer.drain()
+                await asyncio.sleep(0)
+            return not response.close
         if response.end != "silence":
             sent = {"content-type": response.kind, "transfer-encoding": "chunked"}
             head = "".join(f"{k}: {v}\r\n" for k, v in (sent | response.headers).items())

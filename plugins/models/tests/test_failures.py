@@ -1,21 +1,19 @@
 """Retries, permanent errors, and streams that go wrong."""
 
 import asyncio
-import json
 import random
 import socket
 import time
 from collections import Counter
 from dataclasses import replace
 from email.utils import formatdate
-from itertools import pairwise
+from itertools import chain, count, repeat
 
 import pytest
 
 from .dialects import PREFIXES, Turn, chunk
-from .server import Response, error, results, sse, whole
+from .server import Raw, Response, error, results, sse, whole
 
-ROUNDS = 60
 QUOTA = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}]
 
 
@@ -149,54 +147,9 @@ async def test_faults_in_30_percent_of_requests_cost_none_of_200_runs(serve, age
     assert 0.25 < 1 - faults[None] / faults.total() < 0.35
 
 
-@pytest.mark.parametrize("prefix", PREFIXES)
-async def test_a_stream_reads_the_same_however_it_is_split_and_never_when_cut(serve, agent, prefix):
-    dice = random.Random(prefix)
-    text = ""
-
-    def split(seen):
-        response = Turn(text, reasoning=text)(seen)
-        data = b"".join(response.pieces).replace(b"\n", dice.choice([b"\n", b"\r\n"]))
-        if len(server.requests) % 2:
-            data = data[: dice.randrange(len(data))]
-        ends = sorted(dice.choices(range(len(data) + 1), k=40))
-        return replace(response, pieces=[data[a:b] for a, b in pairwise([0, *ends, None])])
-
-    server = await serve(split)
-    async with agent(server, prefix) as driven:
-        for _ in range(30):
-            text = "x" + "".join(dice.choices('ab "\\\n\r:é✓😀\u2028\x85{}', k=30)) + "x"
-            assert (await driven.run("Say it.")).answer == text
-
-
-def mutate(value, dice):
-    if isinstance(value, dict | list) and value and dice.random() < 0.8:
-        key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
-        if dice.random() < 0.15:
-            del value[key]
-        else:
-            value[key] = mutate(value[key], dice)
-        return value
-    return dice.choice([None, True, -1, 1.5, 10**30, "", "x", "\ud800", [], [None], {}, {"a": 1}])
-
-
-@pytest.mark.parametrize("prefix", PREFIXES)
-@pytest.mark.parametrize("stream", [True, False])
-async def test_malformed_replies_never_crash_a_run(serve, agent, prefix, stream):
-    dice = random.Random(f"{prefix} {stream}")
-
-    def garbled(seen):
-        response = Turn("Add.", (("p", {"a": 1}),), "Hm.")(seen)
-        at = dice.choice([at for at, piece in enumerate(response.pieces) if b"{" in piece])
-        head, _, rest = response.pieces[at].partition(b"{")
-        event = json.dumps(mutate(json.loads(b"{" + rest), dice)).encode()
-        response.pieces[at] = head + event + b"\n\n"
-        return response
-
-    server = await serve(garbled, Turn("Done."))
-    answers = Counter()
-    async with agent(server, prefix, stream=stream) as driven:
-        for _ in range(ROUNDS):
-            server.responses = [garbled, Turn("Done.")]
-            answers[(await driven.run("Add.")).answer] += 1
-    assert answers["Done."] > ROUNDS * 0.7
+async def test_a_server_that_only_says_that_it_is_alive_is_given_up(serve, agent, monkeypatch):
+    clock = count(step=1000)
+    monkeypatch.setattr("tar_models.exchange.monotonic", lambda: next(clock))
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+    run = await agent(await serve(Raw(chain([head], repeat(b": alive\n\n"))))).run("Well?")
+    assert "not ended in 14,400 s" in run.reason

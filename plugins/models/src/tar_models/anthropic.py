@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from pydantic_core import to_json
-
 from tarloop import Call, ContextOverflow, Message, Reply, Request, Usage
 
 from .failures import Transient
-from .remote import NOTHING, Finish, Json, Reader, Remote, fingerprint, refill
+from .remote import NOTHING, Finish, Json, Reader, Remote, fingerprint, given, refill, whole_call
 
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
 _DELTAS = ("text", "partial_json", "thinking", "signature")
@@ -16,22 +14,27 @@ _DELTAS = ("text", "partial_json", "thinking", "signature")
 class MessagesReader(Reader):
     def __init__(self, model: Remote, request: Request) -> None:
         super().__init__(model, request)
-        self._blocks: dict[int, Json] = {}
+        self._blocks: list[Json] = []
+        self._places: dict[object, int] = {}
+        """Where the newest block with each index is. Some gateways use one index for all."""
         self._pieces: dict[tuple[int, str], list[str]] = {}
         self._usage: Json = {}
         self._reason = ""
 
     def take(self, event: Json) -> str | None:
-        match event.get("type"):
+        match given(event, "type", ""):
             case "message_start":
                 self._count(event["message"])
             case "content_block_start":
-                self._blocks[event["index"]] = event["content_block"]
+                self.begin()
+                self._places[event["index"]] = len(self._blocks)
+                self._blocks.append(event["content_block"])
             case "content_block_delta":
-                delta = event["delta"]
+                delta: Json = given(event, "delta", {})
+                place = self._places[event["index"]]
                 for key in _DELTAS:
                     if key in delta:
-                        self._pieces.setdefault((event["index"], key), []).append(delta[key])
+                        self._pieces.setdefault((place, key), []).append(delta[key])
                 return str(delta.get("text", ""))
             case "message_delta":
                 self._count(event)
@@ -42,7 +45,8 @@ class MessagesReader(Reader):
         return None
 
     def take_whole(self, body: Json) -> None:
-        self._blocks = dict(enumerate(body["content"]))
+        self._blocks = [*body["content"]]
+        self.begin(len(self._blocks))
         self._reason = body.get("stop_reason") or ""
         self._count(body)
 
@@ -58,10 +62,11 @@ class MessagesReader(Reader):
         for (index, key), pieces in self._pieces.items():
             self._blocks[index][key] = (self._blocks[index].get(key) or "") + "".join(pieces)
         texts, thoughts, calls, kept = [], [], [], []
-        for block in self._blocks.values():
+        for block in self._blocks:
             if block["type"] == "tool_use":
-                arguments = block.get("partial_json") or to_json(block.get("input") or {}).decode()
-                calls.append(Call.parse(block["name"], arguments, block.get("id") or ""))
+                name, id, text = block["name"], block.get("id") or "", block.get("partial_json")
+                whole = block.get("input")
+                calls.append(Call.parse(name, text, id) if text else whole_call(name, whole, id))
                 kept.append({"type": "tool_use"})
             elif block["type"] == "text":
                 texts.append(block["text"])
@@ -85,7 +90,7 @@ class MessagesReader(Reader):
                 output_tokens=usage.get("output_tokens", 0),
                 cache_read_tokens=read,
                 cache_write_tokens=written,
-                reasoning_tokens=usage.get("output_tokens_details", {}).get("thinking_tokens", 0),
+                reasoning_tokens=usage.get("output_tokens_details", {}).get("thinking_tokens") or 0,
             ),
         )
 

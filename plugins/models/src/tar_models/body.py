@@ -25,7 +25,8 @@ class Body:
         for path in model.options.omit:
             _take(self._fields, path)
         self.dropped = [path for path in sorted(model.refused) if self._drop(path)]
-        self._head = b'%b,"%b":[' % (to_json(self._fields)[:-1], model.history_field.encode())
+        self._fields.pop(model.history_field, None)
+        self._head = to_json(self._fields | {model.history_field: []}).removesuffix(b"]}")
         self._seen: list[Message] = []
         self._entries: list[bytes] = []
         self._fixed = (request.system, request.tools)

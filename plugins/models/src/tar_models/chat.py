@@ -9,9 +9,17 @@ from pydantic_core import to_json
 from tarloop import Call, Message, Reply, Request, Tool, Usage
 
 from .failures import ServerSaid
-from .remote import NOTHING, Finish, Json, Reader, Remote
+from .remote import NOTHING, Finish, Json, Reader, Remote, given
 
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "refusal"}
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "model_length": "length",
+    "max_tokens": "length",
+    "content_filter": "refusal",
+}
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_JOINED = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_MAX_GUESSES = 20
 _REASONING = ("reasoning_content", "reasoning")
 _AZURE = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
@@ -37,6 +45,16 @@ class _Draft:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extra: Any = None
+    guesses: int = 0
+
+    def ends_before(self, more: str) -> bool:
+        """Whether a piece that repeats a name, and has no id, is another call's."""
+        if not (self.arguments and self.arguments[-1].rstrip()[-1:] in "}"):
+            return False
+        if more.lstrip()[:1] not in "{" or self.guesses == _MAX_GUESSES:  # Each reads all again.
+            return False
+        self.guesses += 1
+        return not Call.parse("", "".join(self.arguments)).problem
 
 
 class ChatReader(Reader):
@@ -44,18 +62,21 @@ class ChatReader(Reader):
         super().__init__(model, request)
         self._text: list[str] = []
         self._reasoning: dict[str, list[str]] = {}
-        self._details: list[Json] = []
+        self._details: list[tuple[Json, list[str]]] = []
         self._calls: list[_Draft] = []
         self._open: dict[object, _Draft] = {}
-        self._finish: Finish = "stop"
+        self._finish: Finish | None = None
         self._usage: Json = {}
 
     def take(self, event: Json) -> str | None:
         self._usage = event.get("usage") or self._usage
-        if not event.get("choices"):
+        choices: list[Json] = given(event, "choices", [])
+        if not choices:
             return None
-        choice = event["choices"][0]
-        return self._take_choice(choice, choice.get("delta") or {}, whole=False)
+        return self._take_choice(choices[0], given(choices[0], "delta", {}), whole=False)
+
+    def take_end(self) -> None:
+        self.finished = bool(self._finish)
 
     def take_whole(self, body: Json) -> None:
         self._usage = body.get("usage") or {}
@@ -64,56 +85,69 @@ class ChatReader(Reader):
 
     def _take_choice(self, choice: Json, part: Json, whole: bool) -> str:
         if reason := choice.get("finish_reason"):
-            if reason == "error":
-                raise ServerSaid(choice.get("error") or "the model failed while it replied")
-            self.finished = True
-            self._finish = _FINISHES.get(reason, self._finish)
-        for piece in part.get("tool_calls") or ():
+            if reason in _BROKEN_OFF:
+                raise ServerSaid(choice.get("error") or f"the reply was broken off ({reason})")
+            self._finish = _FINISHES.get(reason, self._finish or "stop")
+        pieces: list[Json] = given(part, "tool_calls", [])
+        for piece in pieces:
             self._take_call(piece, whole)
         for name in _REASONING:
             if part.get(name):
                 self._reasoning.setdefault(name, []).append(part[name])
         for detail in part.get("reasoning_details") or ():
             self._take_detail(detail, whole)
-        text = part.get("content") or ""
-        if isinstance(text, list):
-            text = "".join(block["text"] for block in text if block.get("type") == "text")
+        if isinstance(blocks := part.get("content"), list):
+            text = "".join(block["text"] for block in blocks if block.get("type") == "text")
+        else:
+            text = given(part, "content", "")
+        # A reason speaks only for what came before it.
+        self.finished = bool(reason) or (self.finished and not (pieces or text))
         if part.get("refusal"):
             text, self._finish = part["refusal"], "refusal"
         self._text.append(text)
         return text
 
     def _take_call(self, piece: Json, whole: bool) -> None:
-        function, id = piece.get("function") or {}, piece.get("id")
-        name, arguments = function.get("name"), function.get("arguments")
+        function: Json = given(piece, "function", {})
+        id, name, more = piece.get("id"), given(function, "name", ""), function.get("arguments")
+        if not isinstance(more, str):
+            more = "" if more in (None, {}) else to_json(more).decode()
         draft = None if whole else self._open.get(piece.get("index"))
         # Some servers give every call the index 0, or none. A new id or name then starts a call.
-        if not draft or (name and draft.name and (id != draft.id if id else _is_whole(draft))):
+        if not draft or (
+            name and draft.name and (id != draft.id if id else draft.ends_before(more))
+        ):
+            self.begin()
             draft = self._open[piece.get("index")] = _Draft()
             self._calls.append(draft)
+        if name and draft.name and name != draft.name:
+            raise ValueError("one call has two names")
         draft.id = draft.id or id or ""
-        draft.name = draft.name or name or ""
+        draft.name = draft.name or name
         draft.extra = piece.get("extra_content") or draft.extra
-        if arguments:
-            text = arguments if isinstance(arguments, str) else to_json(arguments).decode()
-            draft.arguments.append(text)
+        if more:
+            draft.arguments.append(more)
 
     def _take_detail(self, detail: Json, whole: bool) -> None:
         """OpenRouter streams a block of reasoning in pieces, and takes it back joined."""
-        last = self._details[-1] if self._details else {}
-        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+        last, pieces = self._details[-1] if self._details else ({}, [])
+        key = _JOINED.get(detail.get("type", ""))
         if whole or not key or any(last.get(k) != detail.get(k) for k in ("type", "index")):
-            self._details.append(detail)
-            return
-        joined = (last.get(key) or "") + (detail.get(key) or "")
-        last |= {name: value for name, value in detail.items() if value} | {key: joined}
+            self.begin()
+            self._details.append((detail, []))
+        else:
+            pieces.append(detail.pop(key, None) or "")
+            last |= {name: value for name, value in detail.items() if value}
 
     def reply(self) -> Reply:
         kept: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         thinking, text = split_thinking("".join(self._text))
         reasoning = next(iter(kept.values()), thinking)
-        if self._details:
-            kept["reasoning_details"] = self._details
+        for detail, pieces in self._details:
+            if pieces:
+                key = _JOINED[detail["type"]]
+                detail[key] = (detail.get(key) or "") + "".join(pieces)
+            kept.setdefault("reasoning_details", []).append(detail)
         data: Json = {"fields": kept} if kept else {}
         if any(draft.extra for draft in self._calls):
             data["extras"] = [draft.extra for draft in self._calls]
@@ -122,7 +156,7 @@ class ChatReader(Reader):
         return Reply(
             text=text,
             calls=tuple(Call.parse(d.name, "".join(d.arguments), d.id) for d in self._calls),
-            finish=self._finish,
+            finish=self._finish or "stop",
             reasoning=reasoning,
             provider=self.model.remember(data),
             usage=Usage(
@@ -137,10 +171,6 @@ class ChatReader(Reader):
                 cost=cost if isinstance(cost := usage.get("cost"), int | float) else None,
             ),
         )
-
-
-def _is_whole(draft: _Draft) -> bool:
-    return bool(draft.arguments) and not Call.parse("", "".join(draft.arguments)).problem
 
 
 class Chat(Remote):

@@ -1,13 +1,15 @@
 """One try at a request: send it, and read the response, streamed or not."""
 
 import asyncio
+import codecs
 import ssl
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from time import monotonic
 from typing import Any, TypeVar
 
 import httpx
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from tarloop import ModelError, Reply, Request, UsageError
 
@@ -17,9 +19,17 @@ from .transport import BROKEN, CONNECT_TIMEOUT_S, Unreachable, open_transport
 
 T = TypeVar("T")
 
-MAX_REPLY_BYTES = 128 * 2**20
+MAX_REPLY_BYTES = 128 << 20
+MAX_STREAM_LINES = 2_000_000
+MAX_JSON_BYTES = 16 << 20
+"""Of one event, or of a reply that is not streamed. Parsed, it can be thirty times as large."""
+MAX_KEPT_DEPTH = 100
+"""Of what goes back to the provider, so that a trace which holds it can still be read."""
+MAX_TIMEOUTS = 24
+"""A response may last this many times `timeout_s`, however often it says that it is alive."""
+_MAX_COUNT = 10**12
 _LINGER_S = 1
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
 class Exchange:
@@ -58,20 +68,22 @@ class Exchange:
             raise self._broken(error) from error
         try:
             kind = response.headers.get("content-type", "")
-            if response.status_code == 200 and ("event-stream" in kind or "ndjson" in kind):
+            streams = response.status_code == 200 and ("event-stream" in kind or "ndjson" in kind)
+            response.stream = _Bounded(response, streams, self._model.options.timeout_s)
+            if streams:
                 await self._read_stream(response, "ndjson" in kind, reader)
             else:
                 await self._read_whole(response, kind, reader)
         finally:
             await response.aclose()
-        return self._checked(reader.reply)
+        return self._checked(lambda: _sound(reader.reply()))
 
     async def aclose(self) -> None:
         await self._transport.aclose()
 
     async def _read_whole(self, response: httpx.Response, kind: str, reader: Reader) -> None:
         try:
-            content = b"".join([piece async for piece in _Bounded(response)])
+            content = b"".join([piece async for piece in response.aiter_raw()])
         except BROKEN as error:
             raise self._broken(error) from error
         if response.status_code != 200:
@@ -103,6 +115,7 @@ class Exchange:
                     break
                 if data == "[DONE]":
                     done = True
+                    reader.take_end()
                 elif data.strip():
                     text = self._checked(lambda: reader.take(_parse(data)))  # noqa: B023
                     if on_text and text and isinstance(text, str):
@@ -147,16 +160,34 @@ class Exchange:
 
 
 class _Bounded(httpx.AsyncByteStream):
-    """A response's bytes, up to the limit."""
+    """A response's bytes, up to the limits."""
 
-    def __init__(self, response: httpx.Response) -> None:
+    def __init__(self, response: httpx.Response, streams: bool, timeout_s: float) -> None:
+        packing = response.headers.get("content-encoding", "").lower()
+        if response.status_code == 200 and packing not in ("", "identity", "utf-8"):
+            raise ModelError("The server compresses its replies, though it is asked not to.")
         self._stream: Any = response.stream
+        self._streams, self._seconds = streams, MAX_TIMEOUTS * timeout_s
 
     async def __aiter__(self) -> AsyncGenerator[bytes, None]:
-        size = 0
+        limit = MAX_REPLY_BYTES if self._streams else MAX_JSON_BYTES
+        size, lines, end = 0, 0, monotonic() + self._seconds
+        text = codecs.getincrementaldecoder("utf-8")()
         async for piece in self._stream:
-            if (size := size + len(piece)) > MAX_REPLY_BYTES:
-                raise ModelError(f"The server's response is over {MAX_REPLY_BYTES >> 20} MB.")
+            if (size := size + len(piece)) > limit:
+                raise ModelError(f"The server's response is over {limit >> 20} MiB.")
+            if monotonic() > end:
+                raise ModelError(
+                    f"The server's response has not ended in {self._seconds:,g} s, "
+                    f"{MAX_TIMEOUTS} times models.timeout_s."
+                )
+            if self._streams:
+                if (lines := lines + max(map(piece.count, b"\r\n"))) > MAX_STREAM_LINES:
+                    raise ModelError(f"The server's response is over {MAX_STREAM_LINES:,} lines.")
+                try:  # httpx would put U+FFFD into the reply, and so into the files that it writes.
+                    text.decode(piece)
+                except UnicodeDecodeError:
+                    raise Transient("The server's reply is not UTF-8.") from None
             yield piece
 
     async def aclose(self) -> None:
@@ -166,8 +197,7 @@ class _Bounded(httpx.AsyncByteStream):
 async def _server_events(response: httpx.Response) -> AsyncGenerator[str, None]:
     from httpx_sse import EventSource
 
-    response.stream = _Bounded(response)
-    response.encoding = "utf-8"
+    response.encoding = "utf-8-sig"
     async with aclosing(EventSource(response).aiter_sse()) as events:
         async for event in events:
             yield event.data
@@ -176,7 +206,7 @@ async def _server_events(response: httpx.Response) -> AsyncGenerator[str, None]:
 async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:
     """Not `aiter_lines`, which also splits at U+2028, inside a JSON string."""
     held: list[bytes] = []
-    async for piece in _Bounded(response):
+    async for piece in response.aiter_raw():
         *ends, rest = piece.split(b"\n")
         for end in ends:
             yield b"".join([*held, end]).decode(errors="replace")
@@ -185,11 +215,25 @@ async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:
     yield b"".join(held).decode(errors="replace")
 
 
+def _sound(reply: Reply) -> Reply:
+    """A count that cannot be true is unknown. It would upset the run's cost and its budget."""
+    if reply.provider:
+        spare = 200 - MAX_KEPT_DEPTH  # The parser stops at 200.
+        from_json(b"[" * spare + to_json(reply.provider) + b"]" * spare, allow_inf_nan=False)
+    wrong = [name for name, n in vars(reply.usage).items() if n and not 0 < n < _MAX_COUNT]
+    if wrong:
+        unknown = {name: None if name == "cost" else 0 for name in wrong}
+        return reply.replace(usage=reply.usage.replace(**unknown))
+    return reply
+
+
 def _parse(data: str | bytes) -> Any:
+    if len(data) > MAX_JSON_BYTES:
+        raise ModelError(f"An event of the server's response is over {MAX_JSON_BYTES >> 20} MiB.")
     try:
         event = from_json(data, allow_inf_nan=False)
     except ValueError as error:
-        raise Transient("The server's reply was cut, or is not JSON.") from error
+        raise Transient(f"The server's reply is cut or is not JSON: {error}.") from error
     if event.get("error") or event.get("type") == "error":
         raise ServerSaid(event)
     return event

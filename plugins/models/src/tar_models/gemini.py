@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from pydantic_core import to_json
-
-from tarloop import Call, Message, ModelError, Reply, Request, Usage
+from tarloop import Message, ModelError, Reply, Request, Usage
 
 from .failures import Transient
-from .remote import NOTHING, Finish, Json, Reader, Remote, refill
+from .remote import NOTHING, Finish, Json, Reader, Remote, given, refill, whole_call
 
 _FINISHES: dict[str, Finish] = {
     "": "stop",
@@ -30,12 +28,13 @@ class GeminiReader(Reader):
 
     def take(self, event: Json) -> str | None:
         self._usage = event.get("usageMetadata") or self._usage
-        candidate = (event.get("candidates") or [{}])[0]
+        candidate = (given(event, "candidates", list[Json]()) or [{}])[0]
         if blocked := (event.get("promptFeedback") or {}).get("blockReason"):
             self._reason = f"a blocked prompt, {blocked}"
         self._reason = candidate.get("finishReason") or self._reason
         self.finished = bool(self._reason)
-        parts = (candidate.get("content") or {}).get("parts") or []
+        parts: list[Json] = given(given(candidate, "content", {}), "parts", [])
+        self.begin(sum("functionCall" in part for part in parts))
         self._parts += parts
         return _text(parts, thought=False)
 
@@ -54,8 +53,7 @@ class GeminiReader(Reader):
         kept: list[Json] = []
         for part in self._parts:
             if call := part.get("functionCall"):
-                arguments = to_json(call.get("args") or {}).decode()
-                calls.append(Call.parse(call["name"], arguments, call.get("id") or ""))
+                calls.append(whole_call(call["name"], call.get("args"), call.get("id")))
                 kept.append(part | {"functionCall": {}})
             elif part.get("text") or part.get("thoughtSignature"):
                 kept.append(part)

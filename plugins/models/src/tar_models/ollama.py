@@ -5,12 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Self
 
-from pydantic_core import to_json
-
 from tarloop import Call, Message, Reply, Request, Settings, Usage
 
 from .chat import function_tool, split_thinking
-from .remote import NOTHING, Json, Reader, Remote
+from .remote import NOTHING, Json, Reader, Remote, given, whole_call
 
 
 class OllamaReader(Reader):
@@ -22,15 +20,15 @@ class OllamaReader(Reader):
         self._last: Json = {}
 
     def take(self, event: Json) -> str | None:
-        message = event.get("message") or {}
-        self._text.append(message.get("content") or "")
+        message: Json = given(event, "message", {})
+        self._text.append(given(message, "content", ""))
         self._thinking.append(message.get("thinking") or "")
-        for call in message.get("tool_calls") or ():
-            function = call["function"]
-            arguments = to_json(function.get("arguments") or {}).decode()
-            self._calls.append(Call.parse(function["name"], arguments, call.get("id") or ""))
+        for call in given(message, "tool_calls", list[Json]()):
+            self.begin()
+            name, arguments = call["function"]["name"], call["function"].get("arguments")
+            self._calls.append(whole_call(name, arguments, call.get("id")))
         self._last = event
-        self.finished = self.closed = bool(event.get("done"))
+        self.finished = self.closed = given(event, "done", False)
         return self._text[-1]
 
     def take_whole(self, body: Json) -> None:

@@ -13,8 +13,9 @@ async def cost_of(model: Remote, usage: Usage) -> float | None:
     """US dollars, or None where the price is not known."""
     if prices := model.options.prices:
         plain = prices.get("input", 0)
+        cached = usage.cache_read_tokens + usage.cache_write_tokens
         return (
-            (usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * plain
+            max(0, usage.input_tokens - cached) * plain
             + usage.cache_read_tokens * prices.get("cache_read", plain)
             + usage.cache_write_tokens * prices.get("cache_write", plain)
             + usage.output_tokens * prices.get("output", 0)
@@ -23,13 +24,13 @@ async def cost_of(model: Remote, usage: Usage) -> float | None:
         await asyncio.to_thread(import_module, "genai_prices.data")
     import genai_prices
 
-    counted = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
-    )
     try:
+        counted = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+        )
         price = genai_prices.calc_price(counted, model.name, provider_api_url=str(model.address))
     except (LookupError, ValueError):
         return None

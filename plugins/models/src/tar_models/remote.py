@@ -1,24 +1,39 @@
 """What a driver for an HTTP API has to say. Sending, retrying and streaming are the session's."""
 
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from hashlib import sha256
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 from urllib.parse import unquote
 
 from pydantic_core import to_json
 
-from tarloop import Context, Message, Model, Reply, Request, Settings, Usage, UsageError
+from tarloop import (
+    Call,
+    Context,
+    Message,
+    Model,
+    ModelError,
+    Reply,
+    Request,
+    Settings,
+    Usage,
+    UsageError,
+)
 
 from .address import Address
 from .options import Options, options_for
 
+T = TypeVar("T")
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "refusal"]
+MAX_PARTS = 1000
+"""Of the calls and other blocks that one reply begins."""
 OWN_KEY = "TARLOOP_API_KEY"
 NOTHING = "(nothing)"
 """Stands for an empty text, which most APIs refuse."""
@@ -35,6 +50,13 @@ class Reader(ABC):
     def __init__(self, model: "Remote", request: Request) -> None:
         self.model = model
         self.request = request
+        self._begun = 0
+
+    def begin(self, parts: int = 1) -> None:
+        """Count the calls or blocks that the reply begins."""
+        self._begun += parts
+        if self._begun > MAX_PARTS:
+            raise ModelError(f"The server's reply has over {MAX_PARTS:,} calls or blocks.")
 
     @abstractmethod
     def take(self, event: Json) -> str | None:
@@ -43,6 +65,9 @@ class Reader(ABC):
     def take_whole(self, body: Json) -> None:
         """Take a response that was not streamed."""
         self.take(body)
+
+    def take_end(self) -> None:  # noqa: B027
+        """Take the `[DONE]` that ends some streams."""
 
     @abstractmethod
     def reply(self) -> Reply: ...
@@ -94,6 +119,9 @@ class Remote(Model, ABC):
             text.isascii() and text.isprintable() for pair in self.headers.items() for text in pair
         ):
             raise UsageError("The API key or a header holds a line break or a non-ASCII character.")
+        for header in options.headers:
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", header):
+                raise UsageError("A name in models.headers is empty, or holds a space or a colon.")
         held = [os.environ.get(variable, "").strip() for variable in (*self.key_variables, OWN_KEY)]
         queried = [pair.partition("=")[::2] for pair in address.parts.query.split("&")]
         named = [
@@ -193,6 +221,21 @@ class Remote(Model, ABC):
     @abstractmethod
     def our_turn(self, results: Sequence[Message], text: str) -> list[Json]:
         """The history's entries for all that stands between two replies."""
+
+
+def given(holder: Json, key: str, empty: T) -> T:
+    """A field that may be absent or null. One of another type is malformed, even if it is falsy."""
+    value = holder.get(key)
+    if value is None:
+        return empty
+    if not isinstance(value, type(empty)):
+        raise TypeError(key)
+    return value
+
+
+def whole_call(name: str, arguments: object, id: str | None) -> Call:
+    """A call whose arguments came parsed."""
+    return Call.parse(name, "" if arguments is None else to_json(arguments).decode(), id or "")
 
 
 def refill(kept: list[Json], calls: list[Any], is_call: Callable[[Json], bool]) -> list[Json]:

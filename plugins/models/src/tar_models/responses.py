@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from tarloop import Call, Message, Reply, Request, Usage
 
 from .failures import ServerSaid
-from .remote import NOTHING, Finish, Json, Reader, Remote, fingerprint, refill
+from .remote import NOTHING, Finish, Json, Reader, Remote, fingerprint, given, refill
 
 
 class ResponsesReader(Reader):
@@ -17,19 +17,23 @@ class ResponsesReader(Reader):
         self._response: Json = {}
 
     def take(self, event: Json) -> str | None:
-        match event.get("type"):
+        match given(event, "type", ""):
             case "response.output_text.delta":
                 return str(event["delta"])
             case "response.output_item.done":
+                self.begin()
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
-                self.take_whole({"output": [], **event["response"]})
+                status = event["type"].partition(".")[2]
+                self.take_whole({"output": [], "status": status, **event["response"]})
         return None
 
     def take_whole(self, body: Json) -> None:
-        if body.get("status") in ("failed", "cancelled"):
-            raise ServerSaid(body.get("error") or "the response failed")
-        self._items = max(self._items, body["output"] or [], key=len)
+        if (status := body.get("status")) in ("failed", "cancelled", "queued", "in_progress"):
+            raise ServerSaid(body.get("error") or f"the response's status is {status}")
+        if (more := len(body["output"] or ()) - len(self._items)) > 0:
+            self.begin(more)
+            self._items = body["output"]
         self._response = body
         self.finished = self.closed = True
 

@@ -1,30 +1,27 @@
 """An httpx transport that holds one connection, for the requests of one run.
 
-A run sends one request at a time, so a pool would only cost: its locks and anyio's streams take
-more CPU than the rest of a step. httpcore still speaks the protocol.
+A run sends one request at a time, so httpx's own would only cost: its pool, its streams and its
+parser take more CPU than the rest of a step. Here llhttp reads the responses.
 """
 
 import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import nullcontext
 from functools import lru_cache
-from typing import Any, cast
+from time import monotonic
+from typing import cast
 from urllib.request import getproxies, proxy_bypass
 
-import httpcore
+import httptools
 import httpx
 
 CONNECT_TIMEOUT_S = 15
+MAX_HEAD_BYTES = 256 << 10
+"""Of headers, or whatever else comes with no part of a body."""
 _IDLE_S = 50  # Gateways tend to forget a connection after a minute, without closing it.
 
-BROKEN = (
-    OSError,
-    httpx.RequestError,
-    httpcore.NetworkError,
-    httpcore.ProtocolError,
-)
+BROKEN = (OSError, httpx.RequestError)
 """What a request can fail with on its way."""
 
 
@@ -58,103 +55,165 @@ def _proxy(url: httpx.URL) -> str | None:
 
 class _Direct(httpx.AsyncBaseTransport):
     def __init__(self, url: httpx.URL, tls: ssl.SSLContext | None) -> None:
-        self._url = httpcore.URL(
-            scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
-        )
+        self._place = url.raw_host.decode(), url.port or (443 if tls else 80)
+        self._first_line = b"POST %b HTTP/1.1\r\n" % url.raw_path
         self._tls = tls
-        self._http: httpcore.AsyncHTTP11Connection | None = None
+        self._socket: _Socket | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        http = self._http
-        if not http or not http.is_idle() or http.has_expired():
+        if not self._socket or not self._socket.is_ready():
             await self.aclose()
-            http = self._http = await self._connect()
-        reply = await http.handle_async_request(
-            httpcore.Request(
-                b"POST",
-                self._url,
-                headers=request.headers.raw,
-                content=request.stream,
-                extensions=request.extensions,
-            )
+            self._socket = await self._connect()
+        lines = [b"%b: %b\r\n" % header for header in request.headers.raw]
+        data = b"".join(
+            [self._first_line, *lines, b"\r\n", *cast(httpx.ByteStream, request.stream)]
         )
-        return httpx.Response(reply.status, headers=reply.headers, stream=_Body(reply))
+        return await self._socket.send(data, request.extensions["timeout"]["read"]).response()
 
-    async def _connect(self) -> httpcore.AsyncHTTP11Connection:
-        origin = self._url.origin
+    async def _connect(self) -> "_Socket":
+        loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                _, socket = await asyncio.get_running_loop().create_connection(
-                    _Socket, origin.host.decode(), origin.port, ssl=self._tls
-                )
+                return (await loop.create_connection(_Socket, *self._place, ssl=self._tls))[1]
         except OSError as error:
             raise Unreachable(str(error) or "no answer") from error
-        http = httpcore.AsyncHTTP11Connection(origin, socket, keepalive_expiry=_IDLE_S)
-        http._state_lock = cast(Any, nullcontext())  # It guards against concurrent requests.
-        return http
 
     async def aclose(self) -> None:
-        if self._http:
-            await self._http.aclose()
+        if self._socket:
+            self._socket.transport.abort()
 
 
-class _Body(httpx.AsyncByteStream):
-    def __init__(self, reply: httpcore.Response) -> None:
-        self._stream: Any = reply.stream
+class _Socket(asyncio.Protocol):
+    """Bytes that no request waits for end the connection, so they never pile up."""
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return cast(AsyncIterator[bytes], aiter(self._stream))
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
-    """httpcore's network stream, straight on asyncio. What is written leaves at the next read."""
+    _answer: "_Answer | None" = None
+    _idle_since = 0.0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._loop = asyncio.get_running_loop()
-        self._outgoing: list[bytes] = []
-        self._incoming: list[bytes] = []
-        self._closed = False
-        self._waiter: asyncio.Future[None] | None = None
+        self.transport = cast(asyncio.Transport, transport)
+
+    def is_ready(self) -> bool:
+        return not self.transport.is_closing() and monotonic() < self._idle_since + _IDLE_S
+
+    def send(self, data: bytes, patience_s: float) -> "_Answer":
+        self._answer = _Answer(self, patience_s)
+        if self.transport.is_closing():
+            self._answer.end()
+        else:
+            self.transport.write(data)
+        return self._answer
+
+    def release(self, reusable: bool) -> None:
+        self._answer, self._idle_since = None, monotonic()
+        # A server may answer before it has read the whole request.
+        if not reusable or self.transport.get_write_buffer_size():
+            self.transport.abort()
 
     def data_received(self, data: bytes) -> None:
-        self._incoming.append(data)
-        self._wake()
+        if not (self._answer and self._answer.feed(data)):
+            self.transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._closed = True
+        if self._answer:
+            self._answer.end(clean=exc is None)
+
+
+class _Answer(httpx.AsyncByteStream):
+    """One response as it arrives. llhttp calls the `on_` methods."""
+
+    def __init__(self, socket: _Socket, patience_s: float) -> None:
+        self._socket, self._patience_s = socket, patience_s
+        self._parser = httptools.HttpResponseParser(self)
+        self._parser.set_dangerous_leniencies(  # They endanger only those who pass messages on.
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        self._status = self._head_bytes = 0
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._pieces: list[bytes] = []
+        self._whole = self._reusable = False
+        self._fault: OSError | None = None
+        self._waiter: asyncio.Future[None] | None = None
+
+    def feed(self, data: bytes) -> bool:
+        """Whether the bytes were welcome."""
+        if self._whole or self._fault:
+            return False
+        self._head_bytes += len(data)
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self._fault = OSError(f"the response is not HTTP ({error}).")
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self._fault = OSError(f"the headers are over {MAX_HEAD_BYTES >> 10} KiB.")
         self._wake()
+        return not self._fault
+
+    def end(self, clean: bool = False) -> None:
+        """The connection is gone, which also ends a body that states no length."""
+        framed = {b"content-length", b"transfer-encoding"} & {n.lower() for n, _ in self._headers}
+        self._whole |= bool(clean and self._status and not framed and not self._fault)
+        self._fault = self._fault or OSError("the server closed it too early.")
+        self._wake()
+
+    def on_message_begin(self) -> None:
+        if self._whole:
+            raise ValueError("a second response")
+        self._headers.clear()  # Those of an interim response.
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self._status:
+            self._headers.append((name, value.strip()))
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        self._status = status if status >= 200 else 0
+
+    def on_body(self, piece: bytes) -> None:
+        self._head_bytes = 0
+        self._pieces.append(piece)
+
+    def on_message_complete(self) -> None:
+        self._whole, self._reusable = bool(self._status), self._parser.should_keep_alive()
+
+    async def response(self) -> httpx.Response:
+        try:
+            while not self._status:
+                await self._more()
+        except BaseException:
+            await self.aclose()
+            raise
+        return httpx.Response(self._status, headers=self._headers, stream=self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while self._pieces or not self._whole:
+            if self._pieces:
+                data = b"".join(self._pieces)
+                self._pieces.clear()
+                yield data
+            else:
+                await self._more()
+
+    async def aclose(self) -> None:
+        self._socket.release(self._whole and self._reusable)
+        del self._parser  # It refers to us, so both would wait for the garbage collector.
+
+    async def _more(self) -> None:
+        if self._fault:
+            raise self._fault
+        loop = asyncio.get_running_loop()
+        self._waiter = loop.create_future()
+        timer = loop.call_later(self._patience_s, self._time_out)
+        try:
+            await self._waiter
+        finally:
+            timer.cancel()
+
+    def _time_out(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_exception(TimeoutError())
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
-
-    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._outgoing.append(buffer)
-
-    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        if self._outgoing and not self._closed:
-            self._transport.write(b"".join(self._outgoing))
-            self._outgoing.clear()
-        if not self._incoming and not self._closed:
-            assert timeout
-            self._waiter = self._loop.create_future()
-            timer = self._loop.call_later(timeout, self._wake)
-            try:
-                await self._waiter
-            finally:
-                timer.cancel()
-            if not self._incoming and not self._closed:
-                raise TimeoutError
-        data = b"".join(self._incoming)
-        self._incoming.clear()
-        return data
-
-    async def aclose(self) -> None:
-        self._transport.abort()
-
-    def get_extra_info(self, info: str) -> Any:
-        return (self._closed or bool(self._incoming)) if info == "is_readable" else None
