@@ -229,11 +229,11 @@ def test_without_servers_nothing_is_imported_and_wrong_names_fail_at_once(worksp
         from tarloop import Agent
         from tarloop.testing import ScriptedModel
         Agent(ScriptedModel(["Done."]), tools=["think"]).run_sync("Think.")
-        print([name for name in sys.modules if "mcp" in name])
+        print([name for name in sys.modules if name.startswith(("mcp", "tar_mcp.client"))])
         import tar_mcp.command
         print("mcp" in sys.modules)
     """
     done = subprocess.run([sys.executable, "-c", code], cwd=workspace, capture_output=True)
-    assert done.stdout.split() == [b"['tar_mcp']", b"False"], done.stderr
+    assert done.stdout.split() == [b"[]", b"False"], done.stderr
     with pytest.raises(UsageError, match="no tool 'nothing'"):
         Toolbox(workspace, tools=["nothing"])

@@ -36,6 +36,7 @@ def mcp(
     """
     from tarloop import Settings, Toolbox, interruptible
 
+    _import_sdk()
     from .server import Transport, serve
 
     transport: Transport
@@ -54,3 +55,14 @@ def mcp(
         await serve(Toolbox(folder, settings=settings, approve=True), transport)
 
     interruptible(work())
+
+
+def _import_sdk() -> None:
+    """It defines hundreds of models, of which a server uses few. Those are built on first use."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        import mcp.server  # noqa: F401
+    finally:
+        del BaseModel.model_config["defer_build"]

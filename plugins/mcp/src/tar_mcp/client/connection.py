@@ -3,11 +3,10 @@
 import asyncio
 import contextvars
 import logging
-import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import metadata
-from typing import Any, TextIO
+from typing import Any
 
 import httpx2
 import mcp
@@ -16,16 +15,20 @@ from mcp.client import MCPMessage, SendNext
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.dispatcher import ProgressFnT
+from pydantic import ValidationError
 
 from tarloop import Context, ToolError, explain
 
+from ..framing import MAX_MESSAGE_BYTES, TOO_LARGE
 from .entries import Entry, Variables
+from .program import Program
 
 MAX_TOOLS = 1000
+"""Also the most pages that their list may have."""
 _ours = contextvars.ContextVar("ours", default=False)
 # The SDK logs a traceback for each fault of a server, which we report in one line. Its logs about
 # the host's own connections are left alone.
-for _transport in "stdio", "sse", "streamable_http":
+for _transport in "sse", "streamable_http":
     logging.getLogger(f"mcp.client.{_transport}").addFilter(lambda _: not _ours.get())
 
 
@@ -54,8 +57,7 @@ class Connection:
         self._task: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[tuple[mcp.Client, list[types.Tool]] | Exception]
         self._turn, self._closing = asyncio.Lock(), asyncio.Event()
-        self._errors = b""
-        """The end of what it wrote to standard error."""
+        self._program = Program()
 
     async def tools(self) -> list[types.Tool]:
         return (await self._connected())[1]
@@ -75,9 +77,12 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         text = explain(error)
-        if isinstance(error, mcp.ConnectionClosedError | TimeoutError) and self._errors.strip():
-            last = self._errors.decode(errors="replace").strip().splitlines()[-1]
-            text = f"{text.rstrip('.')}. Its last output: {last}"
+        if isinstance(error, ValidationError) or "MCPError: Failed to parse" in text:
+            # The first of pydantic's complaints, without the input that it quotes.
+            first = text.split("\n", 1)[-1].partition(" [type=")[0]
+            text = f"its answer cannot be read. {' '.join(first.split())}"
+        if isinstance(error, mcp.ConnectionClosedError | TimeoutError):
+            text = f"{text.rstrip('.')}. {self._program.last_words}".rstrip()
         return self._ctx.scrub(self._variables.hide(text))[:600]
 
     async def aclose(self) -> None:
@@ -125,62 +130,78 @@ class Connection:
     async def _transport(self, entry: Entry) -> AsyncIterator[Any]:
         async with AsyncExitStack() as exits:
             if entry.command:
-                # The SDK adds only a few plain variables, such as HOME and PATH. If the program
-                # is tarloop, it must not start the same servers, itself among them.
-                program = mcp.StdioServerParameters(
-                    command=os.path.expanduser(entry.command),
-                    args=entry.args,
-                    env={"TARLOOP_MCP__CONNECT": "false"} | entry.env,
-                    cwd=os.path.expanduser(entry.cwd),
-                )
-                streams = mcp.stdio_client(program, exits.enter_context(self._error_pipe()))
+                streams = self._program.running(entry)
             elif entry.type == "sse":
-                streams = sse_client(entry.url, entry.headers)
+                streams = sse_client(
+                    entry.url,
+                    entry.headers,
+                    httpx_client_factory=_web,
+                    max_sse_event_size=MAX_MESSAGE_BYTES,
+                )
             else:
-                patient = httpx2.Timeout(30, read=None)  # A call has the Toolbox's time limit.
-                web = httpx2.AsyncClient(headers=entry.headers, timeout=patient)
-                await exits.enter_async_context(web)
-                streams = streamable_http_client(entry.url, http_client=web)
+                web = await exits.enter_async_context(_web(entry.headers))
+                streams = streamable_http_client(
+                    entry.url, http_client=web, max_sse_event_size=MAX_MESSAGE_BYTES
+                )
             yield await exits.enter_async_context(streams)
 
-    @contextmanager
-    def _error_pipe(self) -> Iterator[TextIO]:
-        """Keeps a server's chatter off the terminal, and its last words for a message."""
-        loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
 
-        def take() -> None:
-            with suppress(BlockingIOError):
-                self._errors = (self._errors + os.read(reading, 1 << 16))[-4000:]
+async def _bound(response: httpx2.Response) -> None:
+    """The SDK limits each event of a stream, but reads any other body whole."""
+    if response.headers.get("content-encoding", "identity").lower() != "identity":
+        raise ToolError("it compresses its answers, though it is asked not to.")
+    kind = response.headers.get("content-type", "").lower()
+    if not (response.is_success and kind.startswith("text/event-stream")):
+        response.stream = _Bounded(response.stream)
 
-        self._errors = b""
-        os.set_blocking(reading, False)
-        loop.add_reader(reading, take)
-        with open(writing, "w") as file:
-            try:
-                yield file
-            finally:
-                take()
-                loop.remove_reader(reading)
-                os.close(reading)
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for piece in self._stream:
+            if (size := size + len(piece)) > MAX_MESSAGE_BYTES:
+                raise httpx2.StreamError(TOO_LARGE)
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+def _web(headers: dict[str, str] | None = None, *_: Any, **__: Any) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        headers={"accept-encoding": "identity"} | (headers or {}),
+        timeout=httpx2.Timeout(30, read=None),  # A call has the Toolbox's time limit.
+        event_hooks={"response": [_bound]},
+    )
 
 
 async def _typed(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
     """The SDK refuses a whole list of tools if one schema does not say that it is an object."""
     answer = await call_next(message)
-    for tool in answer.get("tools", ()) if message.method == "tools/list" else ():
-        schema = tool.get("inputSchema")
-        tool["inputSchema"] = (schema if isinstance(schema, dict) else {}) | {"type": "object"}
-        tool.pop("outputSchema", None)
+    tools = answer.get("tools") if message.method == "tools/list" else None
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict):
+            schema = tool.get("inputSchema")
+            tool["inputSchema"] = (schema if isinstance(schema, dict) else {}) | {"type": "object"}
+            tool.pop("outputSchema", None)
     return answer
 
 
 async def _all_tools(client: mcp.Client) -> list[types.Tool]:
     tools: list[types.Tool] = []
     cursor = None
-    while client.server_capabilities.tools is not None:
+    if client.server_capabilities.tools is None:
+        return tools
+    size = 0
+    for _ in range(MAX_TOOLS):
         page = await client.list_tools(cursor=cursor)
         if len(tools := tools + page.tools) > MAX_TOOLS:
-            raise ToolError(f"it lists more than {MAX_TOOLS:,} tools.")
-        if not (cursor := page.next_cursor):
             break
-    return tools
+        if (size := size + len(page.model_dump_json())) > MAX_MESSAGE_BYTES:
+            raise ToolError(f"its list of tools is over {MAX_MESSAGE_BYTES >> 20} MiB.")
+        if not (cursor := page.next_cursor):
+            return tools
+    raise ToolError(f"it lists more than {MAX_TOOLS:,} tools, or pages of them.")

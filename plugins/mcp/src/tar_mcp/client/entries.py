@@ -4,6 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
@@ -12,6 +13,7 @@ from tarloop import Settings, UsageError
 
 from ..settings import McpSettings
 
+MAX_FILE_BYTES = 32 << 20
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -32,8 +34,10 @@ def _is_off(entry: object) -> bool:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
+        if not S_ISREG((found := path.stat()).st_mode) or found.st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is not a file of at most {MAX_FILE_BYTES >> 20} MiB")
         document = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path} as JSON: {error}.") from None
     entries = document.get("mcpServers") if isinstance(document, dict) else None
     if not isinstance(entries, dict):

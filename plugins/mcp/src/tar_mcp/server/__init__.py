@@ -12,8 +12,6 @@ from ..settings import McpSettings
 from .handlers import Handlers
 from .journal import Journal
 
-MAX_REQUEST_BYTES = 16 << 20
-
 
 class Transport(Protocol):
     secrets: list[str]

@@ -20,6 +20,9 @@ HEARTBEAT_S = 5
 """Progress is reported at least this often, since hosts give up on a silent call."""
 MAX_DATA_BYTES = 8 << 20
 """The TypeScript client drops the connection at a message of 10 MB."""
+MAX_CALLS = 256
+MAX_ARGUMENT_BYTES = 64 << 20
+"""Both are of all the calls that are going on or waiting."""
 _TEXT_HOSTS = ("claude-code", "codex", "cursor", "visual studio code", "opencode")
 """Agents that may give their model the structured content in place of the text. A result's data is
 for programs, and can be a thousand times the size of its text."""
@@ -29,6 +32,7 @@ _tracer = trace.get_tracer("tarloop")
 class Handlers:
     def __init__(self, box: Toolbox, journal: Journal, structured: bool | None) -> None:
         self._box, self._journal, self._structured = box, journal, structured
+        self._sizes: dict[asyncio.Task[Result], int] = {}
 
     def server(self) -> Server[Any]:
         server: Server[Any] = Server(
@@ -54,6 +58,13 @@ class Handlers:
     async def _call(
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        size = len(to_json(params.arguments))
+        if len(self._sizes) >= MAX_CALLS or size + sum(self._sizes.values()) > MAX_ARGUMENT_BYTES:
+            text = (
+                f"Nothing ran: the server takes {MAX_CALLS} calls at once, with "
+                f"{MAX_ARGUMENT_BYTES >> 20} MiB of arguments. Call again when some have ended."
+            )
+            return self._answer(request, Result(status="error", text=text))
         news: asyncio.Queue[Progress | None] = asyncio.Queue()
 
         def watch(event: Event) -> None:
@@ -63,12 +74,16 @@ class Handlers:
                 log(event.level, event.text)
 
         call = self._journal.start(params.name, params.arguments, watch)
+        self._sizes[call] = size
+        call.add_done_callback(self._sizes.pop)
         call.add_done_callback(lambda _: news.put_nowait(None))
         try:
             await _report(request, params.name, news)
         finally:
             call.cancel()
-        result = call.result()
+        return self._answer(request, call.result())
+
+    def _answer(self, request: Request, result: Result) -> types.CallToolResult:
         answer = types.CallToolResult(
             content=[types.TextContent(text=result.text)], is_error=result.status == "error"
         )

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tarloop import UsageError
 
-from . import MAX_REQUEST_BYTES
+from ..framing import MAX_MESSAGE_BYTES
 
 HOST = "127.0.0.1"
 TOKEN = "TARLOOP_MCP_TOKEN"
@@ -40,7 +40,7 @@ class Http:
 
     async def serve(self, server: Server[Any]) -> None:
         # Given a loopback host, the SDK refuses any other in the Host and Origin headers.
-        app = server.streamable_http_app(host=HOST, max_request_body_size=MAX_REQUEST_BYTES)
+        app = server.streamable_http_app(host=HOST, max_request_body_size=MAX_MESSAGE_BYTES)
         config = uvicorn.Config(
             _guarded(app, self._token),
             lifespan="off",
