@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import starmap
 from typing import Any
 
-from tar_toolkit.checking.opened import CheckSettings
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report, Uncovered, new_diagnostics
 from tar_toolkit.snapshots import Snapshot
 from tar_toolkit.snapshots.contents import mode_of
@@ -205,14 +204,11 @@ class Code:
         present = [path for path in product if path in files]
         gaps = {one.path: one.reason for one in final.uncovered}
         checked = {_LANGUAGES.get(r.language) for r in final.checks if r.check != "security"}
-        excluded = self._bench.ctx.settings.section(CheckSettings).exclude
         for path in present:
             language = names.language_of(path)
             is_script = not language and self._change.new(path).startswith("#!")
             if is_script or names.is_other_code(path) or (language and language not in checked):
                 gaps.setdefault(path, "no checker reads it")
-            elif language and names.matches(path, excluded):
-                gaps.setdefault(path, "it is listed under [checks] exclude")
             elif language and stat.S_ISLNK(mode_of(files[path])):
                 gaps[path] = "it is a link"
         if missed := [path for path in present if path in gaps]:
