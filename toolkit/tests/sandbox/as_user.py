@@ -19,19 +19,24 @@ def call(name, *arguments):
         raise OSError(ctypes.get_errno(), f"{name}{arguments}")
 
 
+def is_closed(folder):
+    return folder.exists() and folder.stat().st_uid != NOBODY and not folder.stat().st_mode & 0o001
+
+
 def main(folders, *command):
     call("unshare", _NEW_MOUNTS)
     call("mount", b"", b"/", None, _RECURSIVE | _PRIVATE, None)
-    wanted = sorted({Path(name).resolve() for name in folders.split(":") if os.path.isdir(name)})
-    pinned = {folder: os.open(folder, os.O_PATH) for folder in wanted}
+    wanted = {Path(name).resolve() for name in folders.split(":") if os.path.isdir(name)}
+    wanted |= {path for top in filter(is_closed, wanted) for path in top.iterdir() if path.exists()}
+    pinned = {path: os.open(path, os.O_PATH) for path in sorted(wanted)}
     os.umask(0o022)
-    for folder, fd in pinned.items():
-        for above in reversed(folder.parents):
-            if above.exists() and not above.stat().st_mode & 0o001:
-                call("mount", b"tmpfs", bytes(above), b"tmpfs", 0, b"mode=755")
-        if not folder.exists():
-            folder.mkdir(parents=True)
-            call("mount", b"/proc/self/fd/%d" % fd, bytes(folder), None, _BIND | _RECURSIVE, None)
+    for path, fd in pinned.items():
+        for above in filter(is_closed, reversed(path.parents)):
+            call("mount", b"tmpfs", bytes(above), b"tmpfs", 0, b"mode=755")
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.mkdir() if os.path.isdir(fd) else path.touch()
+            call("mount", b"/proc/self/fd/%d" % fd, bytes(path), None, _BIND | _RECURSIVE, None)
     os.setgroups([])
     os.setgid(NOBODY)
     os.setuid(NOBODY)

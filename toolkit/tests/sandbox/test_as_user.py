@@ -19,6 +19,7 @@ if os.getuid() == 0:
         os.chown(tmp_path, NOBODY, NOBODY)
         programs = [Path(shutil.which(name)).resolve().parent for name in ("bwrap", "git")]
         shown = [pytestconfig.rootpath, tmp_path, sys.prefix, sys.base_prefix, *sys.path, *programs]
+        shown += [folder.with_name("lib") for folder in programs]
         argv = [sys.executable, HERE / "as_user.py", ":".join(map(str, shown)), sys.executable]
         argv += ["-m", "pytest", "-qx", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/t"]
         argv += [HERE / f"test_{name}.py" for name in names.split()]
