@@ -74,6 +74,17 @@ async def test_an_edit_is_seen(project, box, edit):
     assert (await box.call("tr")).status == "pass"
 
 
+@pytest.mark.parametrize("patch", ["base.LEVEL = 2", "base.Options.level = 2"])
+async def test_a_patch_to_one_library_reaches_the_import_of_another(project, box, patch):
+    (project.site / "base.py").write_text("LEVEL = 1\nclass Options:\n    level = 1\n")
+    (project.site / "user.py").write_text("import base\nSEEN = base.LEVEL * base.Options.level\n")
+    test = "import user\ndef test_a():\n    assert user.SEEN == 1\n"
+    project.write({"test_a.py": f"import base\n{test}"})
+    await warm_up(box)
+    project.write({"test_a.py": f"import base\n{patch}\n{test}"})
+    assert (await box.call("tr")).status == "fail"
+
+
 async def test_a_removed_import_is_missed(project, box):
     test = "def test_a():\n    heavy.part\n"
     project.write({"test_a.py": f"import heavy\nimport heavy.part\n{test}"})

@@ -103,10 +103,10 @@ def _no_constant(name: str) -> None:
 
 
 def _toml(data: bytes) -> Problem | None:
-    import tomllib
+    import tomli
 
     try:
-        tomllib.loads(Document.of(data, "").plain)
+        tomli.loads(Document.of(data, "").plain)
     except (ValueError, RecursionError) as error:
         message, _, place = str(error).partition(" (at ")
         line, column = map(int, re.findall(r"\d+", place) or (len(data.splitlines()), 1))

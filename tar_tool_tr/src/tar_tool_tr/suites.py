@@ -3,11 +3,12 @@
 import configparser
 import re
 import shlex
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
+
+import tomli
 
 from tar_toolkit.toolchains import Language, Project, Toolchains
 from tar_toolkit.workspace import Tree, Workspace
@@ -203,9 +204,9 @@ def _pytest_settings(ctx: Context, root: Path) -> dict[str, object] | None:
     try:
         for name in ("pytest.toml", ".pytest.toml"):
             if (root / name).is_file():
-                return dict(tomllib.loads(read_source(ctx, root / name)).get("pytest", {}))
+                return dict(tomli.loads(read_source(ctx, root / name)).get("pytest", {}))
         if "pytest" in (text := read_source(ctx, root / "pyproject.toml")):
-            table = tomllib.loads(text).get("tool", {}).get("pytest")
+            table = tomli.loads(text).get("tool", {}).get("pytest")
             if table is not None:
                 return dict(table.get("ini_options", table))
         for name, section in _INI_SECTIONS.items():
@@ -213,7 +214,7 @@ def _pytest_settings(ctx: Context, root: Path) -> dict[str, object] | None:
                 parser = configparser.ConfigParser(interpolation=None, strict=False)
                 parser.read_string(text)
                 return dict(parser[section])
-    except (ValueError, TypeError, KeyError, AttributeError, configparser.Error):
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, configparser.Error):
         return {}  # pytest will say what is wrong with them.
     return {} if (root / "pytest.ini").is_file() else None
 

@@ -3,11 +3,12 @@
 import asyncio
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
+
+import tomli
 
 from tar_toolkit.checking.scope import workspace_source
 from tar_toolkit.checking.sources import MAX_PYTHON_BYTES, SUFFIXES, Files
@@ -34,7 +35,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.is_fifo():
         raise CannotCheck(f"{path.name} is a pipe, on which the checkers would wait for ever.")
     try:
-        return tomllib.loads(small_text(path))
+        return tomli.loads(small_text(path))
     except (ValueError, RecursionError) as error:
         raise CannotCheck(f"{path.name} is not valid TOML: {error}.") from None
 

@@ -4,11 +4,11 @@ import base64
 import hashlib
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
+import tomli
 
 from tarloop import CannotCheck
 
@@ -92,8 +92,8 @@ def _poetry(folder: Path) -> list[Path]:
 
 def _toml(path: Path) -> dict[str, object]:
     try:
-        return tomllib.loads(small_text(path))
-    except ValueError:
+        return tomli.loads(small_text(path))
+    except (ValueError, RecursionError):
         return {}
 
 

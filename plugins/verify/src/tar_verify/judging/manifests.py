@@ -3,9 +3,10 @@
 import configparser
 import json
 import re
-import tomllib
 from collections.abc import Iterator
 from typing import Any
+
+import tomli
 
 from tar_toolkit.projects import BUILD_STEP
 
@@ -60,7 +61,7 @@ def _part(name: str, text: str, tools: tuple[str, ...]) -> object:
             whole = json.loads(text or "{}")
             extra = _test_scripts(whole.get("scripts", {}))
         elif name == "pyproject.toml":
-            document = tomllib.loads(text)
+            document = tomli.loads(text)
             whole = document.get("tool", {})
             extra = document.get("project", {}).get("entry-points", {}).get("pytest11", {})
         else:

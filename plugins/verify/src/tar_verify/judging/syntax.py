@@ -3,8 +3,9 @@
 import json
 import re
 import stat
-import tomllib
 from collections.abc import Callable
+
+import tomli
 
 from tar_toolkit.snapshots.contents import mode_of
 
@@ -88,7 +89,7 @@ def _parser(path: str) -> Callable[[bytes], object] | None:
         case "json" | "jsonc":
             return _commented_json if _ALLOWS_COMMENTS.search(path) else json.loads
         case "toml":
-            return lambda data: tomllib.loads(data.decode("utf-8-sig"))
+            return lambda data: tomli.loads(data.decode("utf-8-sig"))
         case "yaml" | "yml":
             return _yaml
         case "xml" | "svg":

@@ -95,6 +95,12 @@ class Watch:
                 self._environment = _environment()  # What a library sets, it sets in a parent too.
                 if not self._loaded.issuperset(found):
                     self._patches.settle()
+        if self._environment is not None and not (
+            self._preloaded and self._preloaded <= self._settled
+        ):
+            for each in (name, *(f"{name}.{part}" for part in fromlist or ())):
+                if each in sys.modules and is_library(sys.modules[each]):
+                    self._patches.add(sys.modules[each])
         return module
 
     def _patched(self, names: list[str]) -> bool:
