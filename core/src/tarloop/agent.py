@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from .calls import Approver
 from .context import Listener
-from .discovery import MODELS
 from .errors import UsageError
 from .events import Event, Told
 from .logs import log
@@ -66,8 +65,10 @@ class Agent:
         if isinstance(model, Model):
             self.model, self.model_name = model, model.name
         else:
-            self.model_name = model or self.toolbox.settings.model or self._suggested()
-            self.model = self._driver(self.model_name, api_key)
+            catalog, settings = self.toolbox.registry.catalog, self.toolbox.settings
+            if not (name := model or settings.model or catalog.suggested_model()):
+                raise NoModel("No model is named, and no provider's key variable is set.")
+            self.model, self.model_name = catalog.driver(name, settings, api_key), name
         # A short value is a placeholder, and blanking out every "none" would garble the text.
         self.toolbox.secrets += [secret for secret in self.model.secrets if len(secret) >= 8]
         self._instructions = f"{INSTRUCTIONS}\n\n{instructions}".strip()
@@ -162,23 +163,3 @@ class Agent:
             span.set({"tarloop.outcome": run.outcome})
             log("info", "run finished", run=run.id, outcome=run.outcome, steps=run.steps)
         return run
-
-    def _driver(self, model: str, api_key: str | None) -> Model:
-        catalog = self.toolbox.registry.catalog
-        prefix, _, name = model.partition(":")
-        if prefix not in catalog.names(MODELS):
-            known = ", ".join(f"{prefix}:" for prefix in catalog.names(MODELS))
-            known = f"Installed prefixes: {known}" if known else "Install tar-models."
-            raise UsageError(f"Name the model as prefix:name, not {model!r}. {known}")
-        driver: type[Model] = catalog.load(MODELS, prefix)
-        return driver.create(name, self.toolbox.settings, api_key)
-
-    def _suggested(self) -> str:
-        catalog = self.toolbox.registry.catalog
-        for prefix in catalog.names(MODELS):
-            try:
-                if name := catalog.load(MODELS, prefix).suggest():
-                    return f"{prefix}:{name}"
-            except UsageError as error:
-                log("warning", str(error))
-        raise NoModel("No model is named, and no provider's key variable is set.")

@@ -8,6 +8,9 @@ from stevedore.named import NamedExtensionManager
 from .errors import UsageError, explain
 from .hooks import Hooks
 from .hookspecs import API_VERSION
+from .logs import log
+from .models import Model
+from .settings import Settings
 
 PLUGINS = "tarloop.plugins"
 POLICIES = "tarloop.policies"
@@ -64,3 +67,23 @@ class Catalog:
         plugin = self.load(group, name)
         if group in (PLUGINS, POLICIES):
             Hooks().add(plugin, name)
+
+    def driver(self, model: str, settings: Settings, api_key: str | None = None) -> Model:
+        """The driver for `prefix:name`."""
+        prefix, _, name = model.partition(":")
+        if prefix not in self.names(MODELS):
+            known = ", ".join(f"{prefix}:" for prefix in self.names(MODELS))
+            known = f"Installed prefixes: {known}" if known else "Install tar-models."
+            raise UsageError(f"Name the model as prefix:name, not {model!r}. {known}")
+        driver: type[Model] = self.load(MODELS, prefix)
+        return driver.create(name, settings, api_key)
+
+    def suggested_model(self) -> str | None:
+        """That of the first provider whose key variable is set."""
+        for prefix in self.names(MODELS):
+            try:
+                if name := self.load(MODELS, prefix).suggest():
+                    return f"{prefix}:{name}"
+            except UsageError as error:
+                log("warning", str(error))
+        return None
