@@ -67,3 +67,12 @@ async def test_node(workspace, write, first):
     assert (found["import"], found["summary"]) == ('import { ref } from "front"', "Make a cell.")
     summaries = [(await first(name))["summary"] for name in ("old.test", "old.b", "web.App.listen")]
     assert summaries == ["Test it.", "An a.", "Start."]
+
+
+@pytest.mark.parametrize("question", ["add a sink", "sink"])
+async def test_a_question_after_a_name(install, docs, question):
+    install("kit", "1.0", KIT)
+    for queries in (["kit.split"], ["kit.split", question]):
+        async with docs() as ask:
+            results = [await ask(query, package="kit") for query in queries]
+    assert results[1].data["results"][0]["summary"] == "Add a sink."

@@ -75,14 +75,20 @@ class Inquiry:
         self.searched: list[Source] = []
         self.settled = False
         """Whether the answer is complete, whatever is missing elsewhere in the environment."""
+        self.worded = True
+        """Whether the indexes must answer questions, or only names."""
         self.prefix = ""
         """The part of a source that `package` names, if it names only a part."""
 
     async def answer(self, query: str, package: str | None) -> Answer:
-        chosen = await self.choose(package) if package else None
         name = names.as_name(query)
+        self.worded = not name
+        chosen = await self.choose(package) if package else None
         answer = await self.by_name(name, chosen) if name else None
-        answer = answer or await self.by_words(query, chosen)
+        if not answer:
+            self.worded = True
+            chosen = await self.choose(package) if package and name else chosen
+            answer = await self.by_words(query, chosen)
         answer.searched, answer.environments = (
             list(dict.fromkeys(self.searched)),
             self.survey.environments,
@@ -93,7 +99,7 @@ class Inquiry:
 
     async def open(self, sources: list[Source], sites: bool = False) -> Shelf:
         wait_s = max(0.1, self.deadline - time.monotonic())
-        shelf, gaps = await self.library.open(sources, self.tree, wait_s)
+        shelf, gaps = await self.library.open(sources, self.tree, wait_s, self.worded)
         if sites and self.sites.settings.sites:
             more, problems = await self.sites.open()
             shelf, gaps = shelf + more, gaps + problems
@@ -102,7 +108,7 @@ class Inquiry:
         return shelf
 
     async def everything(self) -> Shelf:
-        self.searched = []
+        self.searched, self.worded = [], True
         return await self.open(self.survey.sources, sites=True)
 
     def waiting(self) -> list[Source]:
@@ -174,7 +180,7 @@ class Inquiry:
                 notes.append("Names that begin with an underscore are not indexed.")
             elif owner := names.open_ended(name, home):
                 self.gaps.append(
-                    f"{owner} exists, and may have more names when run than were read."
+                    f"{owner} exists, and may have more names than its declaration shows."
                 )
             foreign = chosen is None and "." in name and name[0].islower() and not home
             if foreign and not self.gaps and not _in_project(first, self.tree):

@@ -33,6 +33,7 @@ def build(
     files: Mapping[str, str],
     described: Callable[[], Any] = dict,
     memory: Memory | None = None,
+    worded: bool = True,
 ) -> Index:
     reader = Reader(source.root, files, memory.parsed if memory else None)
     try:
@@ -41,7 +42,7 @@ def build(
         raise ValueError("a name in it leads through hundreds of aliases or imports.") from None
     gap = described().get("gap", "")
     analysed = memory.analysed if memory else None
-    return Index.build(entries, files, reader.uses, reader.unread, gap, analysed)
+    return Index.build(entries, files, reader.uses, reader.unread, gap, analysed, worded)
 
 
 def main() -> None:
@@ -49,9 +50,10 @@ def main() -> None:
     gc.disable()
     sys.setrecursionlimit(5000)
     for job in sys.stdin:
-        fields, files = json.loads(job)
+        fields, files, worded = json.loads(job)
         source = Source(*(tuple(each) if isinstance(each, list) else each for each in fields))  # type: ignore[arg-type]
-        data = build(source, files, cache(lambda: json.loads(sys.stdin.readline()))).dumps()
+        described = cache(lambda: json.loads(sys.stdin.readline()))
+        data = build(source, files, described, None, worded).dumps()
         sys.stdout.buffer.writelines([len(data).to_bytes(8), data])
         sys.stdout.flush()
         gc.collect(0)

@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 from .entries import Entry, leaf, summary, unversioned
 from .words import Text, split, stem, terms, unglue, vocabulary
 
-NAME, SUMMARY, OWNER, BODY = range(4)
+BODY = 3  # The last of the places in which a term can stand: name, summary, owner and body.
 _DEPRECATED = re.compile(
     r"^\W{0,3}(deprecated|legacy)\b(?! in| since)", re.IGNORECASE | re.MULTILINE
 )
@@ -103,6 +103,8 @@ class Index:
     postings: dict[str, tuple[bytes, ...]]
     """By term and then by place."""
     uses: dict[str, int]
+    worded: bool
+    """Whether it answers questions. Names need no terms, which take a third of the time."""
 
     @classmethod
     def build(
@@ -113,6 +115,7 @@ class Index:
         unread: dict[str, bool],
         gap: str = "",
         memory: dict[tuple[Entry, str], Analysed] | None = None,
+        worded: bool = True,
     ) -> Self:
         """`memory` holds the work of the last build, and is left holding this one's."""
         names: dict[str, array[int]] = defaultdict(lambda: array("I"))
@@ -122,6 +125,11 @@ class Index:
         if memory:
             memory.clear()
         for at, entry in enumerate(entries):
+            if entry.kind != "section":
+                for name in {leaf(unversioned(n)).lower() for n in (entry.name, *entry.aliases)}:
+                    names[name].append(at)
+            if not worded:
+                continue
             above, _, last = entry.name.rpartition(".")
             made = last.startswith("New") and docs.get(f"{above}.{last[3:]}")
             same = entry._replace(line=0, members=()), made or docs.get(above, "")
@@ -132,11 +140,6 @@ class Index:
             for place, distinct in zip(places, by_place, strict=True):
                 for term in distinct:
                     place[term].append(at)
-            if entry.kind != "section":
-                for name in {
-                    leaf(unversioned(each)).lower() for each in (entry.name, *entry.aliases)
-                }:
-                    names[name].append(at)
             standing.append(_standing(found, uses))
         postings = {
             term: tuple(bytes(place.get(term, b"")) for place in places)
@@ -153,12 +156,15 @@ class Index:
             {name: bytes(found) for name, found in names.items()},
             postings,
             {name: count for name, count in uses.items() if count > 1 or few},
+            worded,
         )
 
     def entry(self, at: int) -> Entry:
         return Entry(*marshal.loads(self.entries[at]))
 
     def terms_of(self, at: int) -> Terms:
+        if not self.worded:
+            return analyse(self.entry(at), "")[0]
         return Terms(*marshal.loads(self.terms[at]))
 
     def dumps(self) -> bytes:

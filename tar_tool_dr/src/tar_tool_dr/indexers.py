@@ -20,6 +20,7 @@ _MOST = min(os.cpu_count() or 1, 8)
 class _Job(NamedTuple):
     source: Source
     files: dict[str, str]
+    worded: bool
     describe: Callable[[], Awaitable[dict[str, Any]]]
     done: "asyncio.Future[bytes]"
 
@@ -36,10 +37,11 @@ class Indexers:
         self,
         source: Source,
         files: dict[str, str],
+        worded: bool,
         describe: Callable[[], Awaitable[dict[str, Any]]],
     ) -> bytes:
         """`describe` runs while the files are read."""
-        job = _Job(source, files, describe, asyncio.get_running_loop().create_future())
+        job = _Job(source, files, worded, describe, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
         self._jobs.sort(key=lambda job: len(job.files))
         if self._working < _MOST:
@@ -84,7 +86,7 @@ async def _run(process: Process, job: _Job) -> bytes:
     assert process.stdin
     assert process.stdout
     assert process.stderr
-    process.stdin.write(f"{json.dumps([job.source, job.files])}\n".encode())
+    process.stdin.write(f"{json.dumps([job.source, job.files, job.worded])}\n".encode())
     report = await job.describe()
     if not process.stdin.is_closing():
         process.stdin.write(f"{json.dumps(report)}\n".encode())

@@ -51,15 +51,18 @@ class Library:
         self._tasks: set[asyncio.Task[Index]] = set()
 
     def has(self, source: Source) -> bool:
-        """Whether it was indexed before, so that opening it is quick."""
-        return _place(source) in self._held or self._store.has(_key(source))
+        """Whether it was indexed for questions before, so that opening it is quick."""
+        held = self._held.get(_place(source))
+        return (held and held.index.worded) or self._store.has(_key(source, True))
 
     async def open(
-        self, sources: list[Source], tree: Tree, wait_s: float
+        self, sources: list[Source], tree: Tree, wait_s: float, worded: bool
     ) -> tuple[Shelf, list[str]]:
         """The current indexes that are ready in time, and a sentence on what is not."""
-        ready = {source: index for source in sources if (index := self._current(source, tree))}
-        tasks = {s: asyncio.create_task(self._update(s, tree)) for s in sources if s not in ready}
+        ready = {s: index for s in sources if (index := self._current(s, tree, worded))}
+        tasks = {
+            s: asyncio.create_task(self._update(s, tree, worded)) for s in sources if s not in ready
+        }
         for task in tasks.values():
             self._tasks.add(task)
             task.add_done_callback(self._forget)
@@ -110,9 +113,9 @@ class Library:
         self._held.pop(_place(source), None)
         return True
 
-    def _current(self, source: Source, tree: Tree) -> Index | None:
+    def _current(self, source: Source, tree: Tree, worded: bool) -> Index | None:
         held = self._held.get(_place(source))
-        if not held or held.source != source or self._retry(held):
+        if not held or held.source != source or held.index.worded < worded or self._retry(held):
             return None
         unchanged = held.tree is tree if source.role == "project" else source.mark
         return held.index if unchanged else None
@@ -121,22 +124,28 @@ class Library:
         due = bool(held.index.gap) and time.monotonic() >= self._retry_at.get(held.source, 0)
         return due or _readable(held.source, held.index)
 
-    async def _update(self, source: Source, tree: Tree) -> Index:
+    async def _update(self, source: Source, tree: Tree, worded: bool) -> Index:
         place = _place(source)
         async with self._turns[place]:
-            if index := self._current(source, tree):
+            if index := self._current(source, tree, worded):
                 return index
             held = self._held.get(place)
             files = await in_thread(lambda: self._lister.files(source, tree))
-            index = held.index if held and held.source == source else None
-            index = index or await in_thread(lambda: self._store.load(_key(source)))
+            fits = held and held.source == source and held.index.worded >= worded
+            index = held.index if held and fits else None
+            for kind in (True, False)[: 2 - worded]:
+                if not index or (index.files != files and not fits):
+                    index = await in_thread(partial(self._store.load, _key(source, kind)))
             if not index or index.files != files or index.gap or _readable(source, index):
                 usable = index if index and index.files == files and index.gap else None
-                index = await self._build(source, files, usable)
+                index = await self._build(source, files, worded, usable)
             self._held[place] = _Held(source, index, tree)
             return index
 
-    async def _build(self, source: Source, files: dict[str, str], usable: Index | None) -> Index:
+    async def _build(
+        self, source: Source, files: dict[str, str], worded: bool, usable: Index | None
+    ) -> Index:
+        worded = worded or not source.mark  # What changes often is analysed bit by bit.
         describe = partial(self._describe, source, files)
         if usable and (gap := (await describe()).get("gap")):
             usable.gap = gap
@@ -146,14 +155,14 @@ class Library:
                 report = await describe()
                 memory = None if source.mark else self._memories[_place(source)]
                 index: Index = await in_thread(
-                    lambda: building.build(source, files, lambda: report, memory)
+                    lambda: building.build(source, files, lambda: report, memory, worded)
                 )
             data = await in_thread(index.dumps)
         else:
-            data = await self._indexers.build(source, files, describe)
+            data = await self._indexers.build(source, files, worded, describe)
             index = await in_thread(lambda: Index.loads(data))
         if files:
-            await in_thread(lambda: self._store.save(_key(source), data))
+            await in_thread(lambda: self._store.save(_key(source, worded), data))
         return index
 
     async def _describe(self, source: Source, files: dict[str, str]) -> dict[str, Any]:
@@ -176,9 +185,9 @@ class Library:
         await self._indexers.aclose()
 
 
-def _key(source: Source) -> object:
+def _key(source: Source, worded: bool) -> object:
     """The same for a package that is installed again, whose files are then compared."""
-    return source._replace(mark="", role="direct", provides=source.provides[:1])
+    return source._replace(mark="", role="direct", provides=source.provides[:1]), worded
 
 
 def _place(source: Source) -> object:

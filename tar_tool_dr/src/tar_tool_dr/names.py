@@ -16,6 +16,7 @@ _CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "sa": "
 _CUSTOMARY |= {"tf": "tensorflow", "pl": "polars", "nx": "networkx", "sns": "seaborn"}
 _CUSTOMARY |= {"z": "zod", "_": "lodash", "React": "react"}
 _DEEPEST = 8
+_OPEN = ("variable", "property", "type", "alias")
 
 
 @dataclass
@@ -105,12 +106,13 @@ def elsewhere(name: str, shelf: Shelf) -> Iterator[str]:
 
 
 def open_ended(name: str, shelf: Shelf) -> str | None:
-    """The nearest owner of a name, if it may gain at run time what its source does not declare."""
+    """The nearest owner of a name, if it may have more members than its declaration shows."""
     parts = name.split(".")[:_DEEPEST]
     for cut in range(len(parts) - 1, 0, -1):
         owner = ".".join(parts[:cut])
         if found := [m for each in shelf for m in find(owner, *each) if m.exact]:
-            return owner if any(m.index.entry(m.at).dynamic for m in found) else None
+            entries = (match.index.entry(match.at) for match in found)
+            return owner if any(it.dynamic or it.kind in _OPEN for it in entries) else None
     return None
 
 

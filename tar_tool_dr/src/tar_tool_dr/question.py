@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from .catalogue import Catalogue
@@ -47,11 +47,11 @@ class Question:
 
     def _cover(self, terms: frozenset[str]) -> float:
         """How much of the question these terms stand for."""
-        return sum(
-            concept.weight * max(map(concept.terms.__getitem__, found))
-            for concept in self.concepts
-            if (found := terms.intersection(concept.terms))
-        )
+        total = 0.0
+        for concept in self.concepts:
+            if not terms.isdisjoint(concept.terms):
+                total += concept.weight * max(map(concept.terms.get, terms, repeat(0.0)))
+        return total
 
     def _rarity(self, count: float) -> float:
         # The constant keeps a tiny collection's words from all seeming common.

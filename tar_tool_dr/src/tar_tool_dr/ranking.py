@@ -6,25 +6,24 @@ weights.json are fitted by benchmarks/dr_fit.py.
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import repeat
+from itertools import islice, repeat
 from operator import mul
 from pathlib import Path
 
 from .catalogue import Catalogue
 from .entries import Entry, leaf
-from .index import BODY, Index, Terms, positions
+from .index import BODY, Index, Terms
 from .question import Concept, Question
 from .sources import Source
-from .words import SAME, STOP, split, stem
+from .words import SAME, STOP, split
 
 CANDIDATES = 50
 _PLACES = (1.0, 0.75, 0.6, 0.4)
 _COMMON = 0.015  # A term in more of the entries than this finds none by its body text alone.
-_WEAK = 0.2  # Where many entries match, those that gain less than this are passed over.
+_WEAK = 0.3  # Where many entries match, those below this share of the best are passed over.
 
 
 @dataclass
@@ -74,8 +73,8 @@ class Search:
             found.append(Candidate(source, index, at, features, weigh(features, "ranking")))
         return sorted(found, key=lambda candidate: -candidate.score)
 
-    def _gains(self, concept: Concept) -> dict[int, dict[int, float]]:
-        """For each index, what each entry gains by its best match with one word of the question."""
+    def _gains(self, concept: Concept) -> dict[int, float]:
+        """What each entry gains by its best match with one word of the question."""
         catalogue = self.catalogue
         common = 200 + _COMMON * catalogue.size
         steps = [
@@ -84,64 +83,47 @@ class Search:
             for place, worth in enumerate(_PLACES)
             if place != BODY or (weight >= SAME and catalogue.count(term) < common)
         ]
-        gains: dict[int, dict[int, float]] = defaultdict(dict)
+        gains: dict[int, float] = {}
         for gain, term, place in sorted(steps):
-            for number, places in catalogue.postings(term):
-                if places[place]:
-                    gains[number].update(zip(positions(places[place]), repeat(gain)))
+            gains.update(zip(catalogue.postings(term, place), repeat(gain)))
         return gains
 
     def _candidates(self) -> list[tuple[Source, Index, int]]:
-        gains = list(map(self._gains, self.question.concepts))
-        best: list[tuple[float, int, int]] = []
-        for number, (source, index) in enumerate(self.catalogue.shelf):
-            scores: dict[int, float] = {}
-            for more in filter(None, [each.get(number) for each in gains]):
-                for at in more.keys() & scores.keys():
-                    more[at] += scores[at]
-                scores.update(more)
-            for word in filter(index.names.__contains__, self.question.words):
-                for at in scores.keys() & positions(index.names[word]):
-                    scores[at] += 0.1
-            if self.keep:
-                scores = {at: score for at, score in scores.items() if self.keep(index.entry(at))}
-            bonus, prior = 0.2 * (source in self.named), index.standing
-            floor = best[-1][0] - bonus if len(best) == CANDIDATES else 0
-            weak = _WEAK * (len(scores) > CANDIDATES)
-            best += [
-                (total + bonus, number, at)
-                for at, score in scores.items()
-                if score > weak and (total := score + prior[at] * 0.003) > floor
-            ]
-            best.sort(reverse=True)
-            del best[CANDIDATES:]
-        return [(*self.catalogue.shelf[number], at) for _, number, at in best]
+        catalogue, prior = self.catalogue, self.catalogue.standing
+        scores: dict[int, float] = {}
+        for more in map(self._gains, self.question.concepts):
+            scores, more = (more, scores) if len(more) > len(scores) else (scores, more)
+            for number in more.keys() & scores.keys():
+                more[number] += scores[number]
+            scores.update(more)
+        for word in self.question.words:
+            for number in scores.keys() & catalogue.called(word):
+                scores[number] += 0.1
+        for start, (source, index) in zip(catalogue.starts, catalogue.shelf, strict=True):
+            if source in self.named:
+                for number in scores.keys() & range(start, start + len(index.entries)):
+                    scores[number] += 0.2
+        many = len(scores) > 10 * CANDIDATES and not self.keep
+        weak = _WEAK * max(scores.values()) if many else 0
+        totals = {n: score + prior[n] * 0.003 for n, score in scores.items() if score > weak}
+        found = map(catalogue.locate, sorted(totals, key=totals.__getitem__, reverse=True))
+        kept = (each for each in found if not self.keep or self.keep(each[1].entry(each[2])))
+        return list(islice(kept, CANDIDATES))
 
     def _matching(self, entry: Terms) -> dict[str, float]:
         question = self.question
         asked, cover, closeness = question.terms.intersection, question.cover, question.closeness
         name, owner, first = entry.name.split(), entry.owner.split(), entry.summary.split()
-        body = entry.body.split()
-        in_name, in_owner = asked(name + entry.glued.split()), asked(owner)
-        in_title = in_name | in_owner
-        in_body = asked(body)
-        often = 0.0
-        for concept in question.concepts:
-            if concept.term in in_body:
-                times = body.count(concept.term)
-                often += concept.weight * times / (times + 0.6 + len(body) / 60)
-        named = list(map(closeness.get, name, repeat(0.0)))
-        whole = len(name) > 1 and stem("".join(name)) in in_name
+        in_owner = asked(owner)
+        in_title = in_owner | asked(name + entry.glued.split())
+        anywhere = in_title | asked(entry.body.split())
         text, small = f" {entry.body} ", _small_words(entry.key)
         return {
-            "anywhere": cover(in_title | in_body),
-            "with_context": cover(in_title | in_body | asked(entry.context.split())),
+            "anywhere": cover(anywhere),
+            "with_context": cover(anywhere | asked(entry.context.split())),
             "in_head": cover(in_title | asked(first)),
             "in_title": cover(in_title),
-            "in_name": cover(in_name),
-            "often": often,
-            "name_asked": 1 if whole else sum(named) / (len(name) or 1),
-            "name_unasked": min(3, named.count(0)) / 3,
+            "name_unasked": min(3, len(name) - sum(map(closeness.__contains__, name))) / 3,
             "small_asked": not small.isdisjoint(question.small),
             "small_unasked": not small <= question.small,
             "summary_asked": sum(map(closeness.get, first, repeat(0.0))) / (len(first) + 2),
@@ -161,11 +143,9 @@ def standing(catalogue: Catalogue, index: Index, entry: Terms) -> dict[str, floa
     """The features that do not depend on the question."""
     if entry.kind == "section":
         return {"section": 1, "rank": entry.rank}
-    owner = entry.key.rpartition(".")[0]
     return {
         "used": catalogue.uses(entry.key) / 5,
-        "owner_used": catalogue.uses(owner) / 5 if owner else 1,
-        "global": not owner,
+        "global": entry.key[0] == ".",
         "length": math.log1p(entry.length) / 7,
         "depth": min(entry.depth, 4) / 2,
         "rank": entry.rank,

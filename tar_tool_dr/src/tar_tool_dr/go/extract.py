@@ -143,7 +143,7 @@ def _commented(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
         if node.type != "comment":
             after = [each for each in nodes[at + 1 : at + 2] if each.type == "comment"]
             beside = [_bare(text(a)) for a in after if a.start_point[0] == node.end_point[0]]
-            yield node, "\n".join(lines).strip() or "".join(beside)
+            yield node, "\n".join(lines).strip() or "".join(beside).strip()
             lines = []
         elif node.start_point[0] != end and not _DIRECTIVE.match(comment := text(node)):
             lines.append(_bare(comment))

@@ -159,7 +159,7 @@ class _Package:
                         origin = self.dotted(seen.get("origin", ""))
                         read = origin if isinstance(origin, Declaration) else read
                     if not isinstance(read, Declaration):
-                        read = _unknown(name, self.paths.get(module, ""))
+                        read = Declaration("variable", name, path=self.paths.get(module, ""))
                     known[seen["id"]] = read
                     self.better.setdefault(read, _improved(name, read, seen))
                 home = seen.get("origin", "").partition(".")[0].lstrip("_")
@@ -210,10 +210,6 @@ class _Package:
                     yield Export(f"{module}.{name}", f"from {module} import {name}", found, rank)
 
 
-def _unknown(name: str, path: str) -> Declaration:
-    return Declaration("variable", name, path=path, dynamic=True)
-
-
 def _improved(name: str, read: Declaration, seen: dict[str, Any]) -> Declaration:
     """A declaration with what was seen at run time, where its file said less."""
     doc, signature = str(seen["doc"]), str(seen.get("signature") or "")
@@ -226,7 +222,8 @@ def _improved(name: str, read: Declaration, seen: dict[str, Any]) -> Declaration
         read = Declaration(seen["kind"], prefix + name + signature, read.doc, read.path, read.line)
     members = dict(read.members)
     for key, member in seen.get("members", {}).items():
-        members[key] = _improved(key, members.get(key) or _unknown(key, read.path), member)
+        blank = Declaration("variable", key, path=read.path)
+        members[key] = _improved(key, members.get(key, blank), member)
     bases = read.bases + tuple(
         f"={base}" for base in seen.get("bases", ()) if "._" not in f".{base}"
     )

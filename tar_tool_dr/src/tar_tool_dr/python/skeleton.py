@@ -17,7 +17,7 @@ _FUNCTION = re.compile(
         (?: [^\n"'\#\\]++ | %(string)b | \#[^\n]*+ | \\.
           | \n(?= (?P=inner) | [ \t]*+ (?: \n | \#(?!:) ) ) )*+
     )
-    | %(string)b | \#[^\n]*+
+    | (?: [^\n"'\#]++ | %(string)b | \#[^\n]*+ | \n(?![ \t]*+(?:async[ ])?def[ ]) )++
     """
     % {b"string": _STRING, b"end": rb"[ \t]*+ (?:\#[^\n]*+)? \n"},
     re.VERBOSE | re.DOTALL,
