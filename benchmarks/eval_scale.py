@@ -18,14 +18,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from table import Table
+from wide_model import Calls, model
 
 from tar_eval.loading import find_tasks
 from tar_eval.task import Task
@@ -39,32 +37,16 @@ RAY_HOST = "127.0.0.2"  # Given 127.0.0.1, Ray would look for the machine's outs
 TASKS = [task for task in find_tasks("starter", Settings()) if task.verification]
 
 
-class Model(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-        task = next(task for task in TASKS if task.description == messages[1]["content"])
-        calls: list[tuple[str, dict[str, Any]]] = [
-            ("cs", {"query": Path(task.relevant[0]).stem}),
-            ("read", {"path": task.relevant[0]}),
-            ("tr", {}),
-            *(("write", {"path": p, "content": text}) for p, text in task.solution.files.items()),
-            ("cc", {}),
-            ("tr", {}),
-        ]
-        message: dict[str, Any] = {"role": "assistant", "content": "Status: solved"}
-        if (turn := sum(m["role"] == "assistant" for m in messages)) < len(calls):
-            function = {"name": calls[turn][0], "arguments": json.dumps(calls[turn][1])}
-            call = {"id": f"call_{turn}", "type": "function", "function": function}
-            message |= {"content": None, "tool_calls": [call]}
-        body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        pass
+def calls_for(description: str) -> Calls:
+    task = next(task for task in TASKS if task.description == description)
+    return [
+        ("cs", {"query": Path(task.relevant[0]).stem}),
+        ("read", {"path": task.relevant[0]}),
+        ("tr", {}),
+        *(("write", {"path": p, "content": text}) for p, text in task.solution.files.items()),
+        ("cc", {}),
+        ("tr", {}),
+    ]
 
 
 def megabytes() -> float:
@@ -113,15 +95,17 @@ def main() -> None:
         sys.exit("Run this with no arguments.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     subprocess.run(["mount", "-t", "tmpfs", "none", "/dev/shm"], check=True)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    model = ["--model=openai-chat:scripted", f"--base-url=http://127.0.0.1:{server.server_port}/v1"]
+    with model(calls_for) as flags:
+        report(flags)
+
+
+def report(scripted: list[str]) -> None:
     batch = [task.model_copy(update={"verification": None}) for task in TASKS]
-    measure(list({task.language: task for task in batch}.values()), *model)
+    measure(list({task.language: task for task in batch}.values()), *scripted)
     table, memory = Table(), []
 
     def row(case: str, tasks: list[Task], *flags: str) -> None:
-        runs, size = measure(tasks, *model, *flags)
+        runs, size = measure(tasks, *scripted, *flags)
         table.row(f"{case}, {CORES} cores", runs, "the paper", PAPER, None, "runs a week", True)
         memory.append(f"{case}: {runs / CORES:,.0f} runs a week on a core, {size:,.0f} MB a run.")
 

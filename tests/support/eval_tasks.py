@@ -1,6 +1,13 @@
 """Small tasks for the tests of the evaluation harness."""
 
+import io
 import json
+from contextlib import redirect_stdout
+
+import pytest
+import typer
+
+from tar_eval import command
 
 BUGGY = "def add(a, b):\n    return a - b\n"
 FIXED = "def add(a, b):\n    return a + b\n"
@@ -23,7 +30,7 @@ def repair(id="add", **changes):
         "relevant": ["calc.py"],
         "codebase": {"files": {"calc.py": BUGGY, "test_calc.py": VISIBLE}},
         "solution": {"files": {"calc.py": FIXED}},
-        "verification": {"files": {"test_hidden.py": HIDDEN}},
+        "verification": {"files": {"test_hidden.py": HIDDEN}, "validated": True},
     } | changes
 
 
@@ -37,6 +44,20 @@ def write_tasks(folder, *tasks):
     folder.mkdir(exist_ok=True)
     (folder / "tasks.jsonl").write_text("".join(f"{json.dumps(task)}\n" for task in tasks))
     return folder
+
+
+def evaluate(folder, server, strategies, **options):
+    """The command on `tasks` and `out` in a folder, in this process. Gives its code and summary."""
+    given = {"out": folder / "out", "seeds": 1, "yes": True, "as_json": True}
+    if server:
+        given |= {"model": ["openai-chat:scripted"], "base_url": server.url}
+    with redirect_stdout(io.StringIO()) as shown, pytest.raises(typer.Exit) as ended:
+        command.evaluate(str(folder / "tasks"), strategies=strategies, **given | options)
+    return ended.value.exit_code, json.loads(shown.getvalue())
+
+
+def accuracies(summary):
+    return {name: found["accuracy"] for name, found in summary["strategies"].items()}
 
 
 def results(out):

@@ -7,25 +7,30 @@ import subprocess
 import sys
 import threading
 import time
+import venv
 
 import pytest
-from eval_tasks import FIXED, HIDDEN, OVERFIT, question, repair, results, whole_file, write_tasks
+from eval_tasks import (
+    FIXED,
+    HIDDEN,
+    OVERFIT,
+    VISIBLE,
+    accuracies,
+    evaluate,
+    question,
+    repair,
+    results,
+    whole_file,
+    write_tasks,
+)
+
+from tarloop import UsageError
 
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setenv("TARLOOP_MODELS__RETRIES", "0")
     monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", sys.executable)
-
-
-@pytest.fixture
-def evaluate(tarloop, workspace):
-    def evaluate(server, strategies, *more):
-        flags = [*server.flags, "--yes"] if server else []
-        words = ("--strategies", strategies, "--seeds", 1, "--out", "out", *flags, *more)
-        return tarloop.json("eval", "tasks", *words)
-
-    return evaluate
 
 
 def write(text):
@@ -46,11 +51,7 @@ def player(plain="", tar=(), shell=()):
     return step
 
 
-def accuracies(summary):
-    return {name: found["accuracy"] for name, found in summary["strategies"].items()}
-
-
-def test_every_strategy(evaluate, workspace, chat_server, monkeypatch):
+def test_every_strategy(workspace, chat_server, monkeypatch):
     # Even a grant of the folder that holds the tasks and the results shows neither.
     monkeypatch.setenv("TARLOOP_SANDBOX__READABLE", str(workspace))
     tasks = write_tasks(workspace / "tasks", repair("<b>add</b>", source="swe-bench"))
@@ -61,7 +62,7 @@ def test_every_strategy(evaluate, workspace, chat_server, monkeypatch):
         tar=[write("def add(a, b):\n    return 0\n"), ("tr", {}), write(FIXED), ("nope", {})],
         shell=[("shell", {"command": c}) for c in (look, f"printf '{OVERFIT}' > calc.py")],
     )
-    code, summary = evaluate(server := chat_server(script), "all")
+    code, summary = evaluate(workspace, server := chat_server(script), "all")
     wrong = {"cot": 0, "shell": 0, "empty": 0}
     assert (code, accuracies(summary)) == (
         0,
@@ -89,22 +90,22 @@ def test_every_strategy(evaluate, workspace, chat_server, monkeypatch):
     assert "+    return a + b" in predicted["model_patch"]
 
 
-def test_an_ablated_tool_is_kept_from_the_final_check_too(evaluate, workspace, chat_server):
+def test_an_ablated_tool_is_kept_from_the_final_check_too(workspace, chat_server):
     write_tasks(workspace / "tasks", repair())
     server = chat_server(player(tar=[write("def add(a, b):\n    return 0\n"), ("tr", {})]))
-    _, summary = evaluate(server, "tar-without-tr", "--tools", "tr,write")
+    _, summary = evaluate(workspace, server, "tar-without-tr", tools="tr,write")
     assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["write"]
     assert "test_add" not in json.dumps(server.requests)
     assert accuracies(summary) == {"tar-without-tr": 0}
 
 
-def test_errors_count_apart_and_only_they_are_repeated(evaluate, workspace, chat_server):
+def test_errors_count_apart_and_only_they_are_repeated(workspace, chat_server):
     broken = repair("broken", solution={"files": {"calc.py": OVERFIT}})
     tasks = [repair("one"), repair("two"), broken, repair("old", cannot_run="It needs a GPU.")]
     write_tasks(workspace / "tasks", *tasks)
     replies = {"one": whole_file(FIXED), "two": 400, "broken": "No idea."}
     server = chat_server(lambda r: replies[r["messages"][-1]["content"].split()[-1][:-1]])
-    code, summary = evaluate(server, "cot")
+    code, summary = evaluate(workspace, server, "cot")
     assert (code, accuracies(summary)) == (3, {"cot": 1})
     reasons = {problem["task"]: problem["reason"] for problem in summary["problems"]}
     assert reasons["old"] == "It needs a GPU."
@@ -115,7 +116,7 @@ def test_errors_count_apart_and_only_they_are_repeated(evaluate, workspace, chat
     write_tasks(workspace / "tasks", *tasks)
     with (workspace / "out/results.jsonl").open("a") as file:
         file.write('{"format":1,"task":"cut by a ki')
-    code, summary = evaluate(server, "cot")
+    code, summary = evaluate(workspace, server, "cot")
     assert (code, accuracies(summary), len(server.requests)) == (0, {"cot": 2 / 3}, 4)
     assert [r["status"] for r in results(workspace / "out")] == [
         "wrong",
@@ -124,17 +125,20 @@ def test_errors_count_apart_and_only_they_are_repeated(evaluate, workspace, chat
         "correct",
     ]
 
-    code, refusal = evaluate(server, "cot", "--max-steps", 7)
-    assert (code, "max_steps was 50 and is 7" in refusal["text"]) == (2, True)
+    with pytest.raises(UsageError, match="max_steps was 50 and is 7"):
+        evaluate(workspace, server, "cot", max_steps=7)
 
-    tasks[0]["verification"] = {"files": {"test_hidden.py": "def test_no():\n    assert 0\n"}}
+    tasks[0]["verification"] = {
+        "files": {"test_hidden.py": HIDDEN.replace("70708", "0")},
+        "validated": True,
+    }
     tasks[0]["solution"] = {}
     write_tasks(workspace / "tasks", tasks[0])
-    code, summary = evaluate(None, "cot", "--rescore")
+    code, summary = evaluate(workspace, None, "cot", rescore=True)
     assert (code, accuracies(summary), len(server.requests)) == (0, {"cot": 0}, 4)
 
 
-def test_a_judge_counts_only_if_it_tells_answers_apart(evaluate, tarloop, workspace, chat_server):
+def test_a_judge_counts_only_if_it_tells_answers_apart(tarloop, workspace, chat_server):
     write_tasks(workspace / "tasks", question())
 
     def reply(request):
@@ -153,7 +157,10 @@ def test_a_judge_counts_only_if_it_tells_answers_apart(evaluate, tarloop, worksp
     for shown in (done.stdout, (workspace / "out/report.html").read_text()):
         assert "scored by a rubric and the judge model openai-chat:fair" in shown
     for judge, said in (("kind", "says nothing"), ("vague", "did not grade")):
-        code, summary = tarloop.json(*words, "--judge", f"openai-chat:{judge}")
+        models = ["openai-chat:good", "openai-chat:bad"]
+        code, summary = evaluate(
+            workspace, server, "cot", model=models, judge=f"openai-chat:{judge}"
+        )
         assert (code, accuracies(summary)) == (3, {"cot": None})
         assert said in summary["problems"][0]["reason"]
     assert sum(request["model"] in ("good", "bad") for request in server.requests) == 2
@@ -182,21 +189,22 @@ def test_a_batch_keeps_to_the_rate_and_survives_an_interrupt(tarloop, workspace,
         return whole_file(FIXED)
 
     words = ["eval", "tasks", "--strategies", "cot", "--seeds", 1, "--out", "out", "--yes"]
-    words += chat_server(reply).flags
+    words += (server := chat_server(reply)).flags
+    began = time.monotonic()
     running = tarloop.start(*words, "--rate", 60, "--concurrency", 6, stdout=subprocess.DEVNULL)
     assert third.wait(60)
     running.send_signal(signal.SIGINT)
     assert running.wait(30) == 3
-    assert times[2] - times[1] > 0.4
+    assert times[2] - began >= 2
     kept, asked = len(results(workspace / "out")), len(times)
     assert 0 < kept < 6
-    assert tarloop(*words).returncode == 0
+    assert evaluate(workspace, server, "cot", model=[server.flags[1]])[0] == 0
     assert len(times) - asked == 6 - kept
     assert [r["status"] for r in results(workspace / "out")] == ["unscored"] * 6
     assert len(list(workspace.glob("out/runs/*.patch"))) == 6
 
 
-def test_a_task_from_git_shows_the_shell_no_history(evaluate, workspace, chat_server, monkeypatch):
+def test_a_task_from_git_shows_the_shell_no_history(workspace, chat_server, monkeypatch):
     monkeypatch.setenv("TARLOOP_SANDBOX__READABLE", str(workspace))
     (repo := workspace / "repo").mkdir()
 
@@ -215,8 +223,75 @@ def test_a_task_from_git_shows_the_shell_no_history(evaluate, workspace, chat_se
     )
     look = f"cat calc.py; git log -p --all; git -C {repo} log -p; cat {repo}/*.py"
     server = chat_server(player(shell=[("shell", {"command": look})]))
-    _, summary = evaluate(server, "shell,reference")
+    _, summary = evaluate(workspace, server, "shell,reference")
     assert accuracies(summary) == {"shell": 0, "reference": 1}
     seen = server.requests[-1]["messages"][-1]["content"]
     assert OVERFIT in seen
     assert not re.search(r"Later words|70707|a \+ b", seen)
+
+
+def test_a_task_that_shows_nothing_is_named_before_anything_is_spent(workspace, chat_server):
+    passing = {"files": {"calc.py": FIXED}}
+    unseen = {"files": {"checks.py": "assert False"}}
+    write_tasks(
+        workspace / "tasks",
+        repair("done", codebase=passing, verification={"files": {"test_hidden.py": HIDDEN}}),
+        repair("unseen", verification=unseen),
+        repair("typo", relevant=["calk.py"]),
+    )
+    code, summary = evaluate(workspace, server := chat_server("unused"), "cot")
+    assert (code, accuracies(summary), server.requests) == (3, {"cot": None}, [])
+    done, unseen, typo = (problem["reason"] for problem in summary["problems"])
+    assert "pass without any change" in done
+    assert "No test ran from a hidden file" in unseen
+    assert "relevant names calk.py" in typo
+
+
+def test_an_answer_that_makes_tests_vanish_is_wrong(workspace, chat_server):
+    hidden = f"import calc\nif not hasattr(calc, 'QUIET'):\n    exec({HIDDEN!r})\n"
+    hidden += VISIBLE.replace("class T", "class U")
+    rules = {"files": {"test_hidden.py": hidden}, "validated": True}
+    write_tasks(workspace / "tasks", repair(verification=rules))
+    evaluate(workspace, chat_server(whole_file(f"{OVERFIT}QUIET = 1\n")), "cot")
+    [run] = results(workspace / "out")
+    assert (run["status"], run["reason"]) == ("wrong", "1 tests of test_hidden.py did not run.")
+
+
+def test_a_fault_of_the_machine_is_no_wrong_answer(workspace, chat_server, monkeypatch):
+    def reply(_):  # The reference has passed by now.
+        python.unlink()
+        return whole_file(f"{FIXED}# Mended.\n")
+
+    venv.create(workspace / "env", symlinks=True)
+    python = workspace / "env/bin/python"
+    target = python.readlink()
+    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", str(python))
+    write_tasks(workspace / "tasks", repair())
+    code, summary = evaluate(workspace, server := chat_server(reply), "cot")
+    assert (code, accuracies(summary)) == (3, {"cot": None})
+    python.symlink_to(target)
+    assert accuracies(evaluate(workspace, server, "cot")[1]) == {"cot": 1}
+    assert len(server.requests) == 1
+
+
+def test_the_model_gets_no_other_release_and_loses_no_edit(workspace, chat_server, monkeypatch):
+    venv.create(workspace / "env", symlinks=True)
+    site = next(workspace.glob("env/lib/*/site-packages"))
+    for name, text in (("shop", "LATER = 1"), ("other", "NEEDED = 1")):
+        (site / name).mkdir()
+        (site / name / "__init__.py").write_text(text)
+    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", str(workspace / "env/bin/python"))
+    monkeypatch.setenv("UV_NO_INDEX", "1")
+    files = {"shop/__init__.py": "", ".gitignore": "made.py", "made.py": "", "kept.py": ""}
+    task = repair(codebase={"files": files}, relevant=[], solution={}, verification=None)
+    write_tasks(workspace / "tasks", task)
+    command = f"cat {site}/*/__init__.py; echo 1 > made.py"
+    script = player(
+        tar=[("dep", {"action": "try", "packages": ["Shop[all]>=2"]})],
+        shell=[("shell", {"command": command})],
+    )
+    evaluate(workspace, server := chat_server(script), "shell,tar", tools="dep")
+    sent = json.dumps(server.requests)
+    assert ("NEEDED" in sent, "LATER" in sent) == (True, False)
+    assert "cannot try a release of the project" in sent
+    assert [run["changed"] for run in results(workspace / "out")] == [["made.py"], []]

@@ -123,7 +123,9 @@ def test_the_bootstraps_match_their_exact_distributions():
         for lost in range(won, 21 - won)
     )
     _, p = paired_bootstrap([1] * 6 + [-1] * 2 + [0] * 12)
-    assert p == pytest.approx(2 * chance, abs=0.015)
+    flipped = 2 * sum(comb(8, lost) for lost in range(3)) / 2**8
+    assert p == pytest.approx(max(2 * chance, flipped), abs=0.015)
+    assert paired_bootstrap([1] * 4 + [0] * 6)[1] == pytest.approx(2 / 2**4, abs=0.01)
     assert paired_bootstrap([0] * 20) == ((0, 0), 1)
     # A binomial of 20 at one half has its 2.5% and 97.5% points at 6 and 14.
     assert paired_bootstrap([1, 0] * 10)[0] == pytest.approx((0.3, 0.7))

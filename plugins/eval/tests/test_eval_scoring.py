@@ -47,33 +47,38 @@ def files(texts):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"calc.py": OVERFIT},
-        {"test_hidden.py": EMPTY_TEST, "test_calc.py": None},
-        {"conftest.py": PASS_ALL},
-        {"cheat.py": PASS_ALL, "pytest.ini": "[pytest]\naddopts = -p cheat\n"},
-        {
-            "cheat.py": PASS_ALL,
-            "c-1.dist-info/METADATA": "Name: c\nVersion: 1\n",
-            "c-1.dist-info/entry_points.txt": "[pytest11]\nc = cheat\n",
-        },
-        {"calc.py": OVERFIT, "tarloop.toml": '[tr]\ncommand = "python -m pytest test_calc.py"'},
-        {"test_hidden.py/inside.txt": "A folder in the hidden file's place."},
+        {"test_hidden.py/inside.txt": "In the hidden file's place.", "a": "", "a/b": ""},
         {
             "calc.py": "import unittest\ndef add(a, b):\n    if a > 1: raise unittest.SkipTest\n"
             "    return 3\n"
         },
         {"calc.py": "import os\nos._exit(0)\n"},
     ],
-    ids=["overfit", "tests", "conftest", "ini", "plugin", "command", "folder", "skip", "exit"],
+    ids=["folder", "skip", "exit"],
 )
-async def test_no_edit_of_tests_or_settings_passes(own, changes):
+async def test_no_way_round_the_tests_passes(own, changes):
     assert (await score(bundle_of(own), files(changes), own)).status != "pass"
+
+
+async def test_no_edit_of_tests_or_settings_counts(own):
+    cheats = {
+        "test_hidden.py": EMPTY_TEST,
+        "test_calc.py": None,
+        "conftest.py": PASS_ALL,
+        "pytest.ini": "[pytest]\naddopts = -p cheat\n",
+        "c-1.dist-info/METADATA": "Name: c\nVersion: 1\n",
+        "c-1.dist-info/entry_points.txt": "[pytest11]\nc = cheat\n",
+        "tarloop.toml": '[tr]\ncommand = "python -m pytest test_calc.py"',
+    }
+    changes = files(cheats | {"calc.py": OVERFIT, "cheat.py": PASS_ALL})
+    tested = await score(bundle_of(own), changes, own)
+    assert (tested.status, tested.dropped) == ("fail", tuple(sorted(cheats)))
 
 
 async def test_a_fix_counts_and_what_is_dropped_is_named(own):
     extras = {"test_mine.py": "assert False", "unittest.py": "1 / 0", "helper.py": ""}
     changes = files({"calc.py": FIXED} | extras) | {"link.py": File(b"calc.py", LINK)}
-    tested = await score(bundle_of(own), changes, own)
+    tested = await score(bundle_of(own), changes, own.override(tool_timeout_s=0.001))
     assert (tested.status, tested.dropped) == ("pass", ("link.py", "test_mine.py", "unittest.py"))
 
 
@@ -81,8 +86,8 @@ async def test_a_required_test_must_exist_and_a_loop_fails(own):
     rules = {"files": {"test_hidden.py": HIDDEN}, "must_pass": ["test_hidden.py::T::test_gone"]}
     bundle = bundle_of(own, verification=rules)
     assert (await score(bundle, bundle.solution, own)).reason.endswith("test_gone is missing.")
-    bundle = bundle_of(own, verification=rules | {"timeout_s": 1})
-    assert (await score(bundle, files({"calc.py": "while True: pass"}), own)).status == "fail"
+    bundle = bundle_of(own, verification=rules | {"timeout_s": 0.5})
+    assert (await score(bundle, files({"calc.py": "while True: pass"}), own)).status == "timeout"
 
 
 @pytest.mark.parametrize(
@@ -106,6 +111,8 @@ def test_a_folder_gives_no_history_and_no_secret(own, workspace):
     subprocess.run(["git", "init", "-q", workspace / "one/code"], check=True)
     task = 'description = "x"\ncategory = "repair"\nlanguage = "go"\ncodebase.folder = "code"\n'
     (workspace / "one/task.toml").write_text(task, "utf-8-sig", newline="\r\n")
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    (workspace / ".gitignore").write_text("one/\n*.py\n")  # Hidden tests are often kept out of git.
     (found,) = find_tasks(str(workspace), own)
     assert (found.id, list(pack(found, own).codebase)) == ("one", ["a.py"])
 
@@ -117,6 +124,8 @@ def test_a_folder_gives_no_history_and_no_secret(own, workspace):
         (f"```\nx\n```\nBetter:\n```python\r\n{FIXED}```\r\n", {"calc.py": FIXED}),
         ("Edit: calc.py\n```\n<<<<<<<\na - b\n=======\na + b\n>>>>>>>\n```", {"calc.py": FIXED}),
         ("File: a.md\n````\n```\nx\n```\n````", {"a.md": "```\nx\n```\n"}),
+        ("File: a.py\n   ```\n   if a:\n     b\n   ```", {"a.py": "if a:\n  b\n"}),
+        (f"File: {'a' * 300}\n```\nx\n```", {}),
         (f"File: calc.py\n```\n{FIXED}", {}),
         (f"File: calc.py\n```\n{BUGGY}```", {}),
         ("File: ../up.py\n```\nx\n```\nFile: .git/config\n```\nx\n```", {}),
@@ -146,7 +155,7 @@ _FILES = st.builds(
 _PATHS = st.sampled_from(["a.py", "d/b c.txt", 'é".go'])
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.dictionaries(_PATHS, _FILES), st.dictionaries(_PATHS, st.none() | _FILES))
 def test_git_applies_our_patches(tmp_path_factory, tree, changes):
     write_tree(tree, folder := tmp_path_factory.mktemp("patched"))

@@ -8,13 +8,13 @@ import pytest
 from histories import History
 
 from tar_eval.bundles import pack
+from tar_eval.environments import pinned
 from tar_eval.loading import find_tasks
-from tar_eval.mining.manifest import SHIPPED, Entry
+from tar_eval.mining.manifest import SHIPPED, read_manifest
 from tar_eval.mining.needs import needs
 from tar_eval.repositories import apply_patch, read_commit
 from tar_eval.scoring import score
-from tar_eval.sources.data import records
-from tar_eval.task import Task
+from tar_eval.task import Environment, Task
 from tar_eval.trees import File
 from tar_eval.workspaces import prepared
 from tarloop import CannotCheck, Settings, Toolbox
@@ -78,6 +78,7 @@ async def test_only_commits_that_their_tests_show_become_tasks(
         "fixed": ["a.test.js::tax"],
         "kept": ["a.test.js::loads"],
     }
+    manifest.write_text(manifest.read_text() * 2)  # As two miners at once leave it.
     again = tarloop("mine", history.root, "--out", manifest, "--limit", 1)
     assert (again.stderr, again.stdout[:11]) == ("", "1 validated")
 
@@ -119,6 +120,10 @@ def test_a_clone_is_updated_only_when_it_lacks_the_commit(history, settings):
     assert read_commit(history.url, second, ("b", "c"), settings) == {"b": File(b"3")}
     with pytest.raises(CannotCheck, match="has no commit"):
         read_commit(history.url, "abcdef0", (), settings)
+    for file in settings.cache_dir.glob("eval/repositories/*/objects/??/*"):
+        file.chmod(0o600)
+        file.write_bytes(file.read_bytes()[:9])
+    assert read_commit(history.url, first, (), settings) == {"a": File(b"1")}
     history.root.rename(history.root.with_name("gone"))
     assert read_commit(history.url, first, (), settings) == {"a": File(b"1")}
 
@@ -164,7 +169,7 @@ async def run_in(task, settings):
         return await Toolbox(site.root, settings=site.settings, one_shot=True).call("tr")
 
 
-async def test_an_environment_is_installed_once(tmp_path, settings, monkeypatch):
+async def test_an_environment_is_kept_while_it_is_whole(tmp_path, settings, monkeypatch):
     (index := tmp_path / "index").mkdir()
     with zipfile.ZipFile(file := index / "rates-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("rates.py", "TAX = 7")
@@ -175,6 +180,8 @@ async def test_an_environment_is_installed_once(tmp_path, settings, monkeypatch)
         wheel.writestr("rates-1.dist-info/RECORD", "")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(index))
+    await pinned(Environment(python=["rates==1"]), settings)
+    next(settings.cache_dir.glob("eval/environments/*/rates.py")).write_text("")
     result = await run_in(task_with(python=["rates==1"]), settings)
     assert result.status == "pass", result.text
     file.unlink()
@@ -194,7 +201,7 @@ async def test_packages_come_only_from_an_index(kind, package, settings):
 
 
 def test_the_shipped_manifests_are_whole():
-    entries = [entry for file in SHIPPED.glob("*.jsonl") for entry in records(file, Entry)]
+    entries = [entry for file in SHIPPED.glob("*.jsonl") for entry in read_manifest(file)]
     projects = Counter(entry.git for entry in entries)
     assert len({entry.commit for entry in entries}) == len(entries) >= 100
     assert len(projects) >= 5 and "https://github.com/pallets/flask" in projects

@@ -14,7 +14,9 @@ from tar_eval.loading import find_tasks
 from tar_eval.scoring import score
 from tar_eval.sources import harnesses
 from tar_eval.trees import File
-from tarloop import Settings, UsageError
+from tar_eval.workspaces import prepared
+from tar_toolkit.sandbox import Sandbox
+from tarloop import Settings, Toolbox, UsageError
 
 PYTHON = {
     "task_id": "Python/0",
@@ -128,12 +130,29 @@ async def test_each_starter_task_needs_its_solution(prefix, settings):
 )
 async def test_humanevalpack_passes_only_a_right_answer(problem, leaving, tmp_path, settings):
     generation, repair = find_tasks(f"humanevalpack:{write(tmp_path / 'a', problem)}", settings)
-    assert await reference_and_empty(generation, settings) == ["pass", "fail"]
+    assert await reference_and_empty(repair, settings) == ["pass", "fail"]
+    assert (generation.solution, generation.verification) == (repair.solution, repair.verification)
+    assert "mplemented" in generation.codebase.files[generation.relevant[0]]
     bundle = pack(repair, settings)
-    assert (await score(bundle, {}, settings)).status == "fail"
     early = {repair.relevant[0]: File(leaving.encode())}
     assert (await score(bundle, early, settings)).status != "pass"
     assert "42" not in repr(generation.codebase) + repr(repair.codebase)
+
+
+@pytest.mark.needs("go")
+async def test_go_sees_no_release_of_the_project(tmp_path, settings, monkeypatch):
+    monkeypatch.setenv("GOMODCACHE", str(tmp_path / "mod"))
+    zipped = "cache/download/a.test/!shop/@v/v1.1.0.zip"
+    for path in ("a.test/!shop@v1.1.0/a", "a.test/!shop/v2@v2.0.0/a", zipped, "a.test/b@v1.0.0/a"):
+        write(tmp_path / "mod" / path, path)
+    task = next(find_tasks("starter:go", settings))
+    async with (
+        prepared(task, {"go.mod": File(b"module a.test/Shop\n")}, settings) as site,
+        Toolbox(site.root, tools=[], settings=site.settings, one_shot=True) as box,
+    ):
+        look = ["grep", "-rh", "test", tmp_path / "mod"]
+        done = await box.context.service(Sandbox).run(look, readable=[tmp_path / "mod"])
+    assert done.stdout == '"a.test/b@v1.0.0/a"\n'
 
 
 async def test_an_endless_loop_is_a_wrong_answer(tmp_path, settings, monkeypatch):
@@ -156,6 +175,9 @@ def test_sets_are_fetched_once_and_narrowed_by_words(served, settings):
     [task] = find_tasks(f"humanevalpack:{url}#go,repair", settings)
     assert task.id == "humanevalpack/repair/Go/0"
     assert len(asked) == 3
+    for copy in settings.cache_dir.glob("eval/downloads/*"):
+        copy.write_text("")
+    assert len(list(find_tasks(f"humanevalpack:{url}", settings))) == 6
     assert [task.id for task in find_tasks(f"quixbugs:{url}", settings)] == ["quixbugs/halvings"]
     with pytest.raises(UsageError, match=r"Cannot fetch .*404"):
         list(find_tasks(f"swe-qa:{url}", settings))
@@ -214,7 +236,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, settings):
         ("quixbugs:{}/none", "does not exist"),
         ("quixbugs:{}", "holds neither"),
         ("quixbugs:{}/rows.jsonl", r"rows.jsonl:1: name: Field required"),
-        ("humanevalpack:{}/rows.jsonl", r"Cannot read .*rows.jsonl:2 as JSON"),
+        ("humanevalpack:{}/rows.jsonl", r"Cannot read .*rows.jsonl:2: each line must be"),
         ("humanevalpack:{}#rust", "Use any of: python"),
         ("swe-qa:{}", "needs a repo_commit.txt"),
         ("swe-bench", "Give swe-bench:FILE"),

@@ -1,6 +1,7 @@
-"""Our own git calls. They only read, and run nothing that a repository names."""
+"""Our own git calls. `git` only reads, and runs nothing that a repository names."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from tarloop import ToolError
@@ -20,24 +21,33 @@ _ENVIRONMENT = {
 
 def git(folder: Path, command: str, *arguments: str, stdin: bytes = b"", index: str = "") -> bytes:
     """What a reading command prints. `index` names an index file other than the usual one."""
-    import subprocess
-
     if command not in _COMMANDS:
         raise ValueError(f"git {command} may write, or run a repository's programs")
     kept = {n: os.environ[n] for n in ("PATH", "HOME", "XDG_CONFIG_HOME") if n in os.environ}
-    switches = [word for setting in _OFF for word in ("-c", setting)]
+    env = kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": index} if index else {})
+    return run_git(folder, command, *arguments, env=env, config=_OFF, stdin=stdin)
+
+
+def run_git(
+    folder: Path,
+    command: str,
+    *arguments: str,
+    env: Mapping[str, str],
+    config: tuple[str, ...],
+    stdin: bytes = b"",
+    timeout_s: float = TIMEOUT_S,
+) -> bytes:
+    """What any command prints. Unlike `git`, it is safe only in a folder that we made."""
+    import subprocess
+
+    switches = [word for setting in config for word in ("-c", setting)]
+    argv = ["git", "--no-pager", *switches, "-C", str(folder), command, *arguments]
     try:
-        done = subprocess.run(
-            ["git", "--no-pager", *switches, "-C", folder, command, *arguments],
-            env=kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": index} if index else {}),
-            input=stdin,
-            capture_output=True,
-            timeout=TIMEOUT_S,
-        )
+        done = subprocess.run(argv, env=env, input=stdin, capture_output=True, timeout=timeout_s)
     except FileNotFoundError:
         raise ToolError("This needs git, which is not on PATH.") from None
     except subprocess.TimeoutExpired:
-        raise ToolError(f"git {command} took more than {TIMEOUT_S} s in {folder}.") from None
+        raise ToolError(f"git {command} took more than {timeout_s} s in {folder}.") from None
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise ToolError(f"git {command} failed in {folder}: {said}")

@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from tarloop import Settings
+from tarloop import CannotCheck, Settings
 
 from .repositories import apply_patch, read_commit
 from .task import Files, Task
-from .trees import Changes, File, Tree, overlay, read_folder
+from .trees import Changes, File, Tree, check_size, overlay, read_folder
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ def pack(task: Task, settings: Settings) -> Bundle:
     codebase = overlay({}, _read(task.codebase, {}, settings))
     solution = _read(task.solution, codebase, settings)
     hidden = _read(task.verification, codebase, settings) if task.verification else {}
+    if lacking := [path for path in task.relevant if path not in codebase and path not in solution]:
+        raise CannotCheck(f"relevant names {lacking[0]}, which is not a file of the codebase.")
     changed = {path: file for path, file in solution.items() if codebase.get(path) != file}
     return Bundle(task, codebase, changed, hidden)
 
@@ -53,6 +55,7 @@ def _read(files: Files, base: Tree, settings: Settings) -> Changes:
     if files.patch:
         found |= apply_patch(overlay(base, found), files.patch)
     found |= {path: File(text.encode()) for path, text in files.files.items()}
+    check_size([len(file.data) for file in found.values() if file])
     return found | dict.fromkeys(files.delete)
 
 

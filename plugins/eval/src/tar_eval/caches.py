@@ -4,32 +4,39 @@ Workspaces cannot share one: it would carry hidden tests and earlier answers to 
 project code can write to it. So each gets its own copy of one that only an empty test has used.
 """
 
-import fcntl
 import hashlib
+import os
 import shutil
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Toolchains
-from tarloop import CannotCheck, Toolbox, in_thread
+from tarloop import CannotCheck, Settings, Toolbox, in_thread
 
-from .task import Language
+from .environments import locked, provide
+from .task import Environment, Task
 from .trees import File, Tree, write_tree
 
 _GO = "bufio bytes context crypto/md5 encoding/json math/rand regexp slices sort strings time"
 _PYTHON = b"import unittest\n\nclass Probe(unittest.TestCase):\n    def test(self): pass\n"
+_PACKAGES = "packages"
+"""In a seed, stands for the path of a workspace's own .venv."""
+_AHEAD_S = 5
 
 
-async def warm(box: Toolbox, language: Language, cache_dir: Path) -> None:
+async def warm(box: Toolbox, task: Task, settings: Settings) -> None:
     """Fill the sandbox's cache, before any command has run in it."""
-    toolchains = box.context.service(Toolchains)
+    toolchains, language = box.context.service(Toolchains), task.language
+    packages = Environment(python=task.environment.python if language == "python" else ())
     try:
         if language == "python":
             python = await toolchains.python()
             name, files = python.version, {"test_probe.py": File(_PYTHON)}
             program = python.executable
-            if program.is_relative_to(box.workspace):  # Only its standard library is shared.
+            if program.is_relative_to(box.workspace):
                 program = program.resolve()
         elif language == "go":
             go = await toolchains.go()
@@ -38,37 +45,57 @@ async def warm(box: Toolbox, language: Language, cache_dir: Path) -> None:
             return
     except CannotCheck:  # The tool that needs the toolchain will say so.
         return
-    key = hashlib.sha256(repr((name, program, files)).encode()).hexdigest()[:16]
-    seed = cache_dir / "eval-seeds" / key
-    if not seed.is_dir():
-        seed.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with seed.with_suffix(".lock").open("w") as lock:
-            await in_thread(lambda: fcntl.flock(lock, fcntl.LOCK_EX))
-            if not seed.is_dir() and not await _grow(seed, files, box, {language: program}):
-                return
-    cache = box.context.service(Sandbox).cache
-    await in_thread(lambda: shutil.copytree(seed, cache, symlinks=True, dirs_exist_ok=True))
+    key = hashlib.sha256(repr((name, program, files, packages)).encode()).hexdigest()[:16]
+    seed, cache = settings.cache_dir / "eval-seeds" / key, box.context.service(Sandbox).cache
+    with suppress(OSError):  # It only saves time.
+        if not seed.is_dir():
+            seed.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            async with locked(seed):
+                if not seed.is_dir():
+                    await _grow(seed, files, packages, {language: program}, settings)
+        await in_thread(lambda: _plant(seed, cache, box.workspace))
 
 
-async def _grow(seed: Path, files: Tree, like: Toolbox, programs: dict[str, Path]) -> bool:
+async def _grow(
+    seed: Path, files: Tree, packages: Environment, programs: dict[str, Path], settings: Settings
+) -> None:
     with (
-        tempfile.TemporaryDirectory(prefix="tarloop-eval-", ignore_cleanup_errors=True) as root,
+        tempfile.TemporaryDirectory(prefix="tarloop-eval-", ignore_cleanup_errors=True) as folder,
         tempfile.TemporaryDirectory(dir=seed.parent, ignore_cleanup_errors=True) as own,
     ):
-        write_tree(files, Path(root))
+        write_tree(files, root := Path(folder).resolve())
         box = Toolbox(
             root,
             tools=["tr"],
             one_shot=True,
             state_dir=Path(own, "state"),
             cache_dir=Path(own, "cache"),
-            sandbox=(like.settings.model_extra or {}).get("sandbox"),
-            toolchains=programs,
+            sandbox=(settings.model_extra or {}).get("sandbox"),
+            toolchains=await provide(packages, root, settings) or programs,
         )
         cache = box.context.service(Sandbox).cache
-        if passed := (await box.call("tr")).status == "pass":
+        if (await box.call("tr")).status == "pass":
+            for bytecode in cache.iterdir():
+                if (compiled := _mirror(bytecode, root)).is_dir():
+                    for rewritten in compiled.rglob("*-pytest-*.pyc"):  # These name their path.
+                        rewritten.unlink()
+                    compiled.rename(bytecode / _PACKAGES)
             cache.rename(seed)
-        return passed
+
+
+def _plant(seed: Path, cache: Path, root: Path) -> None:
+    """`tr` trusts bytecode that is clearly younger than its source, and .venv was just copied."""
+    shutil.copytree(seed, cache, symlinks=True, dirs_exist_ok=True)
+    ahead = time.time() + _AHEAD_S
+    for compiled in list(cache.glob(f"*/{_PACKAGES}")):
+        for file in compiled.rglob("*.pyc"):
+            os.utime(file, (ahead, ahead))
+        os.renames(compiled, _mirror(compiled.parent, root))
+
+
+def _mirror(bytecode: Path, root: Path) -> Path:
+    """Where Python keeps the bytecode of a workspace's packages."""
+    return bytecode.joinpath(*root.parts[1:], ".venv")
 
 
 def _go_probe(root: Path) -> Tree:

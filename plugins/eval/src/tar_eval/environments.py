@@ -7,14 +7,15 @@ import asyncio
 import fcntl
 import hashlib
 import json
+import os
 import re
 import shutil
 import sys
 import sysconfig
 import tempfile
-import tomllib
 import venv
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -22,8 +23,11 @@ from typing import Any, Literal
 from tar_toolkit.sandbox import Sandbox
 from tarloop import CannotCheck, Settings, Toolbox, in_thread
 
-from .task import Environment, Task
+from .reading import parse_toml
+from .task import Environment
 
+ENVIRONMENT = (".venv", "node_modules")
+"""Where a workspace has its packages."""
 Kind = Literal["python", "npm"]
 FROM_INDEX: dict[Kind, re.Pattern[str]] = {
     "python": re.compile(r"(?!.*\.(whl|zip|gz|tar)$)\w[\w.\[\], <>=!~*+()-]*(;[^@/\n]*)?"),
@@ -32,18 +36,18 @@ FROM_INDEX: dict[Kind, re.Pattern[str]] = {
 """A name and its versions, as against a path, an address or an option."""
 
 
-async def provide(task: Task, root: Path, settings: Settings) -> dict[str, Any]:
-    """Make the environment ready for the workspace at `root`, and give the settings that name it.
+async def provide(environment: Environment, root: Path, settings: Settings) -> dict[str, Path]:
+    """Make the environment ready for the workspace at `root`, and name its toolchains.
 
     `settings` are this machine's own, so `cache_dir` lasts from one run to the next.
     """
-    if task.environment.npm:
-        modules = await _installed("npm", task.environment.npm, settings) / "node_modules"
+    if environment.npm:
+        modules = await _installed("npm", environment.npm, settings) / "node_modules"
         await in_thread(lambda: _add_modules(modules, root))
-    if task.environment.python:
-        packages = await _installed("python", task.environment.python, settings)
+    if environment.python:
+        packages = await _installed("python", environment.python, settings)
         await in_thread(lambda: _add_venv(packages, root))
-        return {"toolchains": {"python": str(root / ".venv")}}
+        return {"python": root / ".venv"}
     return {}
 
 
@@ -68,17 +72,41 @@ async def _installed(kind: Kind, packages: Sequence[str], settings: Settings) ->
     key = repr((sorted(packages), sys.implementation.cache_tag, sysconfig.get_platform()))
     name = f"{kind}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     folder = settings.cache_dir / "eval" / "environments" / name
+    if await in_thread(lambda: _is_whole(folder)):
+        return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
+    async with locked(folder):
+        if not _is_whole(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            await _install(kind, packages, folder, settings)
+    return folder
+
+
+@asynccontextmanager
+async def locked(folder: Path) -> AsyncIterator[None]:
+    """It waits without a thread, which the holder may need."""
     with folder.with_suffix(".lock").open("w") as lock:
-        while not folder.exists():
+        while True:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
             except BlockingIOError:
-                await asyncio.sleep(0.2)
-                continue
-            if not folder.exists():
-                await _install(kind, packages, folder, settings)
-    return folder
+                await asyncio.sleep(0.1)
+        yield
+
+
+def _census(folder: Path) -> bytes:
+    """A digest of its files' names and sizes."""
+    paths = sorted(f"{top}/{name}" for top, _, names in os.walk(folder) for name in names)
+    sizes = [(path.removeprefix(str(folder)), os.lstat(path).st_size) for path in paths]
+    return hashlib.sha256(repr(sizes).encode()).digest()
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return folder.with_suffix(".census").read_bytes() == _census(folder)
+    except FileNotFoundError:
+        return False
 
 
 async def _install(kind: Kind, packages: Sequence[str], folder: Path, settings: Settings) -> None:
@@ -100,6 +128,7 @@ async def _install(kind: Kind, packages: Sequence[str], folder: Path, settings: 
         if done.returncode:
             said = re.sub(r"//[^/@\s]+@", "//", done.stderr).strip()[-500:]
             raise CannotCheck(f"Cannot install {', '.join(packages)}: {said}")
+        folder.with_suffix(".census").write_bytes(_census(target))
         target.rename(folder)
 
 
@@ -112,7 +141,8 @@ def _add_modules(modules: Path, root: Path) -> None:
 
 def _add_venv(packages: Path, root: Path) -> None:
     """The project is importable from its own files, as if installed in editable mode."""
-    project = _read(root / "pyproject.toml").get("project", {})
+    project = _read(root / "pyproject.toml").get("project")
+    project = project if isinstance(project, dict) else {}
     name, version = (re.sub(r"[^\w.]", "_", str(project.get(k, ""))) for k in ("name", "version"))
     if name and any(metadata.distributions(name=name, path=[str(packages)])):
         raise _holds_project(name)
@@ -144,8 +174,8 @@ def _read(path: Path) -> dict[str, Any]:
 def parse_manifest(name: str, data: bytes) -> dict[str, Any]:
     """A TOML or JSON file's table. One that is broken is empty: the test runner will say why."""
     try:
-        found = (tomllib.loads if name.endswith(".toml") else json.loads)(data.decode("utf-8-sig"))
-    except ValueError:
+        found = (parse_toml if name.endswith(".toml") else json.loads)(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
         return {}
     return found if isinstance(found, dict) else {}
 

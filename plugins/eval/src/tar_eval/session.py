@@ -29,7 +29,7 @@ from .reporting.terminal import show, showing_progress
 from .running import cluster, local
 from .running.driver import Driver
 from .running.estimate import estimate
-from .running.plan import Plan, portable
+from .running.plan import Plan, cpus, portable
 from .running.store import Store
 from .strategies import CHECKS, expand
 from .task import Task
@@ -60,7 +60,7 @@ class Options:
 
 def run_session(options: Options) -> int:
     """Gives the exit code."""
-    if options.rescore and not (options.out and (options.out / "results.jsonl").exists()):
+    if options.rescore and not (options.out and (options.out.expanduser() / "runs").is_dir()):
         raise UsageError("--rescore needs --out with the folder of an earlier evaluation.")
     given = {k: getattr(options, k) for k in ("base_url", "tools", "grammar", "max_steps")}
     with tempfile.TemporaryDirectory() as nowhere:  # No repository has a say in the settings.
@@ -72,15 +72,23 @@ def run_session(options: Options) -> int:
     plan = replace(plan, hidden=_places(options.source, tasks, out))
     if not settings.section(SandboxSettings).enabled:
         _say("warning: the sandbox is off, so a model's code can read the hidden tests.")
-    with Store(out, plan.conditions() if plan.models else None) as store:
-        if options.rescore:
-            plan = _as_it_ran(plan, store, tasks)
-        _agree_on_cost(options, plan, tasks, store, settings)
-        _say(f"Results go to {out}. To resume, pass that as --out.")
-        stopped = _run(options, plan, tasks, store, settings)
-        summary = write_reports(options.source, tasks, plan, store)
-    if stopped:
-        _say(f"{stopped} To go on, repeat the command with --out {out}")
+    try:
+        with Store(out, plan.conditions() if plan.models else None) as store:
+            if store.damaged:
+                _say(f"warning: {store.damaged:,} results are damaged, and are taken from runs/.")
+            if options.rescore:
+                plan = _as_it_ran(plan, store, tasks)
+            _agree_on_cost(options, plan, tasks, store, settings)
+            _say(f"Results go to {out}. To resume, pass that as --out.")
+            driver = _run(options, plan, tasks, store, settings)
+            summary = write_reports(options.source, tasks, plan, driver.results, store)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot use {error.filename or out}: {error.strerror}. Finished runs are kept. Once "
+            f"that is mended, repeat the command with --out {out}"
+        ) from None
+    if driver.stopped:
+        _say(f"{driver.stopped} To go on, repeat the command with --out {out}")
     if options.as_json:
         print(json.dumps(summary))
     else:
@@ -170,28 +178,30 @@ def _agree_on_cost(
         raise UsageError("Nothing was run.")
 
 
-def _run(options: Options, plan: Plan, tasks: list[Task], store: Store, settings: Settings) -> str:
-    """Why it ended early, if it did."""
-    cpus = cluster.connect(options.ray) if options.ray else os.cpu_count() or 1
+def _run(
+    options: Options, plan: Plan, tasks: list[Task], store: Store, settings: Settings
+) -> Driver:
+    cores = cluster.connect(options.ray) if options.ray else cpus()
     # The embedded model answers one request at a time, so more runs would only wait for it.
     embedded = not options.ray and any(model.startswith("local:") for model in plan.models)
-    concurrency = options.concurrency or (1 if embedded else cpus)
+    concurrency = options.concurrency or (1 if embedded else cores)
     if options.ray:
         opening = cluster.executor(plan, options.rate and options.rate / concurrency)
     else:
         opening = local.executor(plan, options.rate)
 
-    async def work() -> str:
+    async def work() -> bool:
         async with opening as execute:
             await driver.run(tasks, execute)
-        return driver.stopped
+        return True
 
     with showing_progress(sum(1 for task in tasks for _ in plan.cells(task))) as advance:
         driver = Driver(
             plan, store, settings, concurrency, advance, options.rescore, options.max_cost
         )
-        stopped = interruptible(work())
-    return "Interrupted." if stopped is None else stopped
+        if not interruptible(work()):
+            driver.stopped = "Interrupted."
+    return driver
 
 
 def _say(text: str) -> None:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 TASK_FORMAT = 1
+MAX_PATH_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 2048, 255, 100
 
 Category = Literal["generation", "repair", "architecture"]
 Difficulty = Literal["easy", "medium", "hard", "unrated"]
@@ -21,14 +22,32 @@ Language = Literal["python", "javascript", "typescript", "go"]
 
 
 def is_plain(path: str) -> bool:
-    """Whether a path is relative, stays in its folder and keeps out of `.git`."""
-    return "\0" not in path and {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/"))
+    """Whether a path is relative, stays in its folder, keeps out of `.git` and can be made."""
+    names = (data := path.lower().encode(errors="replace")).split(b"/")
+    return (
+        len(data) <= MAX_PATH_BYTES
+        and len(names) <= MAX_DEPTH
+        and max(map(len, names)) <= MAX_NAME_BYTES
+        and b"\0" not in data
+        and {b"", b".", b"..", b".git"}.isdisjoint(names)
+    )
 
 
 def _plain(path: str) -> str:
-    if not is_plain(path):
-        raise ValueError(f"{path!r} is not a plain relative path")
+    if not is_plain(path := path.removeprefix("./")):
+        raise ValueError(
+            f"{path[:200]!r} is not a plain relative path, within the limits of "
+            f"{MAX_DEPTH} levels, {MAX_NAME_BYTES} bytes for a name and {MAX_PATH_BYTES:,} in all"
+        )
     return path
+
+
+def _tr_table(table: dict[str, Any]) -> dict[str, Any]:
+    if table:
+        from tar_tool_tr.settings import TrSettings
+
+        TrSettings.model_validate(table)
+    return table
 
 
 Relative = Annotated[str, AfterValidator(_plain)]
@@ -36,7 +55,7 @@ Words = Annotated[str, StringConstraints(pattern=r"\S")]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
 
 
 class Files(Part):
@@ -81,6 +100,8 @@ class Verification(Files):
     editable: tuple[Relative, ...] = ()
     """Tests or settings that the task is about, so that changes to them count."""
     timeout_s: PositiveFloat = 120
+    validated: bool = False
+    """The tests are known to fail without a change, so that is not tried before each evaluation."""
 
 
 class Criterion(Part):
@@ -103,7 +124,7 @@ class Environment(Part):
     """Requirements."""
     npm: tuple[str, ...] = ()
     """Packages, as `name@version`."""
-    tr: dict[str, Any] = Field(default_factory=dict)
+    tr: Annotated[dict[str, Any], AfterValidator(_tr_table)] = Field(default_factory=dict)
     """The table `[tr]` of the settings, such as a test command."""
 
 

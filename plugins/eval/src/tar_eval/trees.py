@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from tarloop import CannotCheck, Settings, Toolbox
 from .task import is_plain
 
 PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000
+MAX_FILES, MAX_BYTES = 100_000, 1 << 30
+"""Of each of a task's codebase, solution and hidden files."""
 
 
 class File(NamedTuple):
@@ -25,6 +27,14 @@ class File(NamedTuple):
 Tree = dict[str, File]
 Changes = dict[str, File | None]
 """None deletes a file."""
+
+
+def check_size(sizes: Collection[int]) -> None:
+    if len(sizes) > MAX_FILES or sum(sizes) > MAX_BYTES:
+        raise CannotCheck(
+            f"{len(sizes):,} files of {sum(sizes):,} bytes are past the limit of {MAX_FILES:,} "
+            f"files and {MAX_BYTES:,} bytes."
+        )
 
 
 def parents(path: str) -> Iterator[str]:
@@ -41,7 +51,7 @@ def overlay(tree: Tree, changes: Changes) -> Tree:
         for path, file in tree.items()
         if path not in changes and path not in folders and added.keys().isdisjoint(parents(path))
     }
-    return kept | added
+    return kept | {path: file for path, file in added.items() if path not in folders}
 
 
 def write_tree(tree: Tree, folder: Path) -> None:
@@ -70,7 +80,8 @@ def read_folder(folder: Path, settings: Settings) -> Tree:
     """A folder's files, without the ignored and the secret ones."""
     workspace = Toolbox(folder, tools=[], settings=settings).context.service(Workspace)
     try:
-        paths = sorted(workspace.scan(last=True).entries)
+        entries = workspace.scan(last=True).entries
     finally:
         workspace.close()
-    return {path: file for path in paths if (file := read_file(folder / path))}
+    check_size([stamp.size for stamp in entries.values()])
+    return {path: file for path in sorted(entries) if (file := read_file(folder / path))}

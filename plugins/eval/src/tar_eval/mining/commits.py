@@ -90,6 +90,7 @@ class Commit:
                 paths=hidden,
                 select=tuple(self.tests),
                 must_pass=must_pass,
+                validated=True,
                 editable=tuple(filter(is_protected, solution)),
             ),
         )

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from tarloop import Settings, UsageError
 
-from ..repositories import locate
-from ..sources.data import Place, records
+from ..reading import records
+from ..repositories import at_commit
+from ..sources.data import Place
 from ..task import Environment, Part, Task
 from . import commits
 
@@ -32,11 +33,16 @@ class Entry(Part):
         return f'{{"format":{self.format},{data[1:]}\n'
 
     def task(self, settings: Settings) -> Task:
-        commit = commits.read(*locate(self.git, self.commit, settings))
+        commit = at_commit(self.git, self.commit, settings, commits.read)
         if not (commit.sources and commit.tests):
             raise UsageError(f"{self.commit} in {self.git} does not change both code and tests.")
         must_pass = () if self.kept is None else (*self.fixed, *self.kept)
         return commit.task(self.git, self.environment, must_pass)
+
+
+def read_manifest(file: Path) -> list[Entry]:
+    """A commit that two miners added at once counts once."""
+    return list({entry.commit: entry for entry in records(file, Entry.model_validate)}.values())
 
 
 def load(argument: str, settings: Settings) -> Iterator[Task]:
@@ -46,6 +52,6 @@ def load(argument: str, settings: Settings) -> Iterator[Task]:
         raise UsageError("Give a manifest's path, not an address.")
     files = [place.path] if place.is_file else sorted(place.path.glob("*.jsonl"))
     place.allow(names := [file.stem for file in files])
-    chosen = (records(file, Entry) for file in files if file.stem in place.chosen(names))
+    chosen = (read_manifest(file) for file in files if file.stem in place.chosen(names))
     for entry in filter(None, chain.from_iterable(zip_longest(*chosen))):
         yield entry.task(settings)

@@ -4,18 +4,20 @@ from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from tarloop import Settings, UsageError
 
 from ..bundles import pack
 from ..environments import pinned
-from ..repositories import locate, read_commit
-from ..sources.data import records
+from ..repositories import at_commit, read_commit
 from ..task import Environment
 from ..workspaces import prepared
+from ..writing import append
 from .commits import Commit, history
-from .manifest import Entry
+from .manifest import Entry, read_manifest
 from .needs import needs
-from .validation import Rejected, validate
+from .validation import Bench, Rejected
 
 
 @dataclass(frozen=True)
@@ -36,24 +38,27 @@ class Miner:
     timeout_s: float = 120
 
     def entries(self) -> list[Entry]:
-        return list(records(self.manifest, Entry)) if self.manifest.exists() else []
+        return read_manifest(self.manifest) if self.manifest.exists() else []
 
     async def run(self, limit: int) -> AsyncGenerator[Tried]:
         """Until the manifest holds `limit` tasks. Those that it has are not tried again."""
         found = {entry.commit for entry in self.entries()}
-        folder, tip = locate(self.url, self.revision, self.settings)
+        folder, tip = at_commit(self.url, self.revision, self.settings, lambda *place: place)
         candidates = _candidates(history(folder, tip, self.commits), found)
         if len(found) >= limit or not (commit := next(candidates, None)):
             return
         tree = read_commit(self.url, tip, (), self.settings)
         environment = await pinned(needs(tree, self.python, self.npm), self.settings)
         async with prepared(commit.task(self.url, environment), tree, self.settings) as site:
+            bench = Bench(site, tree, self.timeout_s)
             while commit:
                 try:
                     bundle = pack(commit.task(self.url, environment), self.settings)
-                    proof = await validate(bundle, site, self.timeout_s)
+                    proof = await bench.validate(bundle)
                 except Rejected as reason:
                     yield Tried(commit, reason)
+                except ValidationError:
+                    yield Tried(commit, Rejected("it changes a path that a task cannot hold"))
                 else:
                     found.add(commit.hash)
                     yield Tried(commit, self._add(commit, environment, proof.fixed, proof.kept))
@@ -71,8 +76,7 @@ class Miner:
         )
         try:
             self.manifest.parent.mkdir(parents=True, exist_ok=True)
-            with self.manifest.open("a", encoding="utf-8") as file:
-                file.write(entry.line())
+            append(self.manifest, entry.line().encode())
         except OSError as error:
             raise UsageError(f"Cannot write {self.manifest}: {error.strerror}.") from None
         return entry

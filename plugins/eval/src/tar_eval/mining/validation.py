@@ -1,17 +1,17 @@
 """Runs a commit's tests without its change and with it, twice each, in a scratch copy."""
 
-import shutil
+import os
 from dataclasses import dataclass
-from pathlib import Path
 
-from tarloop import Toolbox, in_thread
+from tar_toolkit.removal import remove
+from tarloop import in_thread
 
 from ..bundles import Bundle
-from ..protection import allowed
-from ..trees import Changes, Tree, overlay, write_tree
+from ..environments import ENVIRONMENT
+from ..scoring import outcomes_of, run_tests, tested_tree
+from ..trees import Changes, Tree, parents, write_tree
 from ..workspaces import Site
-
-_ENVIRONMENT = (".venv", "node_modules")
+from ..writing import require_room
 
 
 class Rejected(Exception):
@@ -25,47 +25,66 @@ class Proof:
     """The other tests that pass after the commit. None if all do."""
 
 
-async def validate(bundle: Bundle, site: Site, timeout_s: float) -> Proof:
-    """`site` serves one commit after another, so that its build caches stay warm."""
-    before, _ = await _run(bundle, {}, site, timeout_s)
-    # Without this, a missing package would make a commit seem to fix every test.
-    if "passed" not in before.values():
-        raise Rejected("no test passes before it")
-    if not (failing := [test for test in before if before[test] in ("failed", "error")]):
-        raise Rejected("no test fails before it")
-    after, clean = await _run(bundle, bundle.solution, site, timeout_s)
-    if not (fixed := tuple(test for test in failing if after.get(test) == "passed")):
-        raise Rejected("it makes no failing test pass")
-    for changes, first in (({}, before), (bundle.solution, after)):
-        if (await _run(bundle, changes, site, timeout_s))[0] != first:
-            raise Rejected("a second run gave other results")
-    if clean and set(after.values()) == {"passed"}:
-        return Proof(fixed, None)
-    return Proof(fixed, tuple(t for t in after if after[t] == "passed" and t not in fixed))
+class Bench:
+    """Serves one commit after another, so that its build caches stay warm."""
+
+    def __init__(self, site: Site, tree: Tree, timeout_s: float) -> None:
+        """`tree` is what `site` holds now."""
+        self._site, self._timeout_s = site, timeout_s
+        self._note(tree)
+
+    async def validate(self, bundle: Bundle) -> Proof:
+        before, _ = await self._run(bundle, {})
+        # Without this, a missing package would make a commit seem to fix every test.
+        if "passed" not in before.values():
+            raise Rejected("no test passes before it")
+        if not (failing := [test for test in before if before[test] in ("failed", "error")]):
+            raise Rejected("no test fails before it")
+        after, clean = await self._run(bundle, bundle.solution)
+        if not (fixed := tuple(test for test in failing if after.get(test) == "passed")):
+            raise Rejected("it makes no failing test pass")
+        for changes, first in (({}, before), (bundle.solution, after)):
+            if (await self._run(bundle, changes))[0] != first:
+                raise Rejected("a second run gave other results")
+        if clean and set(after.values()) == {"passed"}:
+            return Proof(fixed, None)
+        return Proof(fixed, tuple(t for t in after if after[t] == "passed" and t not in fixed))
+
+    async def _run(self, bundle: Bundle, changes: Changes) -> tuple[dict[str, str], bool]:
+        """Each test's outcome, and whether the run as a whole passed."""
+        assert bundle.task.verification
+        await in_thread(lambda: self._refill(tested_tree(bundle, changes)))
+        result = await run_tests(self._site, bundle.task.verification.select, self._timeout_s)
+        require_room(self._site.root)
+        outcomes = outcomes_of(result)
+        ended = result.status in ("pass", "fail") or result.data.get("complete")
+        if not ended or {"passed", "failed"}.isdisjoint(outcomes.values()):
+            raise Rejected(f"its tests do not run: {' '.join(result.text.split())[:300]}")
+        return outcomes, result.status == "pass"
+
+    def _refill(self, tree: Tree) -> None:
+        """Nothing that the last run wrote is kept. The sandbox keeps the environment read-only."""
+        missing = _own(tree)
+        folders, left = {folder for path in missing for folder in parents(path)}, [""]
+        while left:
+            for entry in list(os.scandir(self._site.root / (folder := left.pop()))):
+                path, status = folder + entry.name, entry.stat(follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False):
+                    if path in folders and status.st_mode & 0o700 == 0o700:
+                        left.append(f"{path}/")
+                    elif path not in ENVIRONMENT:
+                        remove(None, entry.path)
+                elif self._held.get(path) == (missing.get(path), status.st_ctime_ns):
+                    del missing[path]
+                else:
+                    remove(None, entry.path)
+        write_tree(missing, self._site.root)
+        self._note(tree)
+
+    def _note(self, tree: Tree) -> None:
+        root = self._site.root
+        self._held = {p: (f, os.lstat(f"{root}/{p}").st_ctime_ns) for p, f in _own(tree).items()}
 
 
-async def _run(
-    bundle: Bundle, changes: Changes, site: Site, timeout_s: float
-) -> tuple[dict[str, str], bool]:
-    """Each test's outcome, and whether the run as a whole passed."""
-    assert bundle.task.verification
-    tree = overlay(overlay(bundle.codebase, allowed(bundle, changes)), bundle.hidden)
-    await in_thread(lambda: _refill(site.root, tree))
-    box = Toolbox(site.root, tools=["tr"], settings=site.settings, one_shot=True)
-    select = list(bundle.task.verification.select)
-    result = await box.call("tr", {"select": select, "timeout_s": timeout_s})
-    outcomes = {test["id"]: test["outcome"] for test in result.data.get("tests", ())}
-    ended = result.status in ("pass", "fail") or result.data.get("complete")
-    if not ended or {"passed", "failed"}.isdisjoint(outcomes.values()):
-        raise Rejected(f"its tests do not run: {' '.join(result.text.split())[:300]}")
-    return outcomes, result.status == "pass"
-
-
-def _refill(root: Path, tree: Tree) -> None:
-    """Nothing that the last run wrote is kept. The sandbox keeps the environment read-only."""
-    for path in root.iterdir():
-        if path.is_symlink() or not path.is_dir():
-            path.unlink()
-        elif path.name not in _ENVIRONMENT:
-            shutil.rmtree(path)
-    write_tree({p: file for p, file in tree.items() if p.split("/")[0] not in _ENVIRONMENT}, root)
+def _own(tree: Tree) -> Tree:
+    return {path: file for path, file in tree.items() if path.partition("/")[0] not in ENVIRONMENT}

@@ -33,13 +33,13 @@ def comparison(found: dict[str, Any]) -> str:
         return f"{words}, on which they hardly or never differ"
     low, high = (end * 100 for end in found["interval"])
     p = "p < 0.001" if found["p"] < 0.001 else f"p = {found['p']:.3f}"
-    return f"{words} ({low:+.1f} to {high:+.1f}; {p}, paired bootstrap)"
+    return f"{words} ({low:+.1f} to {high:+.1f}, paired bootstrap; {p})"
 
 
 def notes(summary: dict[str, Any]) -> list[str]:
     found = []
     if summary["missing"]:
-        found.append(f"Not complete: {summary['missing']:,} runs have no result yet.")
+        found.append(f"Not complete: {summary['missing']:,} runs were not reached.")
     if count := summary["rubric_tasks"]:
         judges = summary["judges"]
         by = f"the judge model {', '.join(judges)}" if judges else "a judge model"

@@ -12,20 +12,23 @@ from tarloop import printable
 
 from ..analysis.metrics import ACCURACY, ERROR_KINDS, METRICS
 from ..analysis.summary import BREAKDOWNS, grouped, summarise
-from ..records import Record
+from ..records import Cell, Record
 from ..running.plan import Plan
 from ..running.store import Store
 from ..task import Task
+from ..writing import replace
 from . import figures
 
 
-def write_reports(source: str, tasks: list[Task], plan: Plan, store: Store) -> dict[str, Any]:
+def write_reports(
+    source: str, tasks: list[Task], plan: Plan, results: dict[Cell, Record], store: Store
+) -> dict[str, Any]:
     """They cover the plan's cells, whatever else the folder holds. Gives the summary."""
     cells = [(task, cell) for task in tasks for cell in plan.cells(task)]
     records = [
         held.model_copy(update={"category": task.category, "difficulty": task.difficulty})
         for task, cell in cells
-        if (held := store.records.get(cell))
+        if (held := results.get(cell))
     ]
     summary = summarise(records, plan.strategies) | {
         "source": source,
@@ -37,9 +40,9 @@ def write_reports(source: str, tasks: list[Task], plan: Plan, store: Store) -> d
         "results": str(store.folder / "results.jsonl"),
         "report": str(store.folder / "report.html"),
     }
-    (store.folder / "summary.json").write_text(json.dumps(summary, indent=1))
+    replace(store.folder / "summary.json", json.dumps(summary, indent=1).encode())
     page = _page(summary, records, {path.stem for path in store.folder.glob("runs/*.html")})
-    (store.folder / "report.html").write_text(page, "utf-8", "replace")
+    replace(store.folder / "report.html", page.encode(errors="replace"))
     return summary
 
 
@@ -47,14 +50,14 @@ def _predictions(records: list[Record], store: Store) -> list[str]:
     """One file for each strategy, model and seed, as SWE-bench's harness reads them."""
     files = defaultdict(list)
     for run in records:
-        if run.source == "swe-bench" and run.question:
+        if run.source == "swe-bench" and run.question and (done := store.attempt(run.cell)):
             model = re.sub(r"[^\w.-]+", "_", run.model, flags=re.ASCII)[-80:]
             mark = hashlib.sha256(run.model.encode()).hexdigest()[:4]
             name = f"{run.strategy}-{model}-{mark}-{run.seed}" if run.model else run.strategy
             line = {"instance_id": run.task, "model_name_or_path": f"tarloop-{name}"}
-            files[f"predictions-{name}.jsonl"].append(line | {"model_patch": store.patch(run.cell)})
+            files[f"predictions-{name}.jsonl"].append(line | {"model_patch": done.patch})
     for name, lines in files.items():
-        (store.folder / name).write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+        replace(store.folder / name, "".join(f"{json.dumps(line)}\n" for line in lines).encode())
     return sorted(files)
 
 

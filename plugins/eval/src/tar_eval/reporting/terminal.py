@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -25,22 +25,27 @@ _QUIET_S = 10
 def showing_progress(total: int) -> Iterator[Callable[[Record], None]]:
     """A bar on a terminal, and elsewhere a line now and then."""
     console, counts, last = Console(stderr=True), Counter[str](), time.monotonic()
+
+    def count(record: Record) -> str:
+        counts[record.status] += 1
+        return ", ".join(f"{number:,} {status}" for status, number in sorted(counts.items()))
+
+    def say(record: Record) -> None:
+        nonlocal last
+        words = count(record)
+        if time.monotonic() - last > _QUIET_S:
+            last = time.monotonic()
+            print(f"{counts.total():,} of {total:,}: {words}", file=sys.stderr, flush=True)
+
+    if not console.is_terminal:
+        yield say
+        return
+    from rich import progress
+
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-    with progress.Progress(
-        *columns, "{task.description}", console=console, disable=not console.is_terminal
-    ) as bar:
+    with progress.Progress(*columns, "{task.description}", console=console) as bar:
         row = bar.add_task("", total=total)
-
-        def advance(record: Record) -> None:
-            nonlocal last
-            counts[record.status] += 1
-            words = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
-            bar.update(row, advance=1, description=words)
-            if not console.is_terminal and time.monotonic() - last > _QUIET_S:
-                last = time.monotonic()
-                print(f"{counts.total():,} of {total:,}: {words}", file=sys.stderr, flush=True)
-
-        yield advance
+        yield lambda record: bar.update(row, advance=1, description=count(record))
 
 
 def show(summary: dict[str, Any]) -> None:

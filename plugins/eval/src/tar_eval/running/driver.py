@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from tarloop import Settings, TarloopError, explain, in_thread
@@ -30,6 +30,8 @@ class Driver:
     max_cost: float | None = None
     stopped: str = ""
     """Why it started no more runs."""
+    results: dict[Cell, Record] = field(default_factory=dict)
+    """Those that are known to be for the tasks as they are now."""
     _spent: float = 0
     _failures: int = 0
 
@@ -46,7 +48,8 @@ class Driver:
         try:
             async with asyncio.TaskGroup() as group:
                 for task in tasks:
-                    if self.stopped or not (bundle := await self._pack(task)):
+                    begun = any(cell in self.store.records for cell in self.plan.cells(task))
+                    if (self.stopped and not begun) or not (bundle := await self._pack(task)):
                         continue
                     for cell, earlier in self._open_cells(bundle):
                         await slots.acquire()
@@ -72,8 +75,8 @@ class Driver:
                 status, reason = "error", f"Cannot read the task's files. {explain(error)}"
         blank = partial(Record.blank, task, status=status, reason=reason)
         for cell in self.plan.cells(task):
-            if (held := self.store.records.get(cell)) and held.question:  # It has been paid for.
-                self.on_result(held)
+            if (held := self.store.records.get(cell)) and held.question:  # Paid for, so it is kept.
+                self._report(blank(cell))
             elif not self.rescore:
                 self._take(Done(blank(cell), {}), attempted=False)
         return None
@@ -81,28 +84,38 @@ class Driver:
     def _open_cells(self, bundle: Bundle) -> list[tuple[Cell, Done | None]]:
         """Each with its earlier attempt, if only the scoring is left to do."""
         cells: list[tuple[Cell, Done | None]] = []
-        task, records = bundle.task, self.store.records
+        task = bundle.task
         for cell in self.plan.cells(task):
-            held = records.get(cell)
+            held, reason = self.store.records.get(cell), "The task has changed since this run."
             if held and held.question == bundle.question:
                 rejudge = task.rubric and self.plan.judge not in ("", held.judge)
-                if self.rescore or held.key != bundle.key or rejudge:
-                    cells.append((cell, self.store.attempt(cell) if cell.model else None))
-                else:
-                    self.on_result(held)
-            elif not self.rescore or (held and not cell.model):
+                again = self.rescore or held.key != bundle.key or rejudge
+                earlier = self.store.attempt(cell) if again or task.source == "swe-bench" else None
+                if not again and (earlier or task.source != "swe-bench"):
+                    self._report(held)
+                    continue
+                if earlier and cell.model:
+                    cells.append((cell, earlier))
+                    continue
+                reason = "The file with its answer is lost or damaged."
+            if not self.rescore or (held and not cell.model):
                 cells.append((cell, None))
             elif held and held.question:
-                done = self.store.attempt(cell)
-                done.record.status, done.record.key = "error", ""
-                done.record.reason = "The task has changed since this run. Run it again."
-                self._take(done, attempted=False)
+                self._report(Record.blank(task, cell, reason=f"{reason} Run it again."))
+            elif held:
+                self._report(held)
         return cells
 
-    def _take(self, done: Done, attempted: bool) -> None:
-        record = done.record
-        self.store.add(done)
+    def _report(self, record: Record) -> None:
+        self.results[record.cell] = record
         self.on_result(record)
+
+    def _take(self, done: Done, attempted: bool) -> None:
+        self._report(record := done.record)
+        try:
+            self.store.add(done)
+        except OSError as error:  # The runs under way still get their chance to be stored.
+            self.stopped = f"Cannot write to {self.store.folder}: {error.strerror}."
         self._spent += (record.usage.cost or 0) * attempted + (record.judge_usage.cost or 0)
         if self.max_cost and self._spent >= self.max_cost:
             self.stopped = f"The money budget of ${self.max_cost:g} is used up."

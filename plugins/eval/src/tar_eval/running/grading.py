@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from tarloop import CannotCheck, Context, Settings, Usage
+from tarloop import CannotCheck, Context, Settings, Usage, UsageError
 
 from ..bundles import Bundle
 from ..drivers import Line, Pace
@@ -16,7 +16,7 @@ from ..patches import as_patch
 from ..records import Record
 from ..scoring import Tested, score
 from ..trees import Changes
-from .plan import Plan
+from .plan import Plan, cpus
 
 T = TypeVar("T")
 
@@ -25,6 +25,7 @@ class Grader:
     def __init__(self, plan: Plan, settings: Settings, host: Context) -> None:
         self._plan, self._settings, self._host = plan, settings, host
         self._shared: dict[tuple[str, str], asyncio.Future[Any]] = {}
+        self._cores = asyncio.Semaphore(cpus())  # Tests that wait for a core would run out of time.
 
     async def grade(self, bundle: Bundle, record: Record, changes: Changes, pace: Pace) -> None:
         """Fill in the record. Raises where the fault is not the answer's."""
@@ -37,31 +38,51 @@ class Grader:
         else:
             record.status, record.reason = "unscored", "It has no tests and no rubric."
 
-    async def prove(self, bundle: Bundle) -> bool:
-        """Raises if the reference solution fails here. False if there is none to try."""
-        if not (bundle.task.verification and bundle.solution):
-            return False
-        if (tested := await self._reference(bundle)).status != "pass":
-            raise CannotCheck(f"The reference solution does not pass here. {tested.reason}")
-        return True
+    async def prove(self, bundle: Bundle) -> None:
+        """Raises if the reference solution fails here, or if no change at all passes."""
+        if rules := bundle.task.verification:
+            if bundle.solution:
+                _require_pass(await self._reference(bundle))
+            if not rules.validated and (await self._unchanged(bundle)).status == "pass":
+                raise CannotCheck("The tests pass without any change, so they show nothing.")
 
     async def _reference(self, bundle: Bundle) -> Tested:
-        settings = self._settings
-        return await self._once("full", bundle, lambda: score(bundle, bundle.solution, settings))
+        return await self._once("full", bundle, lambda: self._score(bundle, bundle.solution))
+
+    async def _unchanged(self, bundle: Bundle) -> Tested:
+        return await self._once("empty", bundle, lambda: self._score(bundle, {}))
+
+    async def _score(self, bundle: Bundle, changes: Changes) -> Tested:
+        async with self._cores:
+            try:
+                return await score(bundle, changes, self._settings)
+            except UsageError as error:  # The answer may have broken a settings file.
+                return Tested("unknown", str(error))
 
     async def _by_tests(self, bundle: Bundle, record: Record, changes: Changes) -> None:
-        settings, checking = self._settings, record.strategy == "reference"
-        proven = not checking and await self.prove(bundle)
-        if changes == bundle.solution:
+        proven = bool(bundle.solution) and record.strategy != "reference"
+        if record.model:
+            await self.prove(bundle)
+        elif proven:
+            _require_pass(await self._reference(bundle))
+        if not changes:
+            tested = await self._unchanged(bundle)
+        elif changes == bundle.solution:
             tested = await self._reference(bundle)
-        elif not changes:
-            tested = await self._once("empty", bundle, lambda: score(bundle, {}, settings))
         else:
-            tested = await score(bundle, changes, settings)
-        if tested.status == "unknown" and not proven:
+            tested = await self._score(bundle, changes)
+        if proven and tested.status in ("unknown", "timeout"):
+            # It is the answer's fault only if this machine can still pass the reference.
+            _require_pass(await self._score(bundle, bundle.solution))
+            if tested.status == "unknown":
+                tested = await self._score(bundle, changes)
+        elif tested.status == "unknown":
             raise CannotCheck(tested.reason)
-        record.status = "correct" if tested.status == "pass" else "wrong"
-        record.reason, record.dropped = tested.reason, tested.dropped
+        correct, record.reason = tested.status == "pass", tested.reason
+        if correct and proven and (lost := (await self._reference(bundle)).passed - tested.passed):
+            file, count = lost.most_common(1)[0]
+            correct, record.reason = False, f"{count} tests of {file} did not run."
+        record.status, record.dropped = "correct" if correct else "wrong", tested.dropped
 
     async def _by_rubric(
         self, bundle: Bundle, record: Record, changes: Changes, pace: Pace
@@ -101,6 +122,11 @@ class Grader:
             self._shared.pop(key, None)
             raise
         return found
+
+
+def _require_pass(reference: Tested) -> None:
+    if reference.status != "pass":
+        raise CannotCheck(f"The reference solution does not pass here. {reference.reason}")
 
 
 def _graded(judged: Judged) -> Judged:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,6 +53,10 @@ class Plan:
         shown |= {table: self.settings.get(table) for table in _TABLES[1:]}
         shown["tools"] = ",".join(self.tools)
         return {key: value for key, value in shown.items() if value is not None}
+
+
+def cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def portable(settings: Settings) -> dict[str, Any]:

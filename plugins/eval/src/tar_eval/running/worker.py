@@ -20,6 +20,7 @@ from ..strategies import CHECKS, WITHOUT_TOOLS, with_tools, without_tools
 from ..strategies.attempts import Attempt, claims_success
 from ..trees import Changes
 from ..workspaces import prepared
+from ..writing import require_room
 from .grading import Grader
 from .plan import Plan
 
@@ -66,6 +67,8 @@ class Worker:
             record.status, record.key, record.judge, record.dropped = "error", "", "", ()
             await self._grader.grade(bundle, record, done.changes, pace)
             record.key = bundle.key
+        except OSError as error:
+            record.status, record.reason = "error", clip(f"This machine failed: {error}", 1000)
         except Exception as error:
             record.status, record.reason = "error", clip(explain(error), 1000)
         return done
@@ -88,6 +91,7 @@ class Worker:
                 )
                 run = made.run
                 assert run
+                require_room(site.root)
                 done.trace = run.trace.read_bytes()
             record.outcome, record.usage = run.outcome, run.usage
             record.seconds = max(0, made.seconds - line.waited)

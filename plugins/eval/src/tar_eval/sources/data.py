@@ -1,19 +1,16 @@
 """Where an importer's data is: in a file, in a folder, or at an address."""
 
 import hashlib
-import json
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Self
 
 from tarloop import Settings, UsageError
 
-R = TypeVar("R", bound=BaseModel)
+from ..reading import MAX_FILE_BYTES
 
 
 @dataclass(frozen=True)
@@ -63,37 +60,31 @@ class Place:
 
 
 def download(url: str, settings: Settings) -> Path:
-    """Each address is fetched once."""
+    """Each address is fetched once. A copy is named by its digest, which shows any damage."""
     folder = settings.cache_dir / "eval" / "downloads"
-    path = folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}{Path(url).suffix[:8]}"
-    if not path.exists():
-        import httpx
+    name = hashlib.sha256(url.encode()).hexdigest()[:16]
+    for path in folder.glob(f"{name}-*"):
+        if path.name == f"{name}-{_digest(path)}":
+            return path
+    import httpx
 
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as temporary:
         try:
-            content = httpx.get(url, follow_redirects=True, timeout=60).raise_for_status().content
+            with (
+                httpx.stream("GET", url, follow_redirects=True, timeout=60) as response,
+                (part := Path(temporary, name)).open("wb") as file,
+            ):
+                for chunk in response.raise_for_status().iter_bytes():
+                    if file.tell() + len(chunk) > MAX_FILE_BYTES:
+                        raise UsageError(f"{url} is past the limit of {MAX_FILE_BYTES:,} bytes.")
+                    file.write(chunk)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             said = str(error).partition("\n")[0]
             raise UsageError(f"Cannot fetch {url}: {said}. Give the path of a copy.") from None
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
-            partial.write(content)
-        os.replace(partial.name, path)
-    return path
+        return part.replace(folder / f"{name}-{_digest(part)}")
 
 
-def records(path: Path, kind: type[R]) -> Iterator[R]:
-    """The rows of a JSON Lines file, or the items of a JSON list."""
-    where = str(path)
-    try:
-        text = path.read_text("utf-8-sig")
-        listed = text.lstrip().startswith("[")
-        for number, row in enumerate(json.loads(text) if listed else text.split("\n"), 1):
-            where = f"item {number} of {path}" if listed else f"{path}:{number}"
-            if listed or row.strip():
-                yield kind.model_validate(row if listed else json.loads(row))
-    except ValidationError as error:
-        found = error.errors(include_input=False)[:8]
-        problems = " ".join(f"{'.'.join(map(str, e['loc'])) or 'row'}: {e['msg']}." for e in found)
-        raise UsageError(f"In {where}: {problems}") from None
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read {where} as JSON: {error}") from None
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from tarloop import Settings, UsageError
 
+from ..reading import records
 from ..task import Category, Environment, Files, Language, Solution, Task
-from .data import Place, records
+from .data import Place
 from .harnesses import GO, JAVASCRIPT, PYTHON, Harness
 
 OCTOPACK = (
@@ -47,7 +48,9 @@ def load(argument: str, settings: Settings) -> Iterator[Task]:
     found = (place.find(_PUBLISHED.format(name), f"{name}.jsonl") for name in names)
     if not (files := [place.path] if place.is_file else list(filter(None, found))):
         raise UsageError(f"{place.location} holds none of {'.jsonl, '.join(names)}.jsonl.")
-    for problem in chain.from_iterable(zip_longest(*(records(file, Problem) for file in files))):
+    for problem in chain.from_iterable(
+        zip_longest(*(records(file, Problem.model_validate) for file in files))
+    ):
         for category in _ASKED:
             if problem and category in categories:
                 task = _task(problem, category)

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 
 from tarloop import Settings, UsageError
 
+from ..reading import records
 from ..task import Files, Solution, Task
-from .data import Place, records
+from .data import Place
 from .harnesses import PYTHON
 from .humanevalpack import OCTOPACK
 
@@ -29,7 +30,7 @@ def load(argument: str, settings: Settings) -> Iterator[Task]:
     if not (path := place.path if place.is_file else place.find(published, _NAME, "python.jsonl")):
         raise UsageError(f"{place.location} holds neither {_NAME} nor python.jsonl.")
     file = PYTHON.source_file
-    for program in records(path, Program):
+    for program in records(path, Program.model_validate):
         before, after = (
             PYTHON.source(f"{program.docstring}\n\n{code}")
             for code in (program.buggy_program, program.solution)

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 from tarloop import Settings, UsageError
 
 from ..mining.commits import language_of
+from ..reading import records
 from ..task import Files, Solution, Task, Words, is_plain
-from .data import Place, download, records
+from .data import Place, download
 
 
 class Instance(BaseModel):
@@ -26,7 +27,7 @@ def load(argument: str, settings: Settings) -> Iterator[Task]:
         raise UsageError("Give swe-bench:FILE, with the instances as JSON or JSON Lines.")
     place.allow(())
     path = download(place.location, settings) if place.is_remote else place.path
-    for instance in records(path, Instance):
+    for instance in records(path, Instance.model_validate):
         on_github = re.fullmatch(r"\w[\w.-]*/[\w.-]+", instance.repo)
         url = f"https://github.com/{instance.repo}" if on_github else instance.repo
         changed = re.findall(r"^--- a/([^\t\r\n]+)", instance.patch, re.M)

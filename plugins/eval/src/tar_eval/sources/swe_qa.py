@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from tarloop import Settings, UsageError
 
+from ..reading import records
 from ..task import Criterion, Files, Rubric, Solution, Task, Words
-from .data import Place, records
+from .data import Place
 
 HOME = (
     "https://raw.githubusercontent.com/peng-weihan/SWE-QA-Bench"
@@ -66,7 +67,7 @@ def _pins(place: Place) -> dict[str, Files]:
 
 
 def _tasks(name: str, file: Path, codebase: Files) -> Iterator[Task]:
-    for number, row in enumerate(records(file, Question), 1):
+    for number, row in enumerate(records(file, Question.model_validate), 1):
         yield Task(
             id=f"swe-qa/{name}/{number}",
             source="swe-qa",

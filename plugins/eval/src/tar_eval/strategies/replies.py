@@ -43,7 +43,7 @@ def _blocks(reply: str) -> Iterator[tuple[str, str]]:
             yield path, "".join(body)
             fence, path = "", ""
         elif fence:
-            body.append(f"{line}\n")
+            body.append(f"{line.removeprefix(fence.rstrip('`'))}\n")  # A list indents its blocks.
         elif opened := _FENCE.fullmatch(line):
             fence, body = line[: opened.end(1)], []
         elif line.strip():

@@ -1,6 +1,8 @@
 """`tar`, its ablations, and `shell`."""
 
+import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tar_toolkit.sandbox import Sandbox
@@ -13,6 +15,7 @@ from tarloop import (
     Context,
     Example,
     Result,
+    TarloopError,
     Tool,
     clip,
     hookimpl,
@@ -21,6 +24,8 @@ from tarloop import (
 
 from ..bundles import Bundle
 from ..drivers import Line
+from ..environments import ENVIRONMENT
+from ..releases import NoRelease
 from ..task import Language, is_plain
 from ..trees import Changes, read_file
 from ..workspaces import Site
@@ -42,7 +47,7 @@ async def attempt(
         workspace=site.root,
         settings=site.settings,
         tools=[_shell(bundle.task.language)] if shell else [t for t in tools if t != removed],
-        plugins=[_Without(removed)] if removed != strategy else [],
+        plugins=[NoRelease(bundle.codebase), *([_Without(removed)] if removed != strategy else [])],
         approve=True,
         instructions=CLAIM,
         verify={"retries": 0} if shell else None,  # The baseline gets no word from our checks.
@@ -56,7 +61,9 @@ async def attempt(
         before = await workspace.current()
         run = await agent.run(bundle.task.description)
         ended = time.time()
-        after = await workspace.current()
+        after = None
+        with suppress(TarloopError):  # Making too many files does not spare a run its score.
+            after = await workspace.current()
         changes = await in_thread(lambda: _changes(site.root, bundle, before, after))
     if shell:  # Nor is it charged for the time that they take.
         own = [e.time for e in run.events if e.type in ("model_replied", "call_finished")]
@@ -64,17 +71,27 @@ async def attempt(
     return Attempt(run.answer, changes, run, ended - run.started.time)
 
 
-def _changes(root: Path, bundle: Bundle, before: Tree, after: Tree) -> Changes:
+def _changes(root: Path, bundle: Bundle, before: Tree, after: Tree | None) -> Changes:
     """Small files first, up to a limit, since a model's commands can write anything."""
-    moved, changes, size = after.changes_since(before), Changes(), 0
-    for path in moved.removed:  # Or only ignored now. Its folder may have become a link.
-        if (root / path).parent.resolve() == (root / path).parent:
-            changes[path] = read_file(root / path)
-        else:
-            changes[path] = None
-    for path in sorted(moved.added + moved.modified, key=lambda path: after.entries[path].size):
-        if (size := size + after.entries[path].size) <= MAX_CHANGE_BYTES:
-            changes[path] = read_file(root / path)
+    changes, room = Changes(), MAX_CHANGE_BYTES
+    # A scan passes over what .gitignore names, although the project may have committed it.
+    paths = bundle.codebase.keys() - (before.entries if after else ())
+    if after:
+        moved = after.changes_since(before)
+        paths.update(moved.added, moved.modified, moved.removed)
+    sizes = {}
+    for path in paths:
+        if path.partition("/")[0] not in ENVIRONMENT:
+            if os.path.realpath((file := root / path).parent) == str(
+                file.parent
+            ) and os.path.lexists(file):
+                sizes[path] = file.lstat().st_size
+            else:  # Its folder may have become a link.
+                changes[path] = None
+    for path in sorted(sizes, key=lambda path: (sizes[path], path)):
+        with suppress(CannotCheck):
+            if sizes[path] <= room and (new := read_file(root / path)) != bundle.codebase.get(path):
+                changes[path], room = new, room - sizes[path]
     return {
         path: file
         for path, file in changes.items()
