@@ -115,3 +115,19 @@ async def test_snippets(go_workspace, write_files):
     assert "snippet.go:1:13: undefined: y" in bare.text
     assert good.status == "pass", good.text
     assert errors(bad) == [("snippet.go", 3)]
+
+
+async def test_an_edit_that_breaks_an_embedding(go_workspace, write_files):
+    held = 'package lib\n\nimport _ "embed"\n\n//go:embed a.txt\n\nvar Held Text\n'
+    files = {"lib/a.txt": "", "lib/a.go": held, "lib/b.go": "package lib\n\ntype Text string\n"}
+    edits = [
+        {"lib/a.go": held.replace('import _ "embed"', "")},
+        {"lib/b.go": "package lib\n\ntype Text int\n"},
+    ]
+    write_files(go_workspace, MODULE)
+    async with Toolbox(go_workspace, tools=["cc"]) as box:
+        for edit in edits:
+            write_files(go_workspace, files)
+            assert (await box.call("cc")).status == "pass"
+            write_files(go_workspace, edit)
+            assert (await box.call("cc")).status == "fail", edit

@@ -151,6 +151,12 @@ class _Edit:
         self._touched[package.name] = {n for n in exported if not n[:1].islower() and n != b"_"}
         if not self._touched[package.name] and self._spares_tests(package, files, touched, fresh):
             return {}
+        for path, file in files.items():
+            variables = (one for one in file.declarations if one.kind == "var")
+            if b"//go:embed" in file.content and (
+                path in self._edited or any(touched & one.uses for one in variables)
+            ):
+                raise NeedsBuild("an embedded file")
         values = {n for one in everything if one.kind in ("var", "function") for n in one.gives}
         return {path: _muted(file, touched, fresh, values) for path, file in files.items()}
 
