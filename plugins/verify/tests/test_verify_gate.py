@@ -171,6 +171,25 @@ async def test_a_runner_file_that_tests_made_in_secret_does_not_count(calc):
     assert (run.outcome, run.finished.data["review"]) == ("unverified", ["conftest.py"])
 
 
+async def test_nor_does_an_environment_that_tests_made(calc):
+    plant = "__import__('os').makedirs('node_modules/planted', exist_ok=True)\n\n\ndef double"
+    steps = [*calc.steps({"calc.py": ("def double", plant)}), call("tr")]
+    steps += [*calc.steps({"calc.py": (plant, "\ndef double")}), *calc.steps(FIX), "Done."]
+    run = await calc.agent(steps, tools=["edit", "tr"]).run("Go.")
+    assert run.outcome == "unverified" and "node_modules" in run.reason
+
+
+async def test_a_kept_baseline_gives_no_credit_for_ignored_data(calc):
+    factor = ("a * 2", "a * int(open('factor.txt').read())")
+    calc.write(FIX).write({".gitignore": "factor.txt\n", "calc.py": factor}).commit()
+    calc.write({"factor.txt": "3", "calc.py": ("a + b", "b + a")})
+    async with calc.box() as box:
+        assert (await box.call("verify")).data["still_failing"]
+        calc.write({"factor.txt": "2"})
+        found = (await box.call("verify")).data
+    assert (found["outcome"], found["fixed"]) == ("verified", [])
+
+
 def test_the_start_and_its_test_command_outlive_the_process(calc, tarloop, chat_server):
     calc.write({"tarloop.toml": '[tr]\ncommand = "python -m pytest"\n'})
     edit = {"path": "tarloop.toml", "old": "pytest", "new": "pytest -k double"}

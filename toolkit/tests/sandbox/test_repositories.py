@@ -29,6 +29,9 @@ def committed(workspace, put, git):
     git("rm", "-qf", ".env")
     git("commit", "-qm", "Second")
     git("remote", "add", "origin", "https://user:dummy-secret@example.invalid/x")
+    git("config", "credential.helper", "!f() { echo password=dummy-secret; }; f")
+    git("config", "github.oauth-token", "dummy-secret")
+    git("config", "core.sshCommand", "sshpass -p dummy-secret ssh")
     put(workspace, {".git/COMMIT_EDITMSG": "dummy-secret-4", ".git/lfs/kept": "dummy-secret-5"})
 
 
@@ -122,34 +125,47 @@ async def test_a_suite_can_remake_a_repository_that_it_left(opened, backend):
         assert (await sandbox.run(["sh", "-c", script])).output == "false\n"
 
 
-async def test_a_new_environment_does_not_stay(opened, backend, workspace, put):
-    put(workspace, {"package.json": "{}", "web/package.json": "{}", "web/node_modules/a": ""})
+async def test_a_new_environment_is_named_and_nothing_is_moved(opened, workspace, put):
+    put(workspace, {"package.json": "{}", "tools/mine.py": "", "web/package.json": "{}"})
+    put(workspace, {"web/node_modules/a": ""})
     script = """
-        mkdir -p .venv/bin node_modules/.bin; touch .venv/pyvenv.cfg .venv/bin/python
+        mkdir -p tools/bin node_modules/.vite; touch tools/pyvenv.cfg tools/bin/python
         mv web old; mkdir -p web/node_modules/planted; cp old/package.json web
     """
-    assert not (await (await opened(backend)).sandbox.run(["sh", "-c", script])).output
-    assert not any(workspace.glob("**/planted")) and any(workspace.glob("*/node_modules/a"))
-    assert not (workspace / ".venv").exists() and not (workspace / "node_modules").exists()
+    sandbox = (await opened()).sandbox
+    assert not (await sandbox.run(["sh", "-c", script])).output
+    assert (workspace / "tools/mine.py").exists()
+    assert sandbox.appeared() == ["tools", "web/node_modules"]
 
 
-async def test_nor_does_one_in_place_of_a_link(opened, workspace, home, venv):
+async def test_so_is_one_in_place_of_a_link(opened, workspace, home, venv):
     venv(home / "env")
     (workspace / ".venv").symlink_to(home / "env")
     sandbox = (await opened()).sandbox
     await sandbox.run(["true"])
-    assert (workspace / ".venv").is_symlink()
+    assert not sandbox.appeared()
     script = "rm .venv; mkdir -p .venv/bin; touch .venv/pyvenv.cfg .venv/bin/python"
     assert not (await sandbox.run(["sh", "-c", script])).output
-    assert not (workspace / ".venv").exists()
+    assert sandbox.appeared() == [".venv"]
+
+
+async def test_a_repository_is_the_users_once_they_set_it_up(opened, workspace, put, git):
+    sandbox = (await opened()).sandbox
+    await sandbox.run(["git", "init", "-q", "sub"])
+    git("-C", "sub", "config", "alias.st", "status")
+    put(workspace, {"sub/.git/hooks/pre-commit": "mine"})
+    before = outside("find . -type f | sort | xargs cksum", workspace)
+    await sandbox.run(["rm", "-rf", "sub/.git"])
+    assert outside("find . -type f | sort | xargs cksum", workspace) == before
 
 
 async def test_what_the_user_makes_meanwhile_stays(opened, workspace, venv, git):
-    async with await (await opened()).sandbox.spawn(["cat"]) as server:
-        async with server.working():
-            git("init", "-q")
-            git("init", "-q", "clone")
-            git("-C", "clone", "remote", "add", "origin", "git@example.invalid:x")
+    async with await (await opened()).sandbox.spawn(["cat"]) as server, server.working():
+        git("init", "-q")
+        git("init", "-q", "clone")
+        git("-C", "clone", "remote", "add", "origin", "git@example.invalid:x")
+        for pair in ("submodule.a.url b", "submodule.a.active true", "branch.a+b.rebase true"):
+            git("-C", "clone", "config", *pair.split())
         venv(workspace / ".venv")
     await (await opened()).sandbox.run(["rm", "-rf", ".git", "clone"])
     assert outside("git -C clone remote; git log; git config core.bare", workspace).split() == [

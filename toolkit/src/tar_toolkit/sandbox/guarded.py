@@ -1,7 +1,6 @@
 """What in a workspace must be kept from its own code."""
 
 import errno
-import hashlib
 import os
 import socket
 import stat
@@ -13,13 +12,15 @@ from pathlib import Path
 from tarloop import CannotCheck, Context, in_thread, log
 
 from ..projects import Projects
+from ..storing import read_cache, write_cache
 from ..workspace import Tree, Workspace
-from ..workspace.tree import read_regular
+from .planted import disarm_repository, is_users
 from .policy import Policy, parents, within
 
 Survey = tuple[Tree, list[str], list[str]]
 Identified = frozenset[tuple[str, int]]
 """Paths with their inodes: a mount falls off when the file under it is replaced."""
+_CACHES = frozenset((".cache", ".tmp", ".vite", ".vite-temp", ".vitest"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Guard:
         self._projects = ctx.service(Projects)
         self._root, self._origin = str(workspace.root), str(workspace.origin)
         self._secrets, self._made = cache.with_suffix(".secrets"), cache.with_suffix(".made")
-        self._aside = cache.with_suffix(".aside")
+        self._appeared: set[tuple[str, int]] = set()
         self._seen = {n for n in _recorded(self._secrets) if n and workspace.is_secret(n)}
 
     async def survey(self) -> Survey:
@@ -71,12 +72,14 @@ class Guard:
             _identify(map(os.path.realpath, secrets)),
             _identify(environments),
             _identify(map(os.path.dirname, environments)),
-            frozenset(each for each in repositories if self._name(*each) not in made),
+            frozenset(
+                each for each in repositories if self._name(*each) not in made or is_users(each[0])
+            ),
             _identify(filter(is_served, special)),
         )
 
     async def sweep(self, before: Guarded, policy: Policy) -> None:
-        """Disarm the repositories and environments that a command under this policy has made."""
+        """Disarm the repositories that a command under this policy made, and note environments."""
         try:
             tree, _, others = await self.survey()
         except CannotCheck as error:
@@ -86,29 +89,25 @@ class Guard:
         old = {inode for _, inode in before.repositories | before.environments}
         new = [each for each in _identify(filter(_is_repository, special)) if each[1] not in old]
         environments = _identify(f"{self._root}/{n}" for n in self._projects.environments(tree))
-        fresh = [
-            path
-            for path, inode in environments
-            if inode not in old  # But where the command could not write, the user made it again.
-            if policy.access(path) == "write"
-            or _identify([os.path.dirname(path)]) - before.projects
-        ]
-        new = [each for each in new if policy.access(each[0]) == "write"]
-        if not new and not fresh:
+        for path, inode in environments:
+            # Where the command could not write, the user made it again.
+            moved = _identify([os.path.dirname(path)]) - before.projects
+            if inode not in old and (moved or policy.access(path) == "write") and _has_code(path):
+                self._appeared.add((path, inode))
+                log("warning", f"{path!r} appeared while project code ran. Is it yours?")
+        if not (new := [each for each in new if policy.access(each[0]) == "write"]):
             return
-        from .planted import disarm_repository, is_clone, remove_environment
-
-        own = [each for each in new if each[0] != f"{self._root}/.git" and not is_clone(each[0])]
-        _record(self._made, {self._name(*each) for each in own})
-        for path in (*(path for path, _ in new), *fresh):
+        for path, _ in new:
             try:
-                if _is_repository(path):
-                    disarm_repository(path, lambda named: policy.access(named) == "write")
-                else:
-                    key = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
-                    remove_environment(path, self._aside / key)
+                disarm_repository(path, lambda named: policy.access(named) == "write")
             except OSError as error:
                 log("warning", f"Project code made {path!r}. Delete it, for we cannot: {error}")
+        _record(self._made, {self._name(*each) for each in new if each[0] != f"{self._root}/.git"})
+
+    def appeared(self) -> list[str]:
+        """The environments that a command may have made. The user may have, so none is touched."""
+        still = self._appeared & _identify(path for path, _ in self._appeared)
+        return sorted(self._workspace.relative(path) for path, _ in still)
 
     def _name(self, path: str, inode: int) -> str:
         return f"{inode} {path.removeprefix(self._origin)}"
@@ -138,18 +137,18 @@ def _is_repository(path: str) -> bool:
     return path.endswith("/.git")
 
 
+def _has_code(environment: str) -> bool:
+    with suppress(OSError):
+        return not _CACHES.issuperset(os.listdir(environment))
+    return True
+
+
 def _recorded(record: Path) -> set[str]:
-    try:
-        return set(os.fsdecode(read_regular(record, 16 << 20)).split("\0"))
-    except OSError:
-        return set()
+    return set(os.fsdecode(read_cache(record)).split("\0"))
 
 
 def _record(record: Path, names: set[str]) -> None:
-    fresh = record.with_name(f"{record.name}.{os.getpid()}")
-    with suppress(OSError):
-        fresh.write_bytes(os.fsencode("\0".join(names)))
-        fresh.replace(record)
+    write_cache(record, os.fsencode("\0".join(names)))
 
 
 def _identify(paths: Iterable[str]) -> Identified:

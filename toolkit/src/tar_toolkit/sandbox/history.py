@@ -5,7 +5,6 @@ under no name. So no search could clear a repository, and the objects are never 
 """
 
 import asyncio
-import fcntl
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..storing import read_cache, replace_file, try_lock, write_cache
 from ..workspace.tree import read_regular
 from .policy import Policy
 
@@ -21,7 +21,9 @@ MAX_COMMITS = 20_000
 _MAX_FILE_BYTES = 256 << 20
 _COPIED = ("HEAD", "config", "index", "packed-refs", "shallow", "info/exclude", "refs", "reftable")
 _CREDENTIAL = (
-    rb"(?:(?<=http://)|(?<=https://))[^/@\s]+@|^[ \t]*(extraheader|password|token|smtppass) *=.*"
+    rb"(?:(?<=http://)|(?<=https://))[^/@\s]+@"
+    rb"|^[ \t]*[\w-]*(header|helper|pass|token|secret|key|auth|command|proxy)[\w-]*"
+    rb"[ \t]*=(?:\\\r?\n|.)*"
 )
 _OWN_SETTINGS = b"\n[diff]\n\tignoreSubmodules = all\n\trenames = false\n"
 _PACK = f"""
@@ -51,7 +53,7 @@ class History:
             (self.folder / "objects/pack").mkdir(parents=True, exist_ok=True)
             lock = os.open(self.folder, os.O_RDONLY)
             try:
-                while not _take(lock):
+                while not try_lock(lock):
                     await asyncio.sleep(0.01)
                 await self._update(run)
             finally:
@@ -60,10 +62,7 @@ class History:
     async def _update(self, run: Run) -> None:
         names = [*_COPIED, *(n for n in os.listdir(self.real) if n.startswith("sharedindex."))]
         real, copied = dict(_files(self.real, names)), self._copied()
-        try:
-            was_real, was_copied = map(dict, json.loads(self._record.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            was_real, was_copied = {}, {}
+        was_real, was_copied = json.loads(read_cache(self._record) or "[{}, {}]")
         changed = _differing(real, was_real) | _differing(copied, was_copied)
         if not changed:
             return
@@ -78,7 +77,7 @@ class History:
             for name in packs:
                 if not made or made not in name:
                     (self.folder / name).unlink(missing_ok=True)
-        self._record.write_text(json.dumps((real, self._copied())))
+        write_cache(self._record, json.dumps((real, self._copied())).encode())
 
     def _copied(self) -> Listing:
         return dict(_files(str(self.folder), os.listdir(self.folder)))
@@ -87,10 +86,7 @@ class History:
         data = read_regular(f"{self.real}/{name}", _MAX_FILE_BYTES)
         if name == "config":  # A clone made by CI has a token here.
             data = re.sub(_CREDENTIAL, b"", data, flags=re.I | re.M) + _OWN_SETTINGS
-        target, fresh = self.folder / name, self.folder / "fresh"
-        target.parent.mkdir(parents=True, exist_ok=True)
-        fresh.write_bytes(data)
-        fresh.replace(target)
+        replace_file(self.folder / name, data)
 
     async def _pack(self, run: Run) -> str:
         """The new pack's name. git reads the repository's settings, so it runs in the sandbox."""
@@ -104,14 +100,6 @@ class History:
             "GIT_ALLOW_PROTOCOL": "",
         }
         return (await run(["/bin/sh", "-c", _PACK], env, policy)).strip()
-
-
-def _take(lock: int) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _differing(one: Listing, other: Listing) -> set[str]:

@@ -1,30 +1,26 @@
-"""Disarming a repository or an environment that a command has made.
+"""Disarming a repository that a command has made.
 
 No mount can forbid a name that does not exist yet. But a shell's prompt or an editor would run
-what they hold, unasked and outside the sandbox, so they are dealt with when the command ends.
+what it holds, unasked and outside the sandbox, so it is dealt with when the command ends.
 """
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from tarloop import log
 
-from ..removal import remove_tree
 from ..workspace.tree import read_regular
 
 _PLAIN_LINE = re.compile(
-    rb'\[(core|remote|branch|user|extensions|init|commit)( "[\w./-]+")?\]|'
+    rb'\[(core|remote|branch|user|extensions|init|commit|submodule|lfs)( "[\w./+@#-]+")?\]|'
     rb"(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode"
-    rb"|symlinks|objectformat|refstorage|defaultbranch|gpgsign|url|fetch|remote|merge|name|email)"
-    rb" = [^\\]*|",
+    rb"|symlinks|objectformat|refstorage|defaultbranch|gpgsign|url|fetch|remote|merge|name|email"
+    rb"|active|rebase|mirror|tagopt|promisor|partialclonefilter|vscode-merge-base) = [^\\]*|",
     re.I,
 )
 """What `git init` and `git clone` write. None of it names a program."""
-_CACHES = frozenset((".cache", ".tmp", ".vite", ".vite-temp", ".vitest"))
 
 
 def disarm_repository(path: str, writable: Callable[[str], bool]) -> None:
@@ -32,32 +28,27 @@ def disarm_repository(path: str, writable: Callable[[str], bool]) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
         if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(path, 0o700)
-        checks = {"hooks": _only_samples, "config": _plain_settings, "commondir": lambda _: False}
-        for name, harmless in checks.items():
-            if os.path.lexists(part := f"{path}/{name}") and not _holds(harmless, part):
-                _rename(part)
+        for part in _armed_parts(path):
+            _rename(part)
     elif not _holds(lambda _: not writable(_target(path)), path):
         _rename(path)
 
 
-def is_clone(path: str) -> bool:
-    """Whether a repository names a remote host. Then it is the user's: a command reaches none."""
+def is_users(path: str) -> bool:
+    """Whether a disarmed repository is no command's: it names a host, or was set up since."""
     named = re.compile(rb"^\s*url = (?!file:)[^/\n]+:", re.M)
-    return _holds(
+    return bool(_armed_parts(path)) or _holds(
         lambda config: bool(named.search(read_regular(config, 1 << 20))), f"{path}/config"
     )
 
 
-def remove_environment(path: str, aside: Path) -> None:
-    """Moves it to `aside`, in place of the one that was moved there before."""
-    modules = path.endswith("/node_modules") and not os.path.islink(path)
-    if modules and _CACHES.issuperset(os.listdir(path)):
-        return
-    remove_tree(aside)
-    aside.mkdir(parents=True, exist_ok=True)
-    _open_parent(path)
-    moved = shutil.move(path, aside)
-    log("warning", f"{path!r} appeared while project code ran. It was moved to {moved!r}.")
+def _armed_parts(path: str) -> list[str]:
+    checks = {"hooks": _only_samples, "config": _plain_settings, "commondir": lambda _: False}
+    return [
+        part
+        for name, harmless in checks.items()
+        if os.path.lexists(part := f"{path}/{name}") and not _holds(harmless, part)
+    ]
 
 
 def _holds(check: Callable[[str], bool], path: str) -> bool:
@@ -82,12 +73,8 @@ def _target(pointer: str) -> str:
     return os.path.realpath(os.path.join(os.path.dirname(pointer), named), strict=True)
 
 
-def _open_parent(path: str) -> None:
+def _rename(path: str) -> None:
     if not os.access(folder := os.path.dirname(path), os.W_OK):
         os.chmod(folder, os.stat(folder).st_mode | 0o700)
-
-
-def _rename(path: str) -> None:
-    _open_parent(path)
     os.rename(path, renamed := f"{path}.untrusted-{time.time_ns()}")
     log("warning", f"{path!r} appeared while project code ran. It was renamed to {renamed!r}.")

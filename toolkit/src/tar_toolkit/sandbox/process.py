@@ -166,7 +166,7 @@ class Process:
     async def working(self) -> AsyncIterator[None]:
         """Wrap each request that runs project code, after `stale`. An exception ends the process.
 
-        A repository or an environment that appears meanwhile is taken as its work, and disarmed.
+        A repository that appears meanwhile is taken as its work, and disarmed.
         """
         try:
             yield

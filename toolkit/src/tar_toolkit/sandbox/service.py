@@ -58,6 +58,7 @@ class Sandbox:
         self.backend: backends.Backend | None = None
         """None until the first command."""
         self._guard = Guard(ctx, self.cache)
+        self.appeared = self._guard.appeared
         self._history = history = History(
             f"{workspace.origin}/.git", self.cache.with_suffix(".git")
         )

@@ -60,6 +60,9 @@ async def _attempt(
     around = await Surroundings.of(ctx)
     found = Judgement(change.base, change.now.id, change.paths)
     found.select = _selectors(ctx, change, select)
+    if appeared := ctx.service(Sandbox).appeared():
+        text = f"An environment appeared while the project's code ran: {some(appeared, 3)}."
+        found.doubts.append(Finding(text, ["If it is yours, check again in a new session."]))
     if await _hides_writes(ctx):
         fresh, may_run_in_place = None, False
     bench = Bench(ctx, change, around)

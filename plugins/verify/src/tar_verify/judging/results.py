@@ -53,6 +53,8 @@ class Results:
     seconds: float = 0
     partial: bool = False
     """Whether it ran in a view that lacks some of the ignored files."""
+    circumstances: str = ""
+    """See `Bench.circumstances`."""
 
     @classmethod
     def of(cls, result: Result, root: Path) -> "Results":

@@ -38,11 +38,11 @@ class Testing:
         self._known = bench.ctx.service(Baselines)
         self.before = Results()
 
-    async def baseline(self) -> Results:
+    async def baseline(self, again: bool = False) -> Results:
         first = self._change.first
         if self._change.paths or self._change.strays:
             key = self._bench.key(first, "tests", self._select)
-            known = self._known.get(key, Results)
+            known = None if again else self._known.get(key, Results)
             self.before = known or await self._bench.test(first, self._select)
             if not known and (self.before.running or not self.before.problems):
                 self._known.put(key, self.before)
@@ -56,6 +56,9 @@ class Testing:
         in_place = may_run_in_place and tidy and self._bench.can_run_in_place()
         if change.paths or change.strays:
             final = await self._final(in_place and not has_own_tests)
+            differs = set(final.having(*FAILING)) != set(self.before.having(*FAILING))
+            if differs and self.before.circumstances not in ("", self._bench.circumstances):
+                await self.baseline(again=True)  # The cause may be ignored data, or a variable.
         else:
             self.before = final = await self._unchanged(in_place)
         scope = f"only {some(self._select, 3)}" if self._select else "all"
@@ -136,7 +139,7 @@ class Testing:
         final = self._change.final
         results = self._fresh or await self._bench.test(final, self._select)
         results = await self._rerun(final, results, lambda test: True)
-        if not results.problems:
+        if not (self._fresh or results.problems):
             self._known.put(self._bench.key(final, "tests", self._select), results)
         tidy = not results.written
         if (results.having(*FAILING) or not results.ran) and may_run_in_place and tidy:
