@@ -111,7 +111,8 @@ def calibration(asked: list[Asked]) -> None:
 
 def command_ms(*argv: str | Path, **variables: str) -> float:
     start = time.perf_counter()
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, env=os.environ | variables)
+    quiet = subprocess.DEVNULL
+    subprocess.run(argv, check=True, stdout=quiet, stderr=quiet, env=os.environ | variables)
     return (time.perf_counter() - start) * 1000
 
 
