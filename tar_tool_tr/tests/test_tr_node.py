@@ -107,6 +107,25 @@ async def test_vitest_checks_types_in_the_sandbox(project):
     assert (result.status, result.data["counts"]) == ("pass", {"passed": 2}), result.text
 
 
+async def test_an_older_vitest_names_tscs_output_in_a_tsconfig(project):
+    """The set-up starts tsc as vitest 1 does."""
+    set_up(project, "vitest", 'test("a", () => {});')
+    options = {"incremental": True, "tsBuildInfoFile": "node_modules/tsconfig.tmp.tsbuildinfo"}
+    project.write({
+        "a.ts": "",
+        "tsconfig.vitest-temp.json": json.dumps({"compilerOptions": options, "files": ["a.ts"]}),
+        "vitest.config.mjs": 'export default { test: { globalSetup: "./types.mjs" } };',
+        "types.mjs": """import processes from "node:child_process"; import { once } from "events";
+            export default async () => {
+              const words = ["--noEmit", "-p", `${process.cwd()}/tsconfig.vitest-temp.json`];
+              const [code] = await once(processes.spawn("tsc", words), "exit");
+              if (code) throw new Error("tsc failed");
+            };""",
+    })  # fmt: skip
+    result = await project.once()
+    assert result.status == "pass", result.text
+
+
 async def test_vitest_retries_expected_failures_and_stray_errors(project):
     body = """let n = 0; test("a", { retry: 1 }, () => { assert(n++); });
         test.fails("b", () => { assert(false); });

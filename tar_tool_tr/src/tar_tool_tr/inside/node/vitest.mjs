@@ -5,10 +5,15 @@ import report from "./report.cjs";
 const { describe, emit, folder, namer, relative, shorten } = report;
 
 // Under --typecheck, vitest has tsc write a file into node_modules, which the sandbox forbids.
+// It names that file in an option or, in older versions, in a tsconfig. A later option beats both.
 const { spawn } = processes;
-const moved = (word) => (/\/tsconfig\.tmp\.tsbuildinfo$/.test(word) ? `${folder}/tsbuildinfo` : word);
-processes.spawn = (program, words, ...rest) =>
-  spawn(program, Array.isArray(words) ? words.map(moved) : words, ...rest);
+const isForTsc = (word) => /\/tsconfig\.(tmp\.tsbuildinfo|vitest-temp\.json)$/.test(word);
+processes.spawn = (program, words, ...rest) => {
+  if (Array.isArray(words) && words.some(isForTsc)) {
+    words = [...words, "--tsBuildInfoFile", `${folder}/tsbuildinfo`];
+  }
+  return spawn(program, words, ...rest);
+};
 syncBuiltinESMExports();
 
 export default class {
