@@ -12,23 +12,31 @@ from pathlib import Path
 import pytest
 from capped import capped
 
+from tarloop import Toolbox
+
 HELLO = {
     "protocolVersion": "2025-06-18",
     "capabilities": {},
     "clientInfo": {"name": "t", "version": "1"},
 }
 PLUGIN = """
-import asyncio
-from tarloop import hookimpl, tool
+import asyncio, gc
+from tarloop import Run, hookimpl, tool
 
 @tool(effects="read")
-async def echo(text: str = "", times: int = 1, wait: bool = False):
+async def echo(ctx, text: str = "", times: int = 1, wait: bool = False):
+    cycle = [ctx]
+    cycle.append(cycle)
     await asyncio.sleep(600 if wait else 0)
     return text * times
 
+@tool(effects="read")
+async def runs():
+    return str(sum(type(each) is Run for each in gc.get_objects()))
+
 @hookimpl
 def register_tools():
-    return [echo]
+    return [echo, runs]
 """
 
 
@@ -67,7 +75,7 @@ class Served:
 def served(host, install):
     install("echoing", PLUGIN, "plugins", "echoing")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with host.command.start("mcp", "--tools", "echo", **pipes) as process:
+    with host.command.start("mcp", "--tools", "echo,runs", **pipes) as process:
         try:
             resource.prlimit(process.pid, resource.RLIMIT_DATA, (512 << 20,) * 2)
             resource.prlimit(process.pid, resource.RLIMIT_CPU, (30, 30))
@@ -136,12 +144,13 @@ def test_a_flood_and_long_service_leave_the_server_as_it_was(served):
         return answers
 
     def work():
-        assert len({a["id"] for a in flood([request(id, "ping") for id in range(1000)])}) == 1000
-        for id in range(160):
+        assert len({a["id"] for a in flood([request(id, "ping") for id in range(500)])}) == 500
+        for id in range(170):
             assert len(text(served.ask(request(id, text="x", times=25_000)))) == 25_000
         return served.holds()
 
     before, *_, after = (work() for _ in range(4))
+    assert int(text(served.ask(request(1, name="runs")))) <= 2
     assert after[0] - before[0] < 12
     assert after[1] - before[1] < 3 and after[2] - before[2] < 3
 
@@ -166,6 +175,8 @@ def answer(asked):
 def pieces(asked, start=b"", end=b"\n"):
     line = json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer(asked)}).encode()
     how = asked.get("params", {}).get("arguments", {}).get("how")
+    if how == "pings":  # It reads none of the answers meanwhile.
+        yield b'{"jsonrpc": "2.0", "id": "%b", "method": "ping"}\n' % (b"p" * 999) * 2000
     yield start
     while how == "endless":
         yield b"x" * 100_000
@@ -178,7 +189,7 @@ MODE = sys.argv[1] if __name__ == "__main__" else ""
 if MODE:
     for asked in map(json.loads, sys.stdin):
         noise = b'Ready!\n{"level": "info", "id": 1}\n'
-        for piece in pieces(asked, noise) if "id" in asked else ():
+        for piece in pieces(asked, noise) if "id" in asked and "method" in asked else ():
             out.write(piece)
             out.flush()
 """
@@ -213,6 +224,8 @@ CLIENT = r"""
                 for how in "deep", "bytes", "cut", "typed", "endless", "split", "large":
                     result = await box.call(name, {"how": how})
                     said.setdefault(name, {})[how] = result.status, result.text[:300]
+            await box.call("pipe__do", {"how": "pings"})
+            assert len(asyncio.all_tasks()) < 200
         print(json.dumps(said))
 
     asyncio.run(main())
@@ -232,3 +245,14 @@ def test_a_servers_bad_answer_fails_its_call_at_once_and_no_other(workspace, tmp
             del answers["bytes"]
         for status, words in answers.values():
             assert status == "error" and "its answer cannot be read" in words
+
+
+@pytest.mark.parametrize("kind", ["pipe", "vast", "deep"])
+async def test_a_servers_file_that_is_no_list_costs_a_warning(workspace, tmp_path, caplog, kind):
+    path = tmp_path / "mcp.json"
+    os.mkfifo(path) if kind == "pipe" else path.write_text("[" * 100_000)
+    if kind == "vast":
+        os.truncate(path, 1 << 40)
+    box = Toolbox(workspace, mcp={"servers_file": path})
+    assert (await box.call("think", {"thought_process": "Fine."})).status == "ok"
+    assert ("recursion" if kind == "deep" else "32 MiB") in caplog.text

@@ -22,6 +22,8 @@ from tarloop.events import Progress
 
 print("noise from print", end="", flush=True)
 os.system("echo noise from a child; cat")
+if os.environ.get("OPEN_WHEN"):
+    sys.modules["tar_mcp.server.handlers"].HEARTBEAT_S = 0.2
 if os.environ.get("SPANS"):
     lines = ConsoleSpanExporter(
         out=open(os.environ["SPANS"], "w"), formatter=lambda s: s.to_json(indent=None) + "\\n"

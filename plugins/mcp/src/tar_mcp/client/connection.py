@@ -3,25 +3,21 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import metadata
 from typing import Any
 
-import httpx2
 import mcp
 from mcp import types
 from mcp.client import MCPMessage, SendNext
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.dispatcher import ProgressFnT
 from pydantic import ValidationError
 
 from tarloop import Context, ToolError, explain
 
-from ..framing import MAX_MESSAGE_BYTES, TOO_LARGE
+from ..framing import MAX_MESSAGE_BYTES
 from .entries import Entry, Variables
 from .program import Program
+from .transports import transport
 
 MAX_TOOLS = 1000
 """Also the most pages that their list may have."""
@@ -110,9 +106,10 @@ class Connection:
         me = types.Implementation(name="tarloop", version=metadata.version("tar-mcp"))
         try:
             entry = Entry.of(self._values, self._variables)
+            way = transport(entry, self._program)
             async with (
                 asyncio.timeout(entry.startup_timeout_s) as clock,
-                mcp.Client(self._transport(entry), client_info=me, middleware=[_typed]) as client,
+                mcp.Client(way, client_info=me, middleware=[_typed]) as client,
             ):
                 tools = await _all_tools(client)
                 clock.reschedule(None)
@@ -125,57 +122,6 @@ class Connection:
         finally:
             if not self._ready.done():
                 self._ready.set_result(problem)
-
-    @asynccontextmanager
-    async def _transport(self, entry: Entry) -> AsyncIterator[Any]:
-        async with AsyncExitStack() as exits:
-            if entry.command:
-                streams = self._program.running(entry)
-            elif entry.type == "sse":
-                streams = sse_client(
-                    entry.url,
-                    entry.headers,
-                    httpx_client_factory=_web,
-                    max_sse_event_size=MAX_MESSAGE_BYTES,
-                )
-            else:
-                web = await exits.enter_async_context(_web(entry.headers))
-                streams = streamable_http_client(
-                    entry.url, http_client=web, max_sse_event_size=MAX_MESSAGE_BYTES
-                )
-            yield await exits.enter_async_context(streams)
-
-
-async def _bound(response: httpx2.Response) -> None:
-    """The SDK limits each event of a stream, but reads any other body whole."""
-    if response.headers.get("content-encoding", "identity").lower() != "identity":
-        raise ToolError("it compresses its answers, though it is asked not to.")
-    kind = response.headers.get("content-type", "").lower()
-    if not (response.is_success and kind.startswith("text/event-stream")):
-        response.stream = _Bounded(response.stream)
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for piece in self._stream:
-            if (size := size + len(piece)) > MAX_MESSAGE_BYTES:
-                raise httpx2.StreamError(TOO_LARGE)
-            yield piece
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-def _web(headers: dict[str, str] | None = None, *_: Any, **__: Any) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(
-        headers={"accept-encoding": "identity"} | (headers or {}),
-        timeout=httpx2.Timeout(30, read=None),  # A call has the Toolbox's time limit.
-        event_hooks={"response": [_bound]},
-    )
 
 
 async def _typed(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gc
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass
@@ -116,13 +117,18 @@ class Journal:
             delay = 0 if stretch.is_full() else self._idle_s
             self._timer = asyncio.get_running_loop().call_later(delay, self._retire)
         else:
-            self._spawn(self._end(stretch), contextvars.Context())
+            self._end_soon(stretch)
 
     def _retire(self) -> None:
         """The run takes no more calls, and ends with the last of those that it has."""
         stretch, self._current = self._current, None
         if stretch and not stretch.calls:
-            self._spawn(self._end(stretch), contextvars.Context())  # Under no request's span.
+            self._end_soon(stretch)
+
+    def _end_soon(self, stretch: _Stretch) -> None:
+        ending = self._spawn(self._end(stretch), contextvars.Context())  # Under no request's span.
+        # One cycle in a tool keeps all the run's events, and the command collects rarely.
+        ending.add_done_callback(lambda _: gc.collect())
 
     async def _end(self, stretch: _Stretch) -> None:
         assert stretch.ctx.run
