@@ -54,6 +54,17 @@ async def test_git_works_but_shows_no_committed_secret(opened, backend, workspac
     assert (await box.sandbox.run(["sh", "-c", USES])).output == outside(USES, workspace)
 
 
+async def test_git_describes_a_checkout_with_a_submodule(
+    opened, backend, workspace, committed, git
+):
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", f"{workspace}/lib", "sub")
+    git("submodule", "absorbgitdirs")
+    git("commit", "-qm", "Third")
+    git("tag", "-am", "Two", "v2")
+    done = await (await opened(backend)).sandbox.run(["git", "describe", "--dirty"])
+    assert done.output == "v2\n"
+
+
 async def test_a_suite_that_reads_history_is_told_the_grant(opened, backend, committed):
     argv = ["git", "show", "v1:a.txt"]
     sandbox = (await opened(backend)).sandbox

@@ -25,6 +25,7 @@ _CREDENTIAL = (
     rb"|^[ \t]*[\w-]*(header|helper|pass|token|secret|key|auth|command|proxy)[\w-]*"
     rb"[ \t]*=(?:\\\r?\n|.)*"
 )
+_SUBMODULE = rb'(?m)^\[submodule ".*"\]'
 _OWN_SETTINGS = b"\n[diff]\n\tignoreSubmodules = all\n\trenames = false\n"
 _PACK = f"""
 list() {{ git rev-list --objects "$@"; }}
@@ -86,6 +87,8 @@ class History:
         data = read_regular(f"{self.real}/{name}", _MAX_FILE_BYTES)
         if name == "config":  # A clone made by CI has a token here.
             data = re.sub(_CREDENTIAL, b"", data, flags=re.I | re.M) + _OWN_SETTINGS
+            # Submodules' repositories are not shown, and `describe --dirty` would die of that.
+            data += b"".join(s + b"\n\tignore = all\n" for s in re.findall(_SUBMODULE, data))
         replace_file(self.folder / name, data)
 
     async def _pack(self, run: Run) -> str:
