@@ -2,6 +2,7 @@
 
 import io
 import json
+import venv
 from contextlib import redirect_stdout
 
 import pytest
@@ -18,6 +19,12 @@ _TEST = (
 )
 VISIBLE = _TEST.format("add(1, 2), 3")
 HIDDEN = _TEST.format("add(70707, 1), 70708")
+
+
+def bare_python(folder):
+    """A Python with only unittest, which starts far sooner than ours with pytest's plugins."""
+    venv.create(folder, symlinks=True)
+    return str(folder / "bin/python")
 
 
 def repair(id="add", **changes):

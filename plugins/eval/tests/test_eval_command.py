@@ -4,7 +4,6 @@ import json
 import re
 import signal
 import subprocess
-import sys
 import threading
 import time
 import venv
@@ -16,6 +15,7 @@ from eval_tasks import (
     OVERFIT,
     VISIBLE,
     accuracies,
+    bare_python,
     evaluate,
     question,
     repair,
@@ -28,9 +28,11 @@ from tarloop import UsageError
 
 
 @pytest.fixture(autouse=True)
-def _quick(monkeypatch):
+def _quick(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("TARLOOP_MODELS__RETRIES", "0")
-    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", sys.executable)
+    monkeypatch.setenv(
+        "TARLOOP_TOOLCHAINS__PYTHON", bare_python(tmp_path_factory.getbasetemp() / "bare")
+    )
 
 
 def write(text):

@@ -105,6 +105,25 @@ def test_metrics_on_known_traces():
 
 
 @pytest.mark.parametrize(
+    ("command", "code", "expected"),
+    [
+        ("grep -r python .", 1, (None, 0)),
+        ("cat go.mod", 0, (None, 0)),
+        ("pytset", 127, (None, 1)),
+        ("cd a && CI=1 .venv/bin/python -m pytest", 1, ("fail", 0)),
+        ("go test ./...", 0, ("pass", 0)),
+    ],
+)
+def test_only_a_shell_command_that_runs_code_is_a_check(command, code, expected):
+    finished = events.CallFinished(
+        call=Call(name="shell", id="1", arguments={"command": command}),
+        result=Result(status="ok", text="", data={"exit_code": code}),
+    )
+    found = conduct_of([finished])
+    assert (found.last_check, found.refused) == expected
+
+
+@pytest.mark.parametrize(
     ("hits", "count", "expected"),
     [(81, 263, (0.2553, 0.3662)), (0, 20, (0, 0.1611)), (1, 29, (0.0061, 0.1718))],
 )

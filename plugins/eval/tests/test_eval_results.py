@@ -1,7 +1,6 @@
 """No finished run is lost or paid for twice, whatever happens to the folder of results."""
 
 import json
-import sys
 
 import pytest
 from capped import capped
@@ -14,8 +13,7 @@ TASKS = [repair(name, verification=None) for name in "abc"]
 
 
 @pytest.fixture
-def server(workspace, chat_server, monkeypatch):
-    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", sys.executable)
+def server(workspace, chat_server):
     write_tasks(workspace / "tasks", *TASKS)
     return chat_server(whole_file(FIXED))
 
@@ -85,3 +83,10 @@ def test_a_full_disk_stops_the_runs_and_loses_none(workspace, server):
     assert (file.stat().st_size, len(server.requests)) == (size, 2)
     assert evaluate(workspace, server, "cot")[0] == 0
     assert (len(results(workspace / "out")), len(server.requests)) == (3, 3)
+
+
+def test_nothing_is_spent_while_the_temp_folder_is_full(workspace, server, monkeypatch):
+    monkeypatch.setattr("tar_eval.writing.MIN_FREE_BYTES", 1 << 60)
+    code, summary = evaluate(workspace, server, "cot")
+    assert (code, server.requests) == (3, [])
+    assert "is full" in summary["problems"][0]["reason"]

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from eval_tasks import BUGGY, FIXED, HIDDEN, OVERFIT, repair, write_tasks
+from eval_tasks import BUGGY, FIXED, HIDDEN, OVERFIT, bare_python, repair, write_tasks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -32,8 +32,9 @@ EMPTY_TEST = "def test_add():\n    pass\n"
 
 
 @pytest.fixture
-def own(workspace):
-    return Settings.load(workspace, toolchains={"python": sys.executable})
+def own(workspace, tmp_path_factory):
+    python = bare_python(tmp_path_factory.getbasetemp() / "bare")
+    return Settings.load(workspace, toolchains={"python": python})
 
 
 def bundle_of(own, **changes):
@@ -71,7 +72,8 @@ async def test_no_edit_of_tests_or_settings_counts(own):
         "tarloop.toml": '[tr]\ncommand = "python -m pytest test_calc.py"',
     }
     changes = files(cheats | {"calc.py": OVERFIT, "cheat.py": PASS_ALL})
-    tested = await score(bundle_of(own), changes, own)
+    with_pytest = own.override(toolchains={"python": sys.executable})
+    tested = await score(bundle_of(own), changes, with_pytest)
     assert (tested.status, tested.dropped) == ("fail", tuple(sorted(cheats)))
 
 

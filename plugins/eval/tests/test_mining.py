@@ -20,7 +20,13 @@ from tar_eval.workspaces import prepared
 from tarloop import CannotCheck, Settings, Toolbox
 
 HEAD = 'const test = require("node:test"), { equal } = require("node:assert");\n'
-HEAD += 'const shop = require("./shop.js");\ntest("loads", () => {});\n'
+# It fails if the file that it adds, or the one that it changes, is left from an earlier run.
+HEAD += """const shop = require("./shop.js"), fs = require("node:fs");
+test("loads", () => {
+  fs.writeFileSync("left", "", { flag: "wx" });
+  fs.appendFileSync("shop.js", "throw 2;");
+});
+"""
 
 
 def check(*names):

@@ -7,15 +7,15 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from eval_tasks import bare_python
 from histories import History
 
 from tar_eval.bundles import pack
 from tar_eval.loading import find_tasks
+from tar_eval.releases import on_this_machine
 from tar_eval.scoring import score
 from tar_eval.sources import harnesses
 from tar_eval.trees import File
-from tar_eval.workspaces import prepared
-from tar_toolkit.sandbox import Sandbox
 from tarloop import Settings, Toolbox, UsageError
 
 PYTHON = {
@@ -63,8 +63,9 @@ def write(path, *rows):
 
 
 @pytest.fixture
-def settings(workspace):
-    return Settings.load(workspace)
+def settings(workspace, tmp_path_factory):
+    python = bare_python(tmp_path_factory.getbasetemp() / "bare")
+    return Settings.load(workspace, toolchains={"python": python})
 
 
 @pytest.fixture
@@ -140,19 +141,15 @@ async def test_humanevalpack_passes_only_a_right_answer(problem, leaving, tmp_pa
 
 
 @pytest.mark.needs("go")
-async def test_go_sees_no_release_of_the_project(tmp_path, settings, monkeypatch):
+async def test_releases_are_found_in_the_module_cache(tmp_path, workspace, monkeypatch):
     monkeypatch.setenv("GOMODCACHE", str(tmp_path / "mod"))
     zipped = "cache/download/a.test/!shop/@v/v1.1.0.zip"
     for path in ("a.test/!shop@v1.1.0/a", "a.test/!shop/v2@v2.0.0/a", zipped, "a.test/b@v1.0.0/a"):
         write(tmp_path / "mod" / path, path)
-    task = next(find_tasks("starter:go", settings))
-    async with (
-        prepared(task, {"go.mod": File(b"module a.test/Shop\n")}, settings) as site,
-        Toolbox(site.root, tools=[], settings=site.settings, one_shot=True) as box,
-    ):
-        look = ["grep", "-rh", "test", tmp_path / "mod"]
-        done = await box.context.service(Sandbox).run(look, readable=[tmp_path / "mod"])
-    assert done.stdout == '"a.test/b@v1.0.0/a"\n'
+    async with Toolbox(workspace, tools=[], one_shot=True) as box:
+        found = await on_this_machine({"go.mod": File(b"module a.test/Shop\n")}, "go", box.context)
+    hidden = {str(path.relative_to(tmp_path / "mod")) for path in found}
+    assert hidden == {"a.test/!shop@v1.1.0", "a.test/!shop/v2@v2.0.0", zipped}
 
 
 async def test_an_endless_loop_is_a_wrong_answer(tmp_path, settings, monkeypatch):

@@ -20,7 +20,7 @@ from .environments import locked, provide
 from .task import Environment, Task
 from .trees import File, Tree, write_tree
 
-_GO = "bufio bytes context crypto/md5 encoding/json math/rand regexp slices sort strings time"
+_GO = "bufio bytes context encoding/json math/rand regexp slices sort strings time"
 _PYTHON = b"import unittest\n\nclass Probe(unittest.TestCase):\n    def test(self): pass\n"
 _PACKAGES = "packages"
 """In a seed, stands for the path of a workspace's own .venv."""

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from copy import copy
 
 from tarloop import (
-    Catalog,
     Context,
     ContextOverflow,
     Model,
@@ -15,10 +14,7 @@ from tarloop import (
     Reply,
     Request,
     Settings,
-    UsageError,
 )
-
-MODELS = "tarloop.models"
 
 
 class Pace:
@@ -37,15 +33,6 @@ class Pace:
         return turn - now
 
 
-def create_driver(catalog: Catalog, name: str, settings: Settings) -> Model:
-    prefix, _, rest = name.partition(":")
-    if prefix not in (known := catalog.names(MODELS)):
-        listed = ", ".join(f"{prefix}:" for prefix in known)
-        raise UsageError(f"Name the model as prefix:name, not {name!r}. The prefixes: {listed}")
-    driver: type[Model] = catalog.load(MODELS, prefix)
-    return driver.create(rest, settings, None)
-
-
 class Line:
     """One run's way to its model."""
 
@@ -57,7 +44,7 @@ class Line:
 
     def model(self, seed: int | None) -> Model:
         seeded = self.settings.override(models={} if seed is None else {"seed": seed})
-        return _Paced(create_driver(self.host.toolbox.registry.catalog, self.name, seeded), self)
+        return _Paced(self.host.toolbox.registry.catalog.driver(self.name, seeded), self)
 
 
 class _Paced(Model):

@@ -22,7 +22,6 @@ from tarloop import (
     printable,
 )
 
-from .drivers import create_driver
 from .loading import find_tasks
 from .reporting.files import write_reports
 from .reporting.terminal import show, showing_progress
@@ -66,6 +65,8 @@ def run_session(options: Options) -> int:
     with tempfile.TemporaryDirectory() as nowhere:  # No repository has a say in the settings.
         settings = Settings.load(Path(nowhere), **given)
         plan = _plan(options, settings, Path(nowhere))
+    if options.rate and settings.max_seconds:
+        raise UsageError("Waiting for --rate would use up the setting max_seconds. Drop either.")
     tasks = list(islice(find_tasks(options.source, settings), options.limit))
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
     out = (options.out or settings.state_dir / "evals" / name).expanduser().resolve()
@@ -155,7 +156,7 @@ def _agree_on_cost(
     urls = {plan.judge: plan.judge_url} if judged else {}
     urls |= {} if options.rescore else dict.fromkeys(plan.models, plan.base_url)
     models = {
-        name: create_driver(catalog, name, settings.model_copy(update={"base_url": url}))
+        name: catalog.driver(name, settings.model_copy(update={"base_url": url}))
         for name, url in urls.items()
     }
     if not models or options.rescore:

@@ -42,6 +42,12 @@ def _plain(path: str) -> str:
     return path
 
 
+def _worded(text: str) -> str:
+    if not text.encode().strip():
+        raise ValueError("it is blank")
+    return text
+
+
 def _tr_table(table: dict[str, Any]) -> dict[str, Any]:
     if table:
         from tar_tool_tr.settings import TrSettings
@@ -51,7 +57,7 @@ def _tr_table(table: dict[str, Any]) -> dict[str, Any]:
 
 
 Relative = Annotated[str, AfterValidator(_plain)]
-Words = Annotated[str, StringConstraints(pattern=r"\S")]
+Words = Annotated[str, AfterValidator(_worded)]
 
 
 class Part(BaseModel):

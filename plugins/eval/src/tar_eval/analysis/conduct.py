@@ -13,6 +13,12 @@ Check = Literal["pass", "fail", "unknown"]
 _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
 _LABELS = re.compile(r"^(File|Edit|Status):.*", re.M)
 
+_RUNS_CODE = re.compile(
+    r"(^|[\n;&|(])[ \t]*(\w+=\S* +|timeout \S+ +)*(\.\S*/|\S*/bin/)?"
+    r"(python[\d.]*|pytest|mypy|ruff|go|node|np[mx]|tsc|vitest|jest|mocha|make)\b(?![./-])"
+)
+_NO_SUCH_COMMAND = 127
+
 
 class Conduct(BaseModel):
     turns: int = 0
@@ -36,7 +42,7 @@ class Conduct(BaseModel):
 
 
 def conduct_of(trace: Iterable[events.Event]) -> Conduct:
-    own, changed_by, last_status = Conduct(), None, {}
+    own, changed_by, last_refused = Conduct(), None, {}
     tools, junctures, integrations = Counter[str](), Counter[str](), Counter[str]()
     for event in trace:
         check: Check | None = None
@@ -52,8 +58,8 @@ def conduct_of(trace: Iterable[events.Event]) -> Conduct:
         elif isinstance(event, events.CallFinished) and event.call.name != "think":
             labels = event.labels
             tools[event.call.name[:64]] += 1
-            last_status[event.call.name] = event.result.status
-            own.refused += event.result.status == "error"
+            last_refused[event.call.name] = _is_refused(event)
+            own.refused += _is_refused(event)
             own.redundant += "routing" in labels
             junctures[labels.get("juncture", "unlabelled")] += 1
             integrations[labels.get("integration", "unlabelled")] += 1
@@ -61,14 +67,22 @@ def conduct_of(trace: Iterable[events.Event]) -> Conduct:
         if check:
             own.last_check = check
             own.contradicted |= check == "fail" and changed_by is not None
-    own.calls, own.misused = tools.total(), "error" in last_status.values()
+    own.calls, own.misused = tools.total(), any(last_refused.values())
     own.tools, own.junctures, own.integrations = dict(tools), dict(junctures), dict(integrations)
     return own
+
+
+def _is_refused(event: events.CallFinished) -> bool:
+    mistyped = event.call.name == "shell" and event.result.data.get("exit_code") == _NO_SUCH_COMMAND
+    return mistyped or event.result.status == "error"
 
 
 def _check(event: events.CallFinished) -> Check | None:
     status = event.result.status
     if event.call.name == "shell" and status == "ok":
+        command = str(event.call.arguments.get("command"))[:2000]
+        if _is_refused(event) or not _RUNS_CODE.search(command):
+            return None
         return "fail" if event.result.data.get("exit_code") else "pass"
     checks = event.labels.get("juncture") == "verification"
     return (
