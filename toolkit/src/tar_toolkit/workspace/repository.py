@@ -45,6 +45,7 @@ class Repository:
         self._stamps: dict[str, Stamp | None] = {}
         self._tracked: frozenset[str] | None = None
         self._index: Path | None = None
+        self._worktrees: set[str] = set()
         top = next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
         self.patterns = self._read(top) if top else NO_PATTERNS
 
@@ -53,14 +54,27 @@ class Repository:
         if pointer := ignore_text(data):  # A worktree or a submodule.
             data = top / pointer.removeprefix("gitdir:").strip()
         self._index = data / "index"
-        exclude = data / ignore_text(data / "commondir").strip() / "info/exclude"
-        patterns = NO_PATTERNS.plus(ignore_text(self._note(exclude)))
+        common = data / ignore_text(data / "commondir").strip()
+        if os.path.exists(self._index):  # A bare one has nothing but its worktrees.
+            self._find_worktrees(common / "worktrees")
+        patterns = NO_PATTERNS.plus(ignore_text(self._note(common / "info/exclude")))
         for name in self._folder.relative_to(top).parts:
             patterns = patterns.plus(ignore_text(self._note(top / ".gitignore")))
             if patterns.fits(name, True):  # The user chose a folder that is no part of it.
                 return NO_PATTERNS
             patterns, top = patterns.inside(name), top / name
         return patterns
+
+    def _find_worktrees(self, records: Path) -> None:
+        with suppress(OSError):
+            for record in self._note(records).iterdir():
+                pointer = record / ignore_text(self._note(record / "gitdir")).strip()
+                self._worktrees.add(os.path.relpath(pointer.parent, self._folder) + "/")
+
+    def has_worktree_at(self, prefix: str) -> bool:
+        """Whether that folder is another checkout of this repository, by git's own records."""
+        name = prefix.removeprefix(self._prefix)
+        return name in self._worktrees and os.path.isfile(self._folder / name / ".git")
 
     def _note(self, path: Path) -> Path:
         self._stamps[str(path)] = self._stamp(str(path))

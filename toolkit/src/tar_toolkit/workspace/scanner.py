@@ -197,6 +197,9 @@ class Scanner:
         """Take all but the visible files and links out of `entries`."""
         path = self._base + prefix
         ignored, secret, repository, tracked_only = folder.scope
+        if repository.has_worktree_at(prefix):
+            folder.others[prefix[:-1]] = "left out"
+            entries.clear()
         special = _SPECIAL.intersection(entries)
         if special:
             if prefix and ".git" in special:
