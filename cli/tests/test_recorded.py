@@ -1,12 +1,12 @@
 """Finding an earlier run, and going on with it or undoing it."""
 
-from tarloop import Agent
+from tarloop import Agent, Toolbox
 from tarloop.testing import ScriptedModel, call
 
 
-def record(workspace, *steps, trace=None):
+def record(workspace, *steps, trace=None, approve=True):
     model = ScriptedModel([*steps, "Done."])
-    agent = Agent(model, workspace=workspace, tools=["write", "think"], approve=True)
+    agent = Agent(model, workspace=workspace, tools=["write", "think"], approve=approve)
     return agent.run_sync("Go", trace=trace)
 
 
@@ -58,3 +58,19 @@ def test_a_replay_spends_nothing_so_no_budget_stops_it(tarloop, workspace, monke
     monkeypatch.setenv("TARLOOP_MAX_TOKENS", "1000")
     code, run = tarloop.json("replay", "last")
     assert (code, run["answer"], run["differences"]) == (0, "Done.", [])
+
+
+def test_a_replay_denies_what_the_user_denied(tarloop, workspace):
+    answers = iter([False, True])
+    steps = [call("write", path=path, content="x") for path in ("no.txt", "yes.txt")]
+    record(workspace, *steps, approve=lambda _: next(answers))
+    tarloop("undo", "last")
+    assert tarloop.json("replay", "last", "--yes")[1]["differences"] == []
+    assert [path.name for path in workspace.iterdir()] == ["yes.txt"]
+
+
+async def test_a_record_of_calls_cannot_be_resumed(tarloop, workspace):
+    async with Toolbox(workspace, tools=["think"]).record("Calls"):
+        pass
+    done = tarloop("resume", "last")
+    assert (done.returncode, "only records tool calls" in done.stderr) == (2, True)

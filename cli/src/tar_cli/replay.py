@@ -8,6 +8,7 @@ from typing import Any
 
 from tarloop import (
     Agent,
+    Approval,
     Model,
     ModelError,
     Reply,
@@ -26,10 +27,12 @@ class _Recorded(Model):
 
     def __init__(self) -> None:
         self.replies: deque[Reply] = deque()
+        self.turns = 0
 
     async def complete(self, request: Request) -> Reply:
         if not self.replies:
             raise ModelError("The recording has no more model turns.")
+        self.turns += 1
         return self.replies.popleft().replace(usage=Usage())  # Nothing is spent this time.
 
 
@@ -48,6 +51,17 @@ class Replay:
             "tests": started.settings.get("tests"),
             "max_steps": self.run.steps + 1,
         }
+
+    def denial(self, approval: Approval) -> str | None:
+        """Why the user denied this change in the recording. Later turns rest on that."""
+        turn, asked = 0, (approval.call.name, approval.call.arguments)
+        for event in self.run.events:
+            turn += isinstance(event, ev.ModelReplied)
+            if turn == self.model.turns and isinstance(event, ev.CallFinished):
+                is_same = (event.call.name, event.call.arguments) == asked
+                if is_same and event.result.text.startswith("Denied: the user "):
+                    return event.result.text.removeprefix("Denied: ")
+        return None
 
     async def play(
         self, agent: Agent, trace: Path | None, watch: Callable[[ev.Event], None]

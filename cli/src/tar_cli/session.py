@@ -42,12 +42,14 @@ class Session:
         self._as_json = as_json
         self._trace = trace
         self._begun = False
+        self.denial: Callable[[Approval], str | None] | None = None
+        """Gives a reason to deny a change without asking, even with `--yes`."""
         self._runs = Path()
         self._view = View(sys.stderr, live=True)
 
     def agent(self, model: str | Model | None, folder: Path, settings: Settings) -> Agent:
         self._runs = settings.runs_dir
-        approve = self._yes or self._approve
+        approve = (self._yes and not self.denial) or self._approve
         try:
             with redirect_stdout(sys.stderr):  # A plugin may print as it is imported.
                 return Agent(model, workspace=folder, settings=settings, approve=approve)
@@ -86,6 +88,8 @@ class Session:
         raise typer.Exit(exit_code(run.outcome))
 
     async def _approve(self, approval: Approval) -> bool | str:
+        if self.denial and (reason := self.denial(approval)):
+            return reason
         if self._yes:
             return True
         if not os.isatty(0):

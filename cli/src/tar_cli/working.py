@@ -75,7 +75,11 @@ def resume(
     from .store import find_run, is_own
 
     earlier = find_run(name)
-    started = earlier.started
+    if not (started := earlier.started).model:
+        raise UsageError(
+            f"The run {earlier.id} only records tool calls, so it cannot go on. "
+            "`tarloop runs` lists the others."
+        )
     # Someone else's trace must not choose where the user's code and key are sent.
     own = is_own(earlier) and (model or started.model).split(":")[0] == started.model.split(":")[0]
     if own:
@@ -127,6 +131,7 @@ def replay(
     settings = Settings.load(folder.resolve(), **recording.settings(), sandbox=_sandbox(no_sandbox))
     settings = settings.model_copy(update={"max_tokens": None, "max_cost": None})  # None is spent.
     session = Session(yes, as_json)
+    session.denial = recording.denial
     agent = session.agent(recording.model, folder, settings)
     session.finish(recording.play(agent, trace, session.watch), recording.differences)
 
