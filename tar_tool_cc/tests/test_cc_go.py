@@ -41,6 +41,7 @@ async def test_what_only_the_go_command_finds(go_workspace, write_files):
         {"lib/lib.go": MODULE["lib/lib.go"].replace("\nfunc", '\nimport _ "app"\nfunc')},
         {"lib/lib.go": MODULE["lib/lib.go"] + "\n//go:embed gone\nvar s string\n"},
         {"lib/lib.go": "//go:build never\n\n" + MODULE["lib/lib.go"]},
+        {"lib/lib.go": "\ufeff//go:build never\n\n" + MODULE["lib/lib.go"]},
         {"go.mod": "module app\nnonsense\n"},
     ]
     write_files(go_workspace, MODULE)

@@ -15,7 +15,7 @@ CASES = {
         ({"a": "<0>" * 3_000_000}, edit("a", 1), "over 10,000 times"),
         ({"a.py": "x = 1\n" * 900_000}, read("a.py", symbol="x"), "2,097,152 characters"),
         ({}, write("a.ts", "(<a{" * 500_000), "not checked, since it has over 1,048,576 bytes"),
-        ({}, write("a.toml", "a" + ".a" * 200_000 + "=1"), "over 500 dots"),
+        ({}, write("a.toml", "a" + ".a" * 200_000 + "=1"), "1000 parts"),
         ({}, write("a.json", "[" * 500_000), "does not parse"),
         ({}, read("a" * 5_000), "4,096 characters"),
         ({}, write("d/" * 2_000 + "a", ""), "200 folders deep"),

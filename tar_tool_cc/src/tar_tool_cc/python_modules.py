@@ -2,8 +2,9 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
+
+from tar_toolkit.text import python_tree
 
 ANYTHING = "*"
 """Among a module's names, if it may have names that its text does not show."""
@@ -41,17 +42,9 @@ def skim(content: bytes) -> tuple[set[str], set[str]]:
     return imports, names - {""}
 
 
-def _parse(content: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(content)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):  # Or it is a later Python's.
-        return None
-
-
 def all_names(content: bytes) -> set[str]:
     """Every name that the module may have."""
-    tree, found = _parse(content), set()
+    tree, found = python_tree(content), set()
     if not tree or _MAKES_NAMES.search(_LOGGER.sub(b"", content)):
         return {ANYTHING}
     waiting: list[ast.AST] = [tree]
@@ -73,7 +66,7 @@ def all_names(content: bytes) -> set[str]:
 
 def sure_imports(content: bytes) -> Iterator[tuple[str, ast.stmt | ast.alias]]:
     """The imports that run whenever the module does, spelt as `skim` spells them."""
-    tree = None if _MAY_NOT_IMPORT.search(content) else _parse(content)
+    tree = None if _MAY_NOT_IMPORT.search(content) else python_tree(content)
     for node in tree.body if tree else ():
         if isinstance(node, ast.Import):
             yield from ((alias.name, alias) for alias in node.names)

@@ -3,10 +3,8 @@
 import hashlib
 import json
 import os
-from contextlib import suppress
-from tempfile import NamedTemporaryFile
-from zlib import crc32
 
+from tar_toolkit.storing import read_cache, write_cache
 from tar_toolkit.workspace import Stamp, Workspace
 from tarloop import Context
 
@@ -22,12 +20,8 @@ class Notes:
         name = hashlib.sha256(os.fsencode(f"{_FORMAT} {workspace.root} {subject}")).hexdigest()
         self._file = ctx.settings.cache_dir / "cc" / name[:32]
         self._lasts = workspace.root == workspace.origin  # A view is gone by the next process.
-        self._notes: dict[str, tuple[int, str]] = {}
+        self._notes: dict[str, tuple[int, str]] = json.loads(read_cache(self._file) or "{}")
         self._unsaved = 0
-        with suppress(OSError, ValueError):
-            checksum, _, content = self._file.read_bytes().partition(b"\n")
-            if int(checksum) == crc32(content):
-                self._notes = json.loads(content)
 
     def get(self, path: str, stamp: Stamp) -> str | None:
         known = self._notes.get(path)
@@ -39,13 +33,8 @@ class Notes:
 
     def save(self) -> None:
         if self._lasts and self._unsaved >= _WORTH_STORING:
-            self._unsaved, content = 0, json.dumps(dict(self._notes)).encode()
-            with suppress(OSError):
-                self._file.parent.mkdir(parents=True, exist_ok=True)
-                with NamedTemporaryFile(dir=self._file.parent) as file:
-                    file.write(b"%d\n%b" % (crc32(content), content))
-                    file.flush()
-                    os.replace(file.name, self._file)
+            self._unsaved = 0
+            write_cache(self._file, json.dumps(dict(self._notes)).encode())
 
 
 class Stored:

@@ -14,18 +14,16 @@ from tar_toolkit.checking.scope import (
     failure,
     scratch,
 )
-from tar_toolkit.checking.sources import JAVASCRIPT
 from tar_toolkit.diagnostics import Coverage, Report, Source, Uncovered
+from tar_toolkit.projects import JAVASCRIPT
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Node, Toolchains
-from tar_toolkit.typescript.compiler import find_compiler
+from tar_toolkit.typescript.compiler import PARSE_ONLY, find_compiler
 from tar_toolkit.typescript.projects import compile_projects
 from tarloop import CannotCheck, Context
 
 _WORKER = Path(__file__).with_name("javascript_worker.cjs")
 _JSX = "Unexpected token '<'"
-# Without the standard library tsc stops right after parsing, with errors that name no file.
-_SYNTAX_ONLY = {"noLib": True, "noResolve": True, "allowJs": True, "jsx": "preserve", "types": []}
 _SNIPPET = {
     "strict": True,
     "target": "esnext",
@@ -93,7 +91,7 @@ async def _by_tsc(target: Target, paths: list[str]) -> Report:
     tsc = await find_compiler(ctx, target.project)
     files = {str(ctx.workspace / path) for path in paths}
     with scratch(ctx) as folder:
-        settings = {"compilerOptions": _SYNTAX_ONLY, "files": sorted(files)}
+        settings = {"compilerOptions": PARSE_ONLY, "files": sorted(files)}
         problems = await tsc.compile_with(ctx, folder, settings)
     typed = [path for path in paths if not path.endswith(JAVASCRIPT)]
     row = target.coverage("compile", SYNTAX_ONLY, tsc.node.description, len(paths) - len(typed))

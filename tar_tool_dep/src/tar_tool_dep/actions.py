@@ -8,12 +8,13 @@ from pathlib import Path
 
 from tar_toolkit.projects import python_environments_in
 from tar_toolkit.toolchains import Language, Project, Toolchains
+from tar_toolkit.wording import some
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, Result, ToolError
 
 from .backend import Backend
 from .graph import Graph, explain
-from .report import Report, hosts_only, render, some
+from .report import Report, hosts_only, render
 
 _TOOLCHAINS: dict[str, Language] = {"python": "python", "npm": "node", "go": "go"}
 _LANGUAGES = {toolchain: language for language, toolchain in _TOOLCHAINS.items()}

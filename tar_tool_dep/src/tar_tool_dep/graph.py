@@ -3,7 +3,9 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from .report import Report, count, some
+from tar_toolkit.wording import count, some
+
+from .report import Report
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from tar_toolkit.wording import count, some
 from tarloop import Result, Status, clip
 
 Kind = Literal["conflict", "missing", "drift", "test"]
@@ -52,16 +53,6 @@ class Report:
     notes: list[str] = field(default_factory=list)
     """What was and was not covered, and the next step."""
     data: dict[str, Any] = field(default_factory=dict)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some(names: Iterable[object], limit: int = 6) -> str:
-    listed = [str(name) for name in names]
-    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + more
 
 
 def _few(gaps: Iterable[str]) -> list[str]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tar_toolkit.projects import language_of
 from tar_toolkit.snapshots import Snapshot, Snapshots
 from tar_toolkit.views import open_view
+from tar_toolkit.wording import count, some
 from tarloop import CannotCheck, Result, clip, in_thread
 
 from .backend import Backend
-from .report import Finding, Report, count, some
+from .report import Finding, Report
 
 _FAILING = ("failed", "error")
 
@@ -101,11 +103,8 @@ async def _run(backend: Backend, snapshot: Snapshot, side: Side) -> Result:
 
 def _outcomes(backend: Backend, result: Result) -> dict[str, str]:
     """The outcomes of the tests in the project's language."""
-    language = backend.project.language
-    kinds = {"python": (".py",), "node": ("js", "jsx", "ts", "tsx"), "go": (".go",)}
-    others = tuple(end for other, ends in kinds.items() if other != language for end in ends)
-    tests = result.data.get("tests", [])
-    return {t["id"]: t["outcome"] for t in tests if not (t.get("file") or "").endswith(others)}
+    own, tests = (backend.project.language, None), result.data.get("tests", [])
+    return {t["id"]: t["outcome"] for t in tests if language_of(t.get("file") or "") in own}
 
 
 def _complete(backend: Backend, result: Result) -> bool:

@@ -14,6 +14,7 @@ from tar_toolkit.changes.disk import Write
 from tar_toolkit.changes.tracker import write_files
 from tar_toolkit.snapshots.contents import content_id, examine, mode_of
 from tar_toolkit.text import MAX_LINES, Document
+from tar_toolkit.wording import count, some
 from tar_toolkit.workspace import MAX_FILE_BYTES, Workspace
 from tar_toolkit.workspace.secrets import is_environment
 from tarloop import Context, Result, ToolError, clip, in_thread
@@ -199,10 +200,7 @@ def _summary(plan: Plan) -> str:
     if not plan.new:
         return f"Deleted {plan.path}."
     if plan.lines:
-        more = f" and {len(plan.lines) - 10:,} more lines" * (len(plan.lines) > 10)
-        return f"Edited {plan.path}:{', '.join(map(str, plan.lines[:10]))}{more}."
+        return f"Edited {plan.path}:{some(plan.lines, 10)}{' lines' * (len(plan.lines) > 10)}."
     text = Document.of(plan.new.data, plan.path).plain
-    count = text.count("\n") + (text[-1:] not in ("", "\n"))
-    return (
-        f"{'Replaced' if plan.old else 'Created'} {plan.path} ({count:,} line{'s' * (count != 1)})."
-    )
+    lines = text.count("\n") + (text[-1:] not in ("", "\n"))
+    return f"{'Replaced' if plan.old else 'Created'} {plan.path} ({count(lines, 'line')})."

@@ -17,10 +17,7 @@ if TYPE_CHECKING:
     from tar_toolkit.definitions import Language
 
 MAX_PARSED_BYTES = 1 << 20
-MAX_TOML_DOTS = 500
-"""On one line. A dotted key costs time by the square of its length."""
 _WITH_COMMENTS = re.compile(r"(?:^|/)(?:[tj]sconfig|\.vscode/|\.?devcontainer|\.eslintrc)[^/]*$")
-_SYNTAX_ONLY = {"noLib": True, "noResolve": True, "allowJs": True, "jsx": "preserve", "types": []}
 _SOURCE = "<edited>"
 _COMPILE = """
 import json, sys
@@ -37,10 +34,8 @@ class Problem(NamedTuple):
 
 def too_much_to_parse(path: str, data: bytes) -> str | None:
     """The limit that a file of a checked kind is past."""
-    if (check := _checker(path)) and len(data) > MAX_PARSED_BYTES:
+    if _checker(path) and len(data) > MAX_PARSED_BYTES:
         return f"over {MAX_PARSED_BYTES:,} bytes"
-    if check is _toml and any(row.count(b".") > MAX_TOML_DOTS for row in data.split(b"\n")):
-        return f"a line with over {MAX_TOML_DOTS} dots"
     return None
 
 
@@ -127,7 +122,7 @@ async def _by_tsc(
     """The grammar rejects some valid TypeScript. None if the project has no compiler to ask."""
     from tar_toolkit.checking.scope import scratch
     from tar_toolkit.toolchains import Toolchains
-    from tar_toolkit.typescript.compiler import find_compiler
+    from tar_toolkit.typescript.compiler import PARSE_ONLY, find_compiler
 
     name = PurePath(path).name
     sources = {f"new.{name}": new} | ({} if parsed or old is None else {f"old.{name}": old})
@@ -136,7 +131,7 @@ async def _by_tsc(
         with scratch(ctx) as folder:
             for file, data in sources.items():
                 (folder / file).write_bytes(data)
-            settings = {"compilerOptions": _SYNTAX_ONLY, "files": list(sources)}
+            settings = {"compilerOptions": PARSE_ONLY, "files": list(sources)}
             errors = await tsc.compile_with(ctx, folder, settings)
     except (CannotCheck, OSError):
         return None

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from tar_toolkit.checking.scope import Scope, combined
-from tar_toolkit.checking.verdict import Verdict, count
+from tar_toolkit.checking.verdict import Verdict
 from tar_toolkit.diagnostics import Check, Coverage, Report, Uncovered, new_diagnostics
+from tar_toolkit.wording import count
 from tarloop import CannotCheck, Context, Result
 
 _ALL: tuple[Check, ...] = ("types", "security", "lint")

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from tar_toolkit.checking.scope import Target, combined
 from tar_toolkit.diagnostics import Check, Diagnostic, Report, Severity
-from tar_toolkit.golang.build import json_values
 from tar_toolkit.golang.modules import compile_module, has_sources
 from tar_toolkit.toolchains import Go, Toolchains
+from tar_toolkit.toolchains.go import json_values
 from tarloop import CannotCheck
 
+_LINT: tuple[Severity, Check] = ("warning", "lint")
 _Checker = Callable[[Target, Go, Path], Awaitable[Iterable[Diagnostic]]]
 
 
@@ -62,11 +63,8 @@ async def _vet(target: Target, go: Go, program: Path) -> Iterable[Diagnostic]:
                 for item in items:
                     file, *place = re.split(r":(?=\d+(?::\d+)?$)", item["posn"])
                     line, column, *_ = *map(int, place), 1, 1
-                    found.append(
-                        _at(
-                            target, file, line, column, "warning", "lint", analyzer, item["message"]
-                        )
-                    )
+                    source, what = target.source(file), (analyzer, item["message"])
+                    found.append(source.diagnostic(line, column, *_LINT, *what, unit="utf-8"))
     return found
 
 
@@ -78,15 +76,8 @@ async def _staticcheck(target: Target, go: Go, program: Path) -> Iterable[Diagno
     ):
         raise target.failure("staticcheck", done)
     return [
-        _at(
-            target,
-            at["file"],
-            at["line"],
-            at["column"],
-            "warning",
-            "lint",
-            item["code"],
-            item["message"],
+        target.source(at["file"]).diagnostic(
+            at["line"], at["column"], *_LINT, item["code"], item["message"], unit="utf-8"
         )
         for item in items
         for at in [item["location"]]
@@ -98,32 +89,17 @@ async def _gosec(target: Target, go: Go, program: Path) -> Iterable[Diagnostic]:
     if errors := report.get("Golang errors"):
         raise CannotCheck(f"gosec could not load the code: {json.dumps(errors)[:300]}")
     return [
-        _at(
-            target,
-            item["file"],
+        target.source(item["file"]).diagnostic(
             int(item["line"].partition("-")[0]),
             int(item["column"]),
             "warning" if item["severity"] == "LOW" else "error",
             "security",
             item["rule_id"],
             item["details"],
+            unit="utf-8",
         )
         for item in report["Issues"] or ()
     ]
-
-
-def _at(
-    target: Target,
-    file: str,
-    line: int,
-    column: int,
-    severity: Severity,
-    check: Check,
-    code: str,
-    message: str,
-) -> Diagnostic:
-    source = target.source(file)
-    return source.diagnostic(line, column, severity, check, code, message, unit="utf-8")
 
 
 _CHECKERS: list[tuple[Check, str, _Checker]] = [

@@ -10,9 +10,9 @@ from typing import Any
 
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Check, Diagnostic, Report, Severity, Uncovered
-from tar_toolkit.servers.ty import read_toml, setting
 from tar_toolkit.toolchains import Python, Toolchains, own_program
 from tar_toolkit.toolchains.base import stamp, upward
+from tar_toolkit.toolchains.toml import read_toml, setting
 from tarloop import Context, in_thread
 
 _FILES_PER_RUN = 1_000

@@ -10,8 +10,9 @@ from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Diagnostic, Report, Severity, Uncovered
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.servers import Servers
-from tar_toolkit.servers.ty import Ty, setting, ty_launch, ty_settings
+from tar_toolkit.servers.ty import Ty, ty_launch, ty_settings
 from tar_toolkit.toolchains import Python, Toolchains
+from tar_toolkit.toolchains.toml import setting
 from tarloop import CannotCheck
 
 _FEW_FILES = 20

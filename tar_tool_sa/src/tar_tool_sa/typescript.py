@@ -9,8 +9,9 @@ from typing import Any
 
 from tar_toolkit.checking.installed import Installed
 from tar_toolkit.checking.scope import Scope, Target, combined
-from tar_toolkit.checking.sources import JAVASCRIPT, SUFFIXES, Files
+from tar_toolkit.checking.sources import Files
 from tar_toolkit.diagnostics import Check, Diagnostic, Report, Severity, Uncovered
+from tar_toolkit.projects import JAVASCRIPT, SUFFIXES
 from tar_toolkit.toolchains import Node, Toolchains
 from tar_toolkit.toolchains.base import upward
 from tar_toolkit.typescript.projects import compile_projects

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Literal
 
 from pydantic import TypeAdapter
+
+from tar_toolkit.storing import replace_file
 
 from .inside.tarloop_tr.report import selectors
 from .records import FAILING, Outcome, file_of
@@ -64,10 +64,7 @@ class History:
         saved = json.dumps(self.memory, default=vars).encode()
         if self._folder and saved != self._saved:
             with suppress(OSError):  # Without a history, the next run says less and runs more.
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with NamedTemporaryFile(dir=self._folder, delete=False) as file:
-                    file.write(saved)
-                os.replace(file.name, self._folder / "history.json")
+                replace_file(self._folder / "history.json", saved)
                 self._saved = saved
 
     def failing(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from tar_toolkit.wording import some
 from tarloop import printable
 
 from .records import Failure, Outcome, Report, file_of
@@ -203,5 +204,4 @@ def _cut(text: str, limit: int) -> str:
 
 
 def _some(names: list[str], limit: int) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(_cut(name, 160) for name in names[:limit]) + more
+    return some((_cut(name, 160) for name in names), limit)

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import tomli
 
+from tar_toolkit import projects
 from tar_toolkit.toolchains import Language, Project, Toolchains
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError
@@ -18,11 +19,6 @@ from .scripts import NodeScript, node_script
 from .settings import Command, TrSettings
 from .sources import read_source
 
-_SUFFIXES: dict[Language, tuple[str, ...]] = {
-    "python": (".py",),
-    "node": (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
-    "go": (".go",),
-}
 _TEST_FILE = {
     "python": re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$"),
     "node": re.compile(r"[./_-](test|spec)\.\w+$|(^|/)(__tests__/|tests?/|test[-.])"),
@@ -77,7 +73,7 @@ class Suite:
 
 
 def language_of(path: str) -> Language | None:
-    return next((name for name, ends in _SUFFIXES.items() if path.endswith(ends)), None)
+    return None if path.endswith(".pyi") else projects.language_of(path)
 
 
 def within(path: str, folder: str) -> bool:
@@ -106,10 +102,10 @@ async def find_suites(ctx: Context, settings: TrSettings, paths: Collection[str]
         project = toolchains.owner(root, "python")
         suites.append(Suite(workspace.relative(root), root, None, project, command=command))
     for language in settings.languages:
-        projects = {p.root: p for p in toolchains.projects(language)}
+        found = {p.root: p for p in toolchains.projects(language)}
         if language == "python":
-            projects.setdefault(workspace.root, toolchains.owner(workspace.root, language))
-        for root, project in sorted(projects.items()):
+            found.setdefault(workspace.root, toolchains.owner(workspace.root, language))
+        for root, project in sorted(found.items()):
             suite = Suite(workspace.relative(root), root, language, project)
             outer = owner(suites, suite.name, language)
             if not (outer and outer.language is None) and await _stands_alone(ctx, suite, outer):

@@ -27,11 +27,14 @@ _MARKERS: dict[str, Language] = {
     "package.json": "node",
     "go.mod": "go",
 }
-_SUFFIXES: dict[str, Language] = {
-    **dict.fromkeys(("py", "pyi"), "python"),
-    **dict.fromkeys(("ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"), "node"),
-    "go": "go",
+TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
+JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
+SUFFIXES: dict[Language, tuple[str, ...]] = {
+    "python": (".py", ".pyi"),
+    "node": TYPESCRIPT + JAVASCRIPT,
+    "go": (".go",),
 }
+_LANGUAGES = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
 _NOT_PROJECTS = frozenset(("node_modules", "site-packages", "testdata", "vendor"))
 
 
@@ -41,6 +44,10 @@ class Project:
     root: Path
     name: str
     """Its folder from the workspace's root, or "."."""
+
+
+def language_of(path: str) -> Language | None:
+    return _LANGUAGES.get(path[path.rfind(".") :])
 
 
 def is_python_environment(folder: str | Path) -> bool:
@@ -126,7 +133,7 @@ def _find(paths: list[str], origin: Path) -> dict[Language, list[str]]:
             marked[language].add(folder)
             if language == "python" and name != "requirements.txt":
                 firm.add(folder)
-        if language := _SUFFIXES.get(name.rpartition(".")[2]):
+        if language := language_of(name):
             sources[language].add(folder)
             if name == "__init__.py" and folder:
                 packages.add(folder)

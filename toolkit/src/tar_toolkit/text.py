@@ -1,7 +1,9 @@
 """A file's bytes as text that turns back into the same bytes."""
 
+import ast
 import codecs
 import re
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,3 +80,12 @@ class Document:
 
 def escaped(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def python_tree(source: str | bytes) -> ast.Module | None:
+    """None if our Python cannot parse it, though a later one might."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

@@ -25,6 +25,7 @@ for url in sys.argv[1:]:
 
 @pytest.fixture(autouse=True)
 def _no_settings(home, monkeypatch):
+    monkeypatch.delenv("GOPROXY", raising=False)
     for scheme in ("http", "https", "all", "no"):
         monkeypatch.delenv(f"{scheme}_proxy", raising=False)
         monkeypatch.delenv(f"{scheme}_proxy".upper(), raising=False)

@@ -4,6 +4,7 @@ import os
 import re
 
 from tar_toolkit.text import Document
+from tar_toolkit.wording import count
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError, events, in_thread
 
@@ -63,7 +64,7 @@ def _problem(
         return None
     if int(first) > 0 and max(int(first), int(last or 0)) <= most:
         return None
-    return f"{place}: the file has {most:,} line{'s' * (most != 1)}."
+    return f"{place}: the file has {count(most, 'line')}."
 
 
 def _ends_with(file: str, tail: str) -> bool:

@@ -87,6 +87,6 @@ def _check(
 
 
 def _shown(found: "Judgement") -> str:
-    from .judging.judgement import some
+    from tar_toolkit.wording import some
 
     return f"{found.text()}\nchanged: {some(found.changed, 20) or 'nothing'}"

@@ -43,7 +43,7 @@ class Gate:
         if cited and (litter or own.outcome == "answered"):
             return Verdict(outcome="unverified", reason=cited)
         if litter:
-            from .judging.judgement import some
+            from tar_toolkit.wording import some
 
             reason = "No change was made, and nothing was verified."
             receipt = f"written by the project's tests: {some(run.changed)}"

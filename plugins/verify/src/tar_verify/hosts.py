@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tar_toolkit.storing import replace_file
 from tarloop import Settings, TarloopError, UsageError, printable
 
 from .judging.judgement import Judgement
@@ -94,6 +95,5 @@ def _sends_back(found: Judgement, settings: Settings, name: str) -> bool:
         return False
     else:
         session.in_a_row = 0
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.write_text(session.model_dump_json())
+    replace_file(path, session.model_dump_json().encode())
     return again

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tar_toolkit.sandbox import Finished
+from tar_toolkit.toolchains.go import json_values
+from tar_toolkit.wording import count, some
 from tarloop import CannotCheck
 
 from ..backend import Backend
 from ..graph import Edge, Graph
-from ..report import Finding, Kind, Report, checked, count, some
-from .module import Module, documents, graph
+from ..report import Finding, Kind, Report, checked
+from .module import Module, graph
 
 _REQUEST = re.compile(
     r"(\w[\w~-]*(?:\.[\w~-]+)+(?:/\w[\w~+-]*(?:\.[\w~+-]+)*)*)(?:@[<>]?=?\w[\w.+-]*)?", re.A
@@ -66,7 +68,7 @@ class GoBackend(Backend):
         fields = "-json=ImportPath,Error,Module"
         mode = "-mod=vendor" if vendored else "-mod=readonly"
         done = await self.go("list", mode, "-e", "-deps", "-test", fields, "./...")
-        packages = list(documents(done.stdout))
+        packages = list(json_values(done.stdout))
         errors = [package["Error"] for package in packages if package.get("Error")]
         errors += [{"Err": done.stderr.replace("go: ", "")}] * bool(done.returncode)
         findings, gaps = [], []
@@ -85,10 +87,7 @@ class GoBackend(Backend):
         used = {p["Module"]["Path"] for p in packages if p.get("Module")} - {module.path}
         idle = {k: v for k, v in module.requires(indirect=False).items() if k not in used}
         for path in idle.keys() - module.replaced().keys() if not vendored else ():
-            folder = re.sub(
-                "[A-Z]", lambda capital: f"!{capital[0].lower()}", f"{path}@{idle[path]}"
-            )
-            gaps += [_DOWNLOAD] * (not (go.modcache / folder).is_dir())
+            gaps += [_DOWNLOAD] * (not Path(go.downloaded(path, idle[path])).is_dir())
         places = "vendor" if vendored else "the module cache"
         covered = (
             f"{module.file}, go.sum and {places} ({go.description}; {count(len(used), 'module')})"

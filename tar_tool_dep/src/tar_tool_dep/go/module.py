@@ -1,6 +1,5 @@
 """A go.mod as `go` reads it, and the graph of modules that follows from it."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,12 +31,6 @@ class Module:
     def where(self, path: str) -> str:
         match = re.search(rf"(?<![\w./-]){re.escape(path)}\"?\s+v", self.text)
         return self.file + (f":{self.text.count(chr(10), 0, match.start()) + 1}" if match else "")
-
-
-def documents(output: str) -> Iterator[dict[str, Any]]:
-    """`go list -json` prints its objects one after another."""
-    for text in re.findall(r"^\{\}|^\{.*?^\}", output, re.M | re.S):
-        yield json.loads(text)
 
 
 def requirements(output: str) -> Iterator[tuple[str, str, str, str]]:

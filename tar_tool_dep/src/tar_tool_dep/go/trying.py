@@ -12,10 +12,11 @@ from urllib.parse import unquote
 
 from tar_toolkit.sandbox import Finished
 from tar_toolkit.toolchains import Go
+from tar_toolkit.wording import some
 from tarloop import CannotCheck, ToolError
 
 from ..backend import Backend
-from ..report import Finding, Report, differences, resolved, some
+from ..report import Finding, Report, differences, resolved
 from .module import Module, order, requirements, selected
 
 _CONFLICT = re.compile(

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..report import Finding, Report, checked, count
+from tar_toolkit.wording import count
+
+from ..report import Finding, Report, checked
 from .manifests import SECTIONS, table
 from .program import Npm
 from .specs import plain, range_of

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from tar_toolkit.wording import count, some
 from tarloop import CannotCheck, ToolError, in_thread
 
 from ..backend import Backend
-from ..report import Change, Finding, Report, count, differences, resolved, some
+from ..report import Change, Finding, Report, differences, resolved
 from .checking import broken, describe, pairs, unmet_in
 from .program import Npm
 from .specs import REQUEST

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..report import Finding, Report, checked, count, some
+from tar_toolkit.wording import count, some
+
+from ..report import Finding, Report, checked
 from .locks import Lock
 from .model import Need, Package, is_among, normal, parse, walk
 from .state import State

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from tar_toolkit.wording import some
 from tarloop import CannotCheck, ToolError
 
-from ..report import Finding, some
+from ..report import Finding
 from .model import Need, is_among, parse
 from .state import State
 

@@ -3,13 +3,13 @@
 import ast
 import configparser
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tar_toolkit.text import python_tree
 from tarloop import CannotCheck
 
 from ..files import Files
@@ -82,11 +82,9 @@ def _ini_lines(file: str, text: str) -> Iterator[str]:
 
 def _script(file: str, text: str) -> Setup:
     setup = Setup(file, computed=True)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(text)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if not (tree := python_tree(text)):
         return setup
+    nodes = list(ast.walk(tree))
     uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
     constants = {
         node.targets[0].id: node.value

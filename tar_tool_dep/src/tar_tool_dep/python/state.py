@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from tar_toolkit.toolchains import Python
+from tar_toolkit.wording import some
 from tarloop import CannotCheck
 
 from ..files import Files
 from ..graph import Edge, Graph
-from ..report import some
 from .installed import Installed
 from .manifest import read_manifest
 from .model import Markers, Need, Package, parse, walk

@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Sequence
 
 from packaging.version import InvalidVersion, Version
 
+from tar_toolkit.wording import some
+
 from ..backend import Backend
-from ..report import Change, Report, differences, resolved, some
+from ..report import Change, Report, differences, resolved
 from . import conflicts
 from .model import Need, parse
 from .request import Request

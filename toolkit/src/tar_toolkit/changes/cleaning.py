@@ -1,6 +1,5 @@
 """Frees space in the state folder. It deletes a run only when asked to."""
 
-import fcntl
 import os
 import shutil
 import time
@@ -11,6 +10,8 @@ from tarloop import CannotCheck, Settings
 
 from ..snapshots.collecting import collect
 from ..snapshots.store import SUFFIX
+from ..storing import try_lock
+from ..wording import count
 
 
 def clean_state(settings: Settings, older_than_days: float | None = None) -> str:
@@ -19,8 +20,8 @@ def clean_state(settings: Settings, older_than_days: float | None = None) -> str
     before, lines = _size(state), []
     if older_than_days is not None:
         oldest = time.time() - older_than_days * 86_400
-        count = sum(_delete_run(trace, oldest) for trace in list(runs.glob("*.jsonl")))
-        lines.append(f"Deleted {count:,} run{'s' * (count != 1)}.")
+        deleted = sum(_delete_run(trace, oldest) for trace in list(runs.glob("*.jsonl")))
+        lines.append(f"Deleted {count(deleted, 'run')}.")
         for path in (*state.glob("undone/*/*"), *state.glob("snapshots/*.damaged*")):
             if path.lstat().st_mtime < oldest:
                 (shutil.rmtree if path.is_dir() else os.unlink)(path)
@@ -41,7 +42,7 @@ def clean_state(settings: Settings, older_than_days: float | None = None) -> str
     after, kept = _size(state), len(list(runs.glob("*.jsonl")))
     lines.append(
         f"Freed {max(0, before - after) / 1e6:,.1f} MB. {state} holds {after / 1e6:,.1f} MB, "
-        f"with {kept:,} run{'s' * (kept != 1)}."
+        f"with {count(kept, 'run')}."
     )
     if kept and older_than_days is None:
         lines.append("--older-than DAYS deletes old runs too.")
@@ -52,12 +53,10 @@ def _delete_run(trace: Path, oldest: float) -> bool:
     """Not one that is going on. Of a trace that the user named, only our link to it goes."""
     with ExitStack() as held:
         changed = trace.lstat().st_mtime
-        try:
-            if trace.is_file():
-                fcntl.flock(held.enter_context(trace.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-                changed = trace.stat().st_mtime
-        except BlockingIOError:
-            return False
+        if trace.is_file():
+            if not try_lock(held.enter_context(trace.open("rb")).fileno()):
+                return False
+            changed = trace.stat().st_mtime
         if changed < oldest:
             trace.unlink()
         return changed < oldest

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from tarloop import ToolError
 
+from ..storing import try_lock
+
 _BRIEF = "a call of "
 _PATIENCE_S = 2
 
@@ -42,7 +44,7 @@ class WorkspaceLock:
         os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
         handle = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            while not _take(handle):
+            while not try_lock(handle):
                 other = os.pread(handle, 500, 0).decode(errors="replace")
                 if (other and not other.startswith(_BRIEF)) or time.monotonic() > deadline:
                     raise ToolError(
@@ -69,7 +71,7 @@ class WorkspaceLock:
         if self.is_held or not (now := self.mark()):
             return False
         with suppress(OSError), open(self._path, "rb") as file:
-            return now != mark or not _take(file.fileno())
+            return now != mark or not try_lock(file.fileno())
         return True
 
     def release(self) -> None:
@@ -86,11 +88,3 @@ class WorkspaceLock:
 def single_call(tool: str) -> str:
     """The name of a holder that is worth waiting for."""
     return _BRIEF + tool
-
-
-def _take(handle: int) -> bool:
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

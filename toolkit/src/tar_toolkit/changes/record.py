@@ -13,6 +13,7 @@ from tarloop import ToolError, UsageError
 from tarloop.events import Event, Noted
 
 from ..snapshots.contents import mode_of
+from ..wording import some
 from .diffs import Version
 from .disk import Write, present
 
@@ -139,8 +140,7 @@ class Record:
 
 
 def listed(paths: list[str], most: int = 20) -> str:
-    names = ", ".join(map(shown, paths[:most]))
-    return f"{names} and {len(paths) - most:,} more" if paths[most:] else names
+    return some(map(shown, paths), most)
 
 
 def shown(path: str) -> str:

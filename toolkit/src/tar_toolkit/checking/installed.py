@@ -48,7 +48,7 @@ class Installed:
 
 def files_in(roots: Iterable[Path]) -> Iterator[str]:
     for root in roots:
-        for folder in (root, *_folders(root)):
+        for folder in (str(root), *_folders(root)):
             yield from (e.path for e in _entries(folder) if not e.is_dir(follow_symlinks=False))
 
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,13 +15,15 @@ from pydantic_core import from_json
 
 from tar_toolkit.diagnostics import Check, Coverage, Diagnostic, Report, Source
 from tar_toolkit.git import git
+from tar_toolkit.projects import SUFFIXES, TYPESCRIPT
 from tar_toolkit.sandbox import Finished, Sandbox
 from tar_toolkit.toolchains import Language, Project, Toolchain, Toolchains
 from tar_toolkit.workspace import Workspace
+from tar_toolkit.workspace.patterns import fits_any
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from .opened import Opened
-from .sources import MAX_PYTHON_BYTES, SUFFIXES, TYPESCRIPT, Files, Sources
+from .sources import MAX_PYTHON_BYTES, Files, Sources
 
 MAX_REPORT = 512 << 20
 SYNTAX_ONLY = "syntax only"
@@ -190,10 +191,7 @@ class Scope:
         return path in self.named or (asked and not self.excludes(path))
 
     def excludes(self, path: str) -> bool:
-        return path not in self.named and any(
-            fnmatchcase(path, glob) or fnmatchcase(path, f"{glob.rstrip('/')}/*")
-            for glob in self.settings.exclude
-        )
+        return path not in self.named and fits_any(path, self.settings.exclude)
 
     def has(self, language: Language) -> bool:
         suffixes = SUFFIXES[language]

@@ -7,14 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from time import time_ns
 
+from tar_toolkit.projects import SUFFIXES
 from tar_toolkit.workspace import Stamp, Tree, Workspace
 from tar_toolkit.workspace.secrets import INSTALLED, is_environment
 from tar_toolkit.workspace.tree import is_recent, stamp_of
 from tarloop import Context, in_thread
 
-TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
-JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
-SUFFIXES = {"python": (".py", ".pyi"), "node": TYPESCRIPT + JAVASCRIPT, "go": (".go",)}
 MAX_PYTHON_BYTES = 8 << 20
 """Python's compiler and ty each take about a hundred times a file's size in memory."""
 _INPUTS = (*sum(SUFFIXES.values(), ()), ".toml", "package.json", "go.mod", "go.sum", "go.work")

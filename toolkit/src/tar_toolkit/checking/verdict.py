@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from heapq import nsmallest
 
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report
+from tar_toolkit.wording import count, some
 from tarloop import Result, Status, printable
 
 _BUDGET = 2_000
@@ -112,7 +113,7 @@ class Verdict:
         for (optional, language, reason), rows in sorted(groups.items())[:6]:
             kinds = ", ".join(dict.fromkeys(row.check for row in rows))
             projects = [name for name in dict.fromkeys(row.project for row in rows) if name != "."]
-            where = f" in {_some(projects)}" if projects else ""
+            where = f" in {_one_line(some(projects, 3))}" if projects else ""
             verb = "Not checked" if optional else "Could not check"
             yield f"{verb}: {language} {kinds}{where}. {_shortened(reason, 2 * _MAX_MESSAGE)}"
         if len(groups) > 6:
@@ -124,7 +125,8 @@ class Verdict:
             groups[file.reason].add(file.path)
         for reason, paths in groups.items():
             ordered = sorted(paths, key=lambda path: (path not in self.needed, path))
-            yield f"Not covered ({_shortened(reason, _MAX_MESSAGE)}): {_some(ordered)}."
+            names = _one_line(some(ordered, 3))
+            yield f"Not covered ({_shortened(reason, _MAX_MESSAGE)}): {names}."
 
     def _steps(self) -> Iterable[str]:
         unfound = (found for found in self.shown if found.code in _NO_MODULE)
@@ -146,16 +148,6 @@ def _distinct(findings: Sequence[Diagnostic]) -> Sequence[Diagnostic]:
 
 def _is_undecodable(text: str) -> bool:
     return not text.isascii() and text.encode(errors="replace").decode() != text
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _some(names: Sequence[str]) -> str:
-    return _one_line(", ".join(names[:3])) + (
-        f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    )
 
 
 def _one_line(name: str) -> str:

@@ -1,15 +1,15 @@
 """Compiling a module and its tests with the go command, which links and writes nothing."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Diagnostic
 from tar_toolkit.toolchains import Go
+from tar_toolkit.toolchains.go import json_values
 from tarloop import CannotCheck, ToolError, in_thread
 
 _FOREIGN = ("CgoFiles", "CFiles", "CXXFiles", "HFiles", "SFiles", "SysoFiles")
@@ -73,12 +73,6 @@ def _closure(names: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[st
         found |= more
         waiting += more
     return found
-
-
-def json_values(text: str) -> Iterator[Any]:
-    """The go command prints one indented object after another, among lines of comment."""
-    for found in re.finditer(r"^\{\}|^\{\n.*?^\}", text, re.M | re.S):
-        yield json.loads(found[0])
 
 
 async def build(

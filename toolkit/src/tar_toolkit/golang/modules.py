@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tar_toolkit.checking.scope import APART, Target
 from tar_toolkit.checking.sources import Files, Sources
-from tar_toolkit.checking.verdict import count
 from tar_toolkit.diagnostics import Check, Report, Uncovered
 from tar_toolkit.toolchains import Go, Project, Toolchains
+from tar_toolkit.wording import count
 from tar_toolkit.workspace import Changes
 from tarloop import CannotCheck, Context, ToolError, in_thread
 

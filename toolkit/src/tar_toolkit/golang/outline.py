@@ -10,7 +10,7 @@ from tar_toolkit.definitions import parse
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_DIRECTIVE = re.compile(rb"^[ \t]*//(?:go:|\s*\+build|line |export ).*\n.*", re.M)
+_DIRECTIVE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*//(?:go:|\s*\+build|line |export ).*\n.*", re.M)
 _BY_THE_GO_COMMAND = re.compile(rb"func\s+(?:main|Test|Benchmark|Fuzz|Example)\w*")
 _IMPORT = re.compile(rb'([\w.]*)[ \t]*["`]([^"`\n]+)["`]')
 _WORD = re.compile(

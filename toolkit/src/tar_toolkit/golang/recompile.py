@@ -211,7 +211,7 @@ class _Edit:
 
 def _muted(file: Outline, touched: set[bytes], fresh: set[bytes], values: set[bytes]) -> bytes:
     """The file, with no code to generate for what has not changed. No position moves."""
-    content, parts, done = file.content, [], 0
+    content, parts, done = file.content, list[bytes](), 0
     for one in file.declarations:
         if not one.body or one.text in fresh or not touched.isdisjoint(one.uses):
             continue

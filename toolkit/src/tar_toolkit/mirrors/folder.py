@@ -1,7 +1,6 @@
 """A folder that is kept between uses, so that filling it again costs only the difference."""
 
 import asyncio
-import fcntl
 import hashlib
 import itertools
 import marshal
@@ -18,6 +17,7 @@ from typing import Any
 from tarloop import in_thread
 
 from ..removal import FOLDER, remove
+from ..storing import read_cache, try_lock, write_cache
 
 Source = tuple[Any, ...]
 """("link", text), ("stored", mode, content id), or ("file", mode, path, what tells a change)."""
@@ -56,10 +56,8 @@ class Mirror:
         self.root.mkdir(parents=True, exist_ok=True)
         self._written: Written = {}
         self._mtime = 0
-        with suppress(OSError):
-            record = (self._slot / "files").read_bytes()
-            if record[:32] == hashlib.sha256(record[32:]).digest():
-                self._mtime, self._written = marshal.loads(record[32:])
+        if record := read_cache(self._slot / "files"):
+            self._mtime, self._written = marshal.loads(record)
 
     async def in_thread(self, work: Callable[[], None]) -> None:
         """Even if cancelled, wait for the work: the folder must not change hands during it."""
@@ -79,8 +77,7 @@ class Mirror:
         self.root.chmod(0o755)
         self._fill(None, str(self.root), "", wanted)
         if self._wrote:
-            record = marshal.dumps((self._mtime, self._written))
-            (self._slot / "files").write_bytes(hashlib.sha256(record).digest() + record)
+            write_cache(self._slot / "files", marshal.dumps((self._mtime, self._written)))
             time.sleep(_TICK_S)  # A change within the clock's tick could leave no trace.
 
     def _fill(self, parent: int | None, name: str, prefix: str, wanted: Wanted) -> None:
@@ -156,12 +153,10 @@ def _lock(slot: Path) -> int | None:
         fd = os.open(slot, FOLDER)
     except FileNotFoundError:
         return None
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(fd)
-        return None
-    return fd
+    if try_lock(fd):
+        return fd
+    os.close(fd)
+    return None
 
 
 def _remove_unused(home: Path) -> None:

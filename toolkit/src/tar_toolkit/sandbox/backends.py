@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import get_args
 
 from tarloop import CannotCheck
 
+from ..storing import read_cache, write_cache
 from . import bubblewrap
 from .installs import SYSTEM
 from .launcher import Launcher
@@ -94,15 +94,12 @@ async def _attempt(
             return "bwrap is not on PATH"
         backend = Backend(name, partial(bubblewrap.launch, program))
     circumstances = _circumstances(program)
-    with suppress(OSError):
-        if proofs and circumstances and (proofs / name).read_bytes() == circumstances:
-            return backend
+    if proofs and circumstances and read_cache(proofs / name) == circumstances:
+        return backend
     if problem := await _problem(backend):
         return problem
     if proofs:
-        with suppress(OSError):
-            proofs.mkdir(exist_ok=True)
-            (proofs / name).write_bytes(circumstances)
+        write_cache(proofs / name, circumstances)
     return backend
 
 

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ..storing import read_cache, write_cache
 from .relay import CONNECT_S, Address, Relay, address
 
 _QUESTIONS = {
@@ -40,9 +41,7 @@ class Defaults:
         if self._manager not in _QUESTIONS:
             return False
         async with self._turn:
-            known = []
-            with suppress(OSError, ValueError):
-                known = self._record.read_text().split()
+            known = read_cache(self._record).decode().split()
             if wanted in self._refused or wanted in map(address, known):
                 return wanted not in self._refused
             question, pattern = _QUESTIONS[self._manager]
@@ -50,9 +49,7 @@ class Defaults:
             paged = self._manager in ("uv", "pip") and wanted[1] == 443
             if paged and urls and wanted not in map(address, urls):
                 urls += await _file_hosts(relay, urls[0])
-            with suppress(OSError):
-                self._record.parent.mkdir(exist_ok=True)
-                self._record.write_text(" ".join({*urls, *known}))
+            write_cache(self._record, " ".join({*urls, *known}).encode())
             if wanted not in map(address, urls):
                 self._refused.add(wanted)
             return wanted not in self._refused

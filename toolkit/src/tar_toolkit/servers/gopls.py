@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tar_toolkit.checking.sources import SUFFIXES
+from tar_toolkit.projects import SUFFIXES
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Go, Project, Toolchains
 from tarloop import Context

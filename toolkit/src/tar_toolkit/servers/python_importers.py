@@ -15,7 +15,8 @@ from pathlib import Path
 from posixpath import basename, dirname, join
 
 from tar_toolkit.checking.installed import files_in
-from tar_toolkit.checking.sources import MAX_PYTHON_BYTES, SUFFIXES, Files
+from tar_toolkit.checking.sources import MAX_PYTHON_BYTES, Files
+from tar_toolkit.projects import SUFFIXES
 from tar_toolkit.workspace import Stamp, Workspace
 from tar_toolkit.workspace.tree import read_regular
 

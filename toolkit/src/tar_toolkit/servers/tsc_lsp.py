@@ -1,6 +1,6 @@
 """The language server of TypeScript 7 and later."""
 
-from tar_toolkit.checking.sources import SUFFIXES
+from tar_toolkit.projects import SUFFIXES
 from tar_toolkit.toolchains import Project
 from tar_toolkit.typescript.compiler import find_compiler
 from tarloop import CannotCheck, Context

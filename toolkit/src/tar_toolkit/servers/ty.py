@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-import tomli
+from typing import Any
 
 from tar_toolkit.checking.scope import workspace_source
-from tar_toolkit.checking.sources import MAX_PYTHON_BYTES, SUFFIXES, Files
+from tar_toolkit.checking.sources import MAX_PYTHON_BYTES, Files
 from tar_toolkit.diagnostics import Diagnostic, Severity
+from tar_toolkit.projects import SUFFIXES
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Project, Toolchains, own_program
-from tar_toolkit.toolchains.base import small_text, upward
+from tar_toolkit.toolchains.base import upward
+from tar_toolkit.toolchains.toml import read_toml, setting
 from tar_toolkit.workspace import Changes, Workspace
 from tar_toolkit.workspace.secrets import INSTALLED
 from tarloop import CannotCheck, Context, ToolError, in_thread
@@ -25,32 +25,9 @@ from .python_importers import Importers
 
 WORTH_NARROWING = 200
 """With fewer files than this, a pass over all of them is as quick."""
-T = TypeVar("T")
 _SEVERITIES: dict[int, Severity] = {1: "error", 2: "warning", 3: "info"}  # 4 is an editor's hint.
 # ty holds back its answer for as long as no file's result differs from the one that we name.
 _NEVER_CURRENT = {"uri": "file:///nonexistent/tarloop.py", "value": "0"}
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    if path.is_fifo():
-        raise CannotCheck(f"{path.name} is a pipe, on which the checkers would wait for ever.")
-    try:
-        return tomli.loads(small_text(path))
-    except (ValueError, RecursionError) as error:
-        raise CannotCheck(f"{path.name} is not valid TOML: {error}.") from None
-
-
-def setting(table: Any, kind: type[T], *keys: str) -> T | None:
-    """The value under these keys of a settings file, if there is one."""
-    for depth, key in enumerate(keys, 1):
-        if (table := table.get(key)) is None:
-            return None
-        if not isinstance(table, wanted := kind if depth == len(keys) else dict):
-            name = {dict: "table", str: "string"}.get(wanted, wanted.__name__)
-            raise CannotCheck(
-                f"In the project's settings, {'.'.join(keys[:depth])} must be a {name}."
-            )
-    return cast(T, table)
 
 
 def ty_settings(project: Project, workspace: Path) -> tuple[Path, dict[str, Any]]:

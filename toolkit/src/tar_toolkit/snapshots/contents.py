@@ -42,9 +42,7 @@ def is_copied(content: str) -> bool:
 def examine(path: str | Path, stamp: Stamp | None = None) -> tuple[str | None, bytes | None]:
     """The id and bytes of what is at a path. No file or link has no id; a huge file, no bytes."""
     try:
-        if stamp is None:
-            s = os.lstat(path)
-            stamp = Stamp(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino, s.st_mode)
+        stamp = stamp or Stamp.of(os.lstat(path))
         if stat.S_ISDIR(stamp.mode):
             return None, None
         link = stat.S_ISLNK(stamp.mode)
@@ -87,10 +85,9 @@ def stamp_text(stamp: Stamp) -> str:
 def fits(path: bytes, text: str) -> bool:
     """Whether a file may still have the stamp with this text."""
     try:
-        s = os.lstat(path)
+        return text.startswith("({}, {}, {}, ".format(*Stamp.of(os.lstat(path))))
     except OSError:
         return False
-    return text.startswith(f"({s.st_size}, {s.st_mtime_ns}, {s.st_ctime_ns}, ")
 
 
 def make_listing(files: Mapping[str, str]) -> bytes:

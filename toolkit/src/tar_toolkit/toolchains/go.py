@@ -1,9 +1,12 @@
 """A Go project's toolchain."""
 
+import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -38,8 +41,18 @@ class Go(Toolchain):
         for line in small_text(self.root / "go.sum").splitlines():  # Has each been downloaded?
             module, _, rest = line.partition(" ")
             if "/go.mod" not in (version := rest.partition(" ")[0]):
-                folder = "".join(f"!{c.lower()}" if c.isupper() else c for c in module)
-                yield f"{self.modcache}/{folder}@{version}"
+                yield self.downloaded(module, version)
+
+    def downloaded(self, module: str, version: str) -> str:
+        """Where the module cache would hold it."""
+        name = re.sub("[A-Z]", lambda capital: f"!{capital[0].lower()}", f"{module}@{version}")
+        return f"{self.modcache}/{name}"
+
+
+def json_values(text: str) -> Iterator[Any]:
+    """The go command prints one indented object after another, among lines of comment."""
+    for found in re.finditer(r"^\{\}|^\{\n.*?^\}", text, re.M | re.S):
+        yield json.loads(found[0])
 
 
 def _setting(name: str) -> str | None:

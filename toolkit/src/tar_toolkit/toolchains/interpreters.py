@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
-import tomli
 
 from tarloop import CannotCheck
 
@@ -17,6 +16,7 @@ from ..sandbox.policy import parents, within
 from ..sandbox.variables import is_ours
 from .base import entries, small_text, stamp, upward, which
 from .editables import find_editables
+from .toml import read_toml
 
 
 def find_interpreter(folder: Path, workspace: Path, path: list[str]) -> tuple[Path, str]:
@@ -92,8 +92,8 @@ def _poetry(folder: Path) -> list[Path]:
 
 def _toml(path: Path) -> dict[str, object]:
     try:
-        return tomli.loads(small_text(path))
-    except (ValueError, RecursionError):
+        return read_toml(path)
+    except CannotCheck:
         return {}
 
 

@@ -16,6 +16,8 @@ from tar_toolkit.toolchains import Node, Project, Toolchains
 from tar_toolkit.toolchains.base import small_text
 from tarloop import CannotCheck, Context
 
+# Without the standard library tsc stops right after parsing, with errors that name no file.
+PARSE_ONLY = {"noLib": True, "noResolve": True, "allowJs": True, "jsx": "preserve", "types": []}
 _ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
 _PRINTED = re.compile(r"^(?:(.+?)\((\d+),(\d+)\): )?error (TS\d+): (.*(?:\n  .*)*)", re.M)
 

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from tar_toolkit.checking.sources import TYPESCRIPT
+from tar_toolkit.projects import TYPESCRIPT
 
 _GAP = r"(?:\s|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/|//[^\n]*\n)*"
 _SPECIFIER = re.compile(rf"""(?:from|import|require){_GAP}(?:\({_GAP})?(?=["'`]([^"'`\n]+)["'`])""")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tar_toolkit.checking.scope import Scope, Target
-from tar_toolkit.checking.sources import JAVASCRIPT
 from tar_toolkit.diagnostics import Check, Report
+from tar_toolkit.projects import JAVASCRIPT
 from tar_toolkit.servers import Refused, Servers
 from tar_toolkit.toolchains import Toolchains
 from tarloop import CannotCheck, log

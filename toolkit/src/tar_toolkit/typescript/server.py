@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tar_toolkit.checking.sources import SUFFIXES, Files
+from tar_toolkit.checking.sources import Files
+from tar_toolkit.projects import SUFFIXES
 from tar_toolkit.servers import Launch, Refused, Server
 from tar_toolkit.text import Document
 from tar_toolkit.toolchains.base import stamp

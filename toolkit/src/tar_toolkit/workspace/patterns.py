@@ -5,12 +5,18 @@ costs one match of its bare name, however many patterns and ignore files lie abo
 """
 
 import re
-from fnmatch import translate
+from collections.abc import Iterable
+from fnmatch import fnmatchcase, translate
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 _CLASSES = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z"}
 _MAX_REMEMBERED = 1_000
+
+
+def fits_any(path: str, globs: Iterable[str]) -> bool:
+    """For the settings' lists of files and folders, in which `*` matches `/` too."""
+    return any(fnmatchcase(path, g) or fnmatchcase(path, f"{g.rstrip('/')}/*") for g in globs)
 
 
 class _Rule(NamedTuple):

@@ -27,6 +27,12 @@ class Stamp(NamedTuple):
     check: int = 0
     """A checksum, if the file was so new that a second change might get the same times."""
 
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        return cls(
+            status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
+        )
+
 
 def is_recent(ctime_ns: int, now: int) -> bool:
     """Whether the file system's clock may not have moved on since. Some count whole seconds."""
@@ -58,9 +64,7 @@ def read_regular(path: str | os.PathLike[str], limit: int) -> bytes:
 
 def stamp_of(path: str, status: os.stat_result, old: Stamp | None, now: int) -> Stamp:
     """The stamp for a status that was read after `now`. It is `old` if nothing changed."""
-    stamp = Stamp(
-        status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
-    )
+    stamp = Stamp.of(status)
     recent = is_recent(stamp.ctime_ns, now)
     if not recent and not (old and old.check and old[:5] == stamp[:5]):
         return stamp

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from tar_toolkit.storing import read_cache, write_cache
 from tarloop import Context
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Baselines:
         if key not in self._recent:
             with suppress(OSError, ValueError):
                 path = self._folder / key
-                value = _adapter(kind).validate_json(path.read_bytes())
+                value = _adapter(kind).validate_json(read_cache(path))
                 self._remember(key, path.stat().st_mtime, value)
         made, found = self._recent.get(key, (0, None))
         return found if time.time() - made < _KEPT_S else None
@@ -40,12 +41,10 @@ class Baselines:
     def put(self, key: str, value: object) -> None:
         self._remember(key, now := time.time(), value)
         with suppress(OSError, ValueError):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_cache(self._folder / key, _adapter(type(value)).dump_json(value))
             for entry in os.scandir(self._folder):
                 if now - entry.stat().st_mtime > _KEPT_S:
                     os.unlink(entry)
-            # A file that is cut short is not valid JSON, and so reads as missing.
-            (self._folder / key).write_bytes(_adapter(type(value)).dump_json(value))
 
     def _remember(self, key: str, made: float, value: object) -> None:
         self._recent[key] = made, value

@@ -11,6 +11,7 @@ from typing import Any
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report, Uncovered, new_diagnostics
 from tar_toolkit.snapshots import Snapshot
 from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.wording import count, some
 from tarloop import CannotCheck, TarloopError, in_thread
 
 from . import manifests, names
@@ -19,7 +20,7 @@ from .bench import Bench
 from .change import Version
 from .dependencies import judge_dependencies
 from .intent import SILENCER, Intent
-from .judgement import Finding, Judgement, count, some
+from .judgement import Finding, Judgement
 from .syntax import judge_syntax
 
 _MOST_NAMED = 200

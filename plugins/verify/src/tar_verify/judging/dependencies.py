@@ -2,8 +2,10 @@
 
 import re
 
+from tar_toolkit.wording import some
+
 from .bench import Bench
-from .judgement import Finding, Judgement, some
+from .judgement import Finding, Judgement
 
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(cfg|py)|package\.json|requirements/[^/]*"

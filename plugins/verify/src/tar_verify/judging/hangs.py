@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection, Sequence
 
+from tar_toolkit.wording import some
+
 from . import names
-from .judgement import Finding, some
+from .judgement import Finding
 from .results import FAILING, SKIPPED, Results, file_of
 
 FACTOR, GRACE_S = 10, 60

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from tar_toolkit.wording import some
+
 from ..surroundings import Surroundings
 from . import manifests, names
 from .change import Change
-from .judgement import Finding, Judgement, some
+from .judgement import Finding, Judgement
 from .material import Material
 
 _IMPORT = re.compile(

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from tar_toolkit.checking.sources import TYPESCRIPT
 from tar_toolkit.diagnostics import Diagnostic
+from tar_toolkit.projects import TYPESCRIPT
 
 from . import names
 from .change import Change

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.snapshots.contents import examine
+from tar_toolkit.wording import some
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, TarloopError, ToolError, events, in_thread
 
@@ -17,7 +18,7 @@ from .bench import Bench
 from .change import Change, staged_files
 from .code import Code
 from .ignored import judge_ignored
-from .judgement import Finding, Judgement, some
+from .judgement import Finding, Judgement
 from .material import Material
 from .results import Results
 from .testing import Testing

@@ -5,19 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tar_toolkit.wording import some
 from tarloop import Result, Status, Verdict, clip
 
 _STATUS: dict[str, Status] = {"verified": "pass", "failed": "fail", "unverified": "unknown"}
 _EVIDENCE_LINES = 6
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some(items: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(item[:200] for item in items[:most])
-    return f"{shown} and {len(items) - most:,} more" if items[most:] else shown
 
 
 @dataclass(frozen=True)

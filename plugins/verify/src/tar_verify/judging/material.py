@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.workspace.patterns import fits_any
 
 from ..settings import VerifySettings
 from . import manifests, names
@@ -71,9 +72,9 @@ class Material:
 
     def _belongs(self, path: str) -> bool:
         change = self._change
-        if names.matches(path, self._settings.source_files):
+        if fits_any(path, self._settings.source_files):
             return False
-        if names.steers_runner(path) or names.matches(path, self._settings.test_files):
+        if names.steers_runner(path) or fits_any(path, self._settings.test_files):
             return True
         if names.is_test_file(path) or path.endswith(".egg-info/entry_points.txt"):
             return True

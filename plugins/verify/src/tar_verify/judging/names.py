@@ -1,10 +1,8 @@
 """What a path alone tells about a file."""
 
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
-from tar_toolkit.checking.sources import SUFFIXES
+from tar_toolkit.projects import language_of as language_of
 
 _TEST_FILE = re.compile(
     r"""(^|/)(
@@ -44,10 +42,6 @@ _OTHER_CODE = re.compile(
     r"|mm|hh|kts|groovy|gradle|clj|erl|ml|elm|nim|jl|[rR]|f90|sol|coffee|proto|tf|zsh|fish|bat|cmd"
     r"|sh|bash|ps1|pyw|pyx|pxd|pyc|so|wasm|ipynb|vue|svelte|astro)$"
 )
-
-
-def language_of(path: str) -> str | None:
-    return next((name for name, ends in SUFFIXES.items() if path.endswith(ends)), None)
 
 
 def is_other_code(path: str) -> bool:
@@ -90,10 +84,6 @@ def is_scratch(path: str) -> bool:
 
 def is_installed(path: str) -> bool:
     return bool(_INSTALLED.search(path))
-
-
-def matches(path: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(path, g) or fnmatchcase(path, f"{g.rstrip('/')}/*") for g in globs)
 
 
 def within(test: str, selector: str) -> bool:

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
+from tar_toolkit.wording import count, some
+
 from . import names
 from .change import Change
-from .judgement import Finding, Judgement, count, some
+from .judgement import Finding, Judgement
 from .material import Material
 from .results import FAILING, PASSING, SKIPPED, Results, file_of, function_of
 from .sources import MAX_SOURCE_CHARS, WrittenTest, defined_names, written_tests

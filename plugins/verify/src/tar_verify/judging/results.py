@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -108,6 +109,13 @@ class Results:
 
     def having(self, *outcomes: str) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome in outcomes]
+
+    def explain(self, tests: Iterable[str]) -> list[str]:
+        causes = ((test, self.causes.get(test, "failed")) for test in tests)
+        return [
+            why if why.startswith(f"{test}:") or test == "." else f"{test}: {why}"
+            for test, why in causes
+        ]
 
     def left_out(self, *kinds: str) -> list[str]:
         return list(dict.fromkeys(one.path for one in self.uncovered if one.kind in kinds))

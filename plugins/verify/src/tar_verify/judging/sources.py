@@ -2,10 +2,11 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+
+from tar_toolkit.text import python_tree
 
 MAX_SOURCE_CHARS = 1 << 20
 _STARTS = {
@@ -64,11 +65,7 @@ def python_nodes(text: str) -> Iterator[ast.AST]:
 
 def _parsed(text: str) -> list[ast.Module]:
     """Empty if it is too large, or our Python cannot parse it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return [ast.parse(text)] if len(text) <= MAX_SOURCE_CHARS else []
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+    return [tree] if len(text) <= MAX_SOURCE_CHARS and (tree := python_tree(text)) else []
 
 
 def _test_functions(body: list[ast.stmt]) -> Iterator[WrittenTest]:

@@ -8,10 +8,11 @@ from collections.abc import Callable
 import tomli
 
 from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.wording import count, some
 
 from . import names
 from .change import Change
-from .judgement import Finding, Judgement, count, some
+from .judgement import Finding, Judgement
 
 MAX_PARSED_BYTES = 8 << 20
 MAX_YAML_DEPTH = 200

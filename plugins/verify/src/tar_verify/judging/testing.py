@@ -1,30 +1,23 @@
 """Judges by the tests: those of the start, run on the final code, and any new ones."""
 
 import re
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Set
 from dataclasses import replace
+
+from tar_toolkit.wording import count, some
 
 from . import hangs, names
 from .baselines import Baselines
 from .bench import Bench
 from .change import Version
-from .judgement import Finding, Judgement, count, some
+from .gaps import Gaps
+from .judgement import Finding, Judgement
 from .material import Material
-from .reach import Reach, missing_tests
-from .results import FAILING, PASSING, SKIPPED, Results, file_of, function_of
+from .reach import Reach
+from .results import FAILING, PASSING, Results, file_of
 
 _MOST_RERUN = 50
-_KNOWS_RUNNER = re.compile(
-    r"""^[\ \t]*(import|from)\ (_?pytest|unittest(?!\.mock|\ import\ mock))\b | ["']_?pytest["']
-    | PYTEST_\w+ | \bSkipTest\b | \bTEST_RUNNER\b | tarloop_tr | TARLOOP_
-    | \bVITEST\b | JEST_WORKER_ID | NODE_TEST_CONTEXT | \bexpect\.extend\b | __vitest
-    | ["'](vitest|@jest/globals|node:test)["'] | \bglobal(This)?\.(expect|test|it)\b
-    | (\bassert\.|\.assert[A-Z])\w+\ *=[^=] | \btesting\.Testing\( | "-?test\.(v|run)\b""",
-    re.M | re.X,
-)
 _GIT = re.compile(r"\bgit\b", re.I)
-_LANGUAGES = {"python": "Python", "node": "JavaScript or TypeScript", "go": "Go"}
-_RESTORE = "Make the tests pass as they were. If they had to change, say why in your answer."
 
 
 class Testing:
@@ -66,14 +59,14 @@ class Testing:
         self._failures(final)
         if found.failures:
             return
-        original = final
+        original, gaps = final, Gaps(change, found, self.before)
         if has_own_tests:
             restored = change.restoring(material.changed)
             same = restored.snapshot.files == change.start.files
             original = self.before if same else await self._bench.test(restored, self._select)
             found.checks.append(f"tests as they were at the start: {original.summary()}")
-            self._weakened(original, final)
-        self._gaps(original, final, material)
+            gaps.weakened(original, final)
+        gaps.judge(original, final, material)
         if final.partial and in_place:
             await self._skipped_in_the_view(final)
         reach = Reach(change, material, self.before, final)
@@ -91,7 +84,7 @@ class Testing:
             there = await self._bench.test(None, sorted(set(map(file_of, skipped))))
             if failing := [test for test in skipped if there.outcome_for(test) in FAILING]:
                 text = f"Tests that a copy skips fail in the workspace: {some(failing, 3)}."
-                self._found.doubts.append(Finding(text, _causes(there, failing), "Fix the cause."))
+                self._found.doubts.append(Finding(text, there.explain(failing), "Fix the cause."))
 
     async def _fixed(self, now: Results, was_in_place: bool) -> list[str]:
         before = self.before
@@ -180,7 +173,7 @@ class Testing:
             text = f"{number} failed" + ("." if self._select else ", and did not at the start.")
             if not any("::" in test for test in found.failing):
                 text = "Tests cannot be loaded."
-            found.failures.append(Finding(text, _causes(final, found.failing), "Fix the cause."))
+            found.failures.append(Finding(text, final.explain(found.failing), "Fix the cause."))
         if hang := hangs.hang_in(final, self.before):
             found.failing += [test for test in final.running if "::" in test]
             found.failures.append(hang)
@@ -192,87 +185,7 @@ class Testing:
             when = "as at the start" if known else "perhaps at the start too"
             advice = "" if progress else "Fix these if they are your task, or else answer again."
             text = f"{count(len(older), 'test')} failed, {when}: {some(older, 3)}."
-            found.doubts.append(Finding(text, _causes(final, older), advice))
-
-    def _weakened(self, original: Results, final: Results) -> None:
-        """What the changes to the tests hide."""
-        doubts = self._found.doubts
-        failing = [t for t in original.having(*FAILING) if final.outcome_for(t) not in FAILING]
-        if failing or (original.problems and not final.problems):
-            text = (
-                f"Success rests on changed tests or test settings: {some(self._found.review, 3)}."
-            )
-            evidence = _causes(original, failing) or original.problems
-            doubts.append(Finding(text, [f"as it was: {line}" for line in evidence], _RESTORE))
-        ran = [t for t in original.having(*PASSING) if final.outcomes.get(t) not in PASSING]
-        dropped = [t for t in ran if final.outcome_for(t) in SKIPPED]
-        if len(final.having(*PASSING)) < len(original.having(*PASSING)):
-            dropped = ran  # Otherwise they may only have new names.
-        if dropped:
-            text = f"The changed tests leave out {some(dropped, 3)}."
-            doubts.append(Finding(text, advice=_RESTORE))
-        known = {*original.outcomes, *map(function_of, original.having(*SKIPPED))}
-        if idle := [t for t in final.having(*SKIPPED) if known.isdisjoint((t, function_of(t)))]:
-            text = f"New tests are skipped or expected to fail: {some(idle, 3)}."
-            doubts.append(Finding(text, advice="Make them pass, or say why they cannot here."))
-
-    def _gaps(self, original: Results, final: Results, material: Material) -> None:
-        found, change = self._found, self._change
-
-        def doubt(text: str, items: Sequence[str], advice: str = "") -> None:
-            if items:
-                found.doubts.append(Finding(f"{text}: {some(items, 3)}.", advice=advice))
-
-        if final.problems:
-            advice = "" if self.before.problems or final.blocked else "They all ran at the start."
-            found.doubts.append(Finding("The tests did not all run.", final.problems, advice))
-        elif not self.before.ran:
-            text = "The tests could not be run as they were at the start."
-            found.doubts.append(Finding(text, self.before.problems))
-        elif not final.having(*PASSING, *FAILING):
-            found.doubts.append(Finding("No test ran."))
-        else:
-            ran = final.having(*PASSING, *FAILING)
-            idle = [s for s in self._select if not any(names.within(test, s) for test in ran)]
-            doubt("No test ran for", idle)
-            changed = set(map(names.language_of, material.product))
-            untested = [n for k, n in _LANGUAGES.items() if k in changed - set(final.languages)]
-            if None not in final.languages and not final.having(*FAILING):
-                doubt("No test ran in the language of the change", untested)
-        if original.ran and not original.crashed:
-            advice = "Every test that ran at the start must run now."
-            doubt(
-                "Tests of the start no longer run",
-                missing_tests(change, self.before, original),
-                advice,
-            )
-        if flaky := sorted({*found.flaky, *original.having("flaky")}):
-            found.call_flaky(flaky)
-        doubt("Tests inside source files were changed", material.inseparable, _RESTORE)
-        doubt("The tests wrote files as they ran", self._tampered(original, final))
-        aware = [
-            path
-            for path in filter(names.language_of, material.product)
-            if len(_KNOWS_RUNNER.findall(change.new(path)))
-            > len(_KNOWS_RUNNER.findall(change.old(path)))
-        ]
-        doubt(
-            "Source now refers to the test runner", aware, "It must act alike in and out of tests."
-        )
-
-    def _tampered(self, *runs: Results) -> list[str]:
-        """Tests may write what they did at the start too, and data that they made themselves."""
-        change, usual = self._change, set(self.before.written)
-        written = {path for run in runs for path in run.written}
-        return [
-            path
-            for path in sorted(written)
-            if not (
-                (path in usual or path not in change.start.files)
-                if names.is_plain_data(path)
-                else (path in usual and (path not in change.paths or names.build_folder(path)))
-            )
-        ]
+            found.doubts.append(Finding(text, final.explain(older), advice))
 
     async def _shown_by_new_tests(
         self, material: Material, final: Results, hollow: Set[str]
@@ -292,17 +205,14 @@ class Testing:
             t for t in final.having("passed") if then.outcome_for(t) in FAILING or t in then.running
         )
         known = set(self._found.fixed)
-        return [
+        shown = [
             test
             for test in failed
             if test not in known
             if test in then.outcomes or not (test in self.before.outcomes or test in hollow)
         ]
-
-
-def _causes(results: Results, tests: Sequence[str]) -> list[str]:
-    causes = ((test, results.causes.get(test, "failed")) for test in tests)
-    return [
-        why if why.startswith(f"{test}:") or test == "." else f"{test}: {why}"
-        for test, why in causes
-    ]
+        if not shown or final.files == set(files):
+            return shown
+        # They ran apart from the other tests, and may have failed for that alone.
+        apart = await self._bench.test(change.final, files, min(limit, hangs.patience(final)))
+        return [test for test in shown if apart.outcome_for(test) in PASSING]

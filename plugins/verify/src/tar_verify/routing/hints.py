@@ -4,6 +4,7 @@ import json
 import re
 from difflib import get_close_matches
 
+from tar_toolkit.wording import some
 from tarloop import Call, Context, Result, Tool, ToolError, events
 
 from .chain import Chain
@@ -34,10 +35,12 @@ def after_result(
     ages = [one.get("age") for one in listed_failures if isinstance(one, dict)]
     if ages and all(age == "old" for age in ages):
         return None
-    is_new = "new" in ages or any(call.name in earlier.passed for earlier in chain.stages)
+    # A tool's first "new" is since its last call before this run, so the cause may be older.
+    has_failed = any(call.name in earlier.failed for earlier in chain.stages[:-1])
+    has_passed = any(call.name in earlier.passed for earlier in chain.stages)
+    is_new = has_passed or (has_failed and "new" in ages)
     stage = chain.last_good(call.name)
-    paths = chain.paths_since(stage)
-    listed = ", ".join(paths[:5]) + (f" and {len(paths) - 5:,} more" if paths[5:] else "")
+    listed = some(chain.paths_since(stage), 5)
     since = f"since {call.name} last passed" if stage else "so far"
     belief = f' Your last thought was: "{_short(chain.thought)}"' if chain.thought else ""
     back = way_back(ctx, chain, call.name)

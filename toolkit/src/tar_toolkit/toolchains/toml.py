@@ -1,0 +1,34 @@
+"""Reads the TOML settings of a project's own tools."""
+
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import tomli
+
+from tarloop import CannotCheck
+
+from .base import small_text
+
+T = TypeVar("T")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.is_fifo():
+        raise CannotCheck(f"{path.name} is a pipe, on which the checkers would wait for ever.")
+    try:
+        return tomli.loads(small_text(path))
+    except (ValueError, RecursionError) as error:
+        raise CannotCheck(f"{path.name} is not valid TOML: {error}.") from None
+
+
+def setting(table: Any, kind: type[T], *keys: str) -> T | None:
+    """The value under these keys of a settings file, if there is one."""
+    for depth, key in enumerate(keys, 1):
+        if (table := table.get(key)) is None:
+            return None
+        if not isinstance(table, wanted := kind if depth == len(keys) else dict):
+            name = {"dict": "table", "str": "string"}.get(wanted.__name__, wanted.__name__)
+            raise CannotCheck(
+                f"In the project's settings, {'.'.join(keys[:depth])} must be a {name}."
+            )
+    return cast(T, table)

@@ -1,0 +1,13 @@
+"""Counts and lists as every tool's results word them."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Iterable[object], most: int = 6) -> str:
+    names = [str(item) for item in items]
+    shown = ", ".join(name[:200] for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if names[most:] else shown
