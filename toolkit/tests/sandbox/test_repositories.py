@@ -76,6 +76,14 @@ async def test_a_suite_that_reads_history_is_told_the_grant(opened, backend, com
             assert (await sandbox.run(["git", "tag", "new"])).returncode
 
 
+@pytest.mark.parametrize("script", ["rm -rf lib", "rm -rf lib 2>/dev/null; mkdir lib"])
+async def test_so_is_one_that_cannot_remove_a_repository(opened, committed, script):
+    sandbox = (await opened()).sandbox
+    done = await sandbox.run(["sh", "-c", script], env={"LC_ALL": "C"})
+    assert "remove the repository lib." in sandbox.blame(done.output)
+    assert sandbox.blame("mkdir: cannot create directory 'a.txt': File exists") is None
+
+
 @pytest.mark.parametrize("place", ["docs", "../tree"])
 async def test_so_is_one_in_a_subfolder_or_a_worktree(opened, workspace, committed, git, place):
     (workspace / "docs").mkdir()
