@@ -62,8 +62,8 @@ def main() -> None:
     from .telemetry import telemetry
 
     # Starting up makes many objects and no garbage, and ending the process frees all: collecting
-    # at either time is a fifth of a short command.
-    gc.set_threshold(100_000)
+    # at either time is a fifth of a short command. A long one must still get to old garbage.
+    gc.set_threshold(100_000, 2, 2)
     atexit.register(gc.freeze)
     # pydantic would search every installed package for plugins, which may report what it validates.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
