@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..projects import is_python_environment
-from ..workspace import Tree, Workspace
+from ..toolchains.base import entries
+from ..workspace import Stamp, Tree, Workspace
 from .folder import Source, Wanted
 
 MAX_BORROWED_FILES = 5_000
@@ -61,10 +62,8 @@ class Plan:
             return False
         if stat.S_ISLNK(status.st_mode):
             return self.add_link(path, os.readlink(source))
-        state = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return stat.S_ISREG(status.st_mode) and self.add(
-            path, ("file", status.st_mode, source, state)
-        )
+        file = ("file", status.st_mode, source, Stamp.of(status)[:])
+        return stat.S_ISREG(status.st_mode) and self.add(path, file)
 
     def add_environments(self, names: list[str], others: dict[str, Path], mounts: bool) -> None:
         """`others` holds, by project, a node_modules to use in place of its own."""
@@ -126,17 +125,10 @@ class Plan:
         except OSError:
             return
         if stat.S_ISDIR(status.st_mode) and path.count("/") < MAX_BORROWED_DEPTH:
-            for entry in self._entries(path):
-                yield from self._walk(entry, secrets)
+            for name in entries(source):
+                yield from self._walk(f"{path}/{name}", secrets)
         else:
             yield path, status
-
-    def _entries(self, folder: str) -> list[str]:
-        try:
-            names = os.listdir(f"{self._workspace.root}/{folder}")
-        except OSError:
-            return []
-        return [f"{folder}/{name}" for name in names] if folder else names
 
     def add_granted(self, paths: list[Path], mounts: bool = True) -> None:
         """What the user has granted in the workspace, such as a secret file."""
