@@ -46,7 +46,7 @@ def test_what_is_past_a_limit_is_refused_cheaply(workspace):
         "deep.jsonl": "nested too deeply",
         "deep.toml": "nested too deeply",
         "dots.toml": "nested too deeply",
-        "tr.jsonl": "environment.tr.a: Extra",
+        "tr.jsonl": "limit of 10 levels",
         "path.jsonl": "limits of 100 levels",
         "folder.jsonl": "limit of 100,000 files and 1,073,741,824 bytes",
     }

@@ -4,7 +4,6 @@ Installing runs no package's code: Python packages must have wheels, and npm's s
 """
 
 import asyncio
-import fcntl
 import hashlib
 import json
 import os
@@ -21,6 +20,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tar_toolkit.sandbox import Sandbox
+from tar_toolkit.storing import try_lock
 from tarloop import CannotCheck, Settings, Toolbox, in_thread
 
 from .reading import parse_toml
@@ -86,12 +86,8 @@ async def _installed(kind: Kind, packages: Sequence[str], settings: Settings) ->
 async def locked(folder: Path) -> AsyncIterator[None]:
     """It waits without a thread, which the holder may need."""
     with folder.with_suffix(".lock").open("w") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(0.1)
+        while not try_lock(lock.fileno()):
+            await asyncio.sleep(0.1)
         yield
 
 

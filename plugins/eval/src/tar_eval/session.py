@@ -1,6 +1,7 @@
 """An evaluation at the terminal: the plan, its price, the runs and the report."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
@@ -190,6 +191,8 @@ def _run(
         opening = cluster.executor(plan, options.rate and options.rate / concurrency)
     else:
         opening = local.executor(plan, options.rate)
+
+    gc.set_threshold(10_000, 5, 5)  # The command's own suits short work, and would hoard memory.
 
     async def work() -> bool:
         async with opening as execute:

@@ -15,6 +15,7 @@ from pydantic import (
 
 TASK_FORMAT = 1
 MAX_PATH_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 2048, 255, 100
+MAX_TABLE_DEPTH = 10
 
 Category = Literal["generation", "repair", "architecture"]
 Difficulty = Literal["easy", "medium", "hard", "unrated"]
@@ -48,11 +49,13 @@ def _worded(text: str) -> str:
     return text
 
 
-def _tr_table(table: dict[str, Any]) -> dict[str, Any]:
-    if table:
-        from tar_tool_tr.settings import TrSettings
-
-        TrSettings.model_validate(table)
+def _shallow(table: dict[str, Any]) -> dict[str, Any]:
+    level: list[Any] = [table]
+    for _ in range(MAX_TABLE_DEPTH + 1):
+        inner = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [part for parts in inner for part in parts if isinstance(part, dict | list)]
+    if level:
+        raise ValueError(f"it is nested past the limit of {MAX_TABLE_DEPTH} levels")
     return table
 
 
@@ -130,7 +133,7 @@ class Environment(Part):
     """Requirements."""
     npm: tuple[str, ...] = ()
     """Packages, as `name@version`."""
-    tr: Annotated[dict[str, Any], AfterValidator(_tr_table)] = Field(default_factory=dict)
+    tr: Annotated[dict[str, Any], AfterValidator(_shallow)] = Field(default_factory=dict)
     """The table `[tr]` of the settings, such as a test command."""
 
 

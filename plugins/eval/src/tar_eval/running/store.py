@@ -1,13 +1,13 @@
 """The output folder: results as they come, and what is needed to resume or to score again."""
 
 import base64
-import fcntl
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from tar_toolkit.storing import try_lock
 from tarloop import UsageError
 
 from ..records import RESULTS_FORMAT, Cell, Record
@@ -36,10 +36,8 @@ class Store:
             raise
 
     def _open(self, conditions: dict[str, Any] | None) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"Another evaluation is writing to {self.folder}.") from None
+        if not try_lock(self._lock):
+            raise UsageError(f"Another evaluation is writing to {self.folder}.")
         about = self.folder / "eval.json"
         is_ours = about.exists() or any(self._runs.glob(f"*{_ANSWER}"))
         if not is_ours and set(os.listdir(self.folder)) - {".eval.json.new"}:
