@@ -121,11 +121,12 @@ async def test_a_file_that_parsed_must_still_parse(box, path, text, broken):
     assert (result.status, "still does not parse" in result.text) == ("ok", True)
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="needs syntax that our Python lacks")
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="needs syntax that our Python lacks")
 async def test_syntax_of_a_newer_python_is_allowed_where_the_project_asks_for_one(box):
-    (box.workspace / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.13"')
-    assert (await edit(box, b"X = int\n", "X", "type X", "a.py"))[0].status == "ok"
-    assert (await edit(box, b"type X = int\n", "int", "(int", "a.py"))[0].status == "error"
+    (box.workspace / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.14"')
+    source = b"try:\n    pass\nexcept %s:\n    pass\n"
+    assert (await edit(box, source % b"A", "A", "A, B", "a.py"))[0].status == "ok"
+    assert (await edit(box, source % b"A, B", "B", "(B", "a.py"))[0].status == "error"
 
 
 async def test_a_batch_applies_in_order_and_is_judged_as_a_whole(box):

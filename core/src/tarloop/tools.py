@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, overload
 
 from pydantic import ValidationError
 from pydantic_core import to_json
@@ -21,6 +21,7 @@ from .values import Result
 if TYPE_CHECKING:
     from .context import Context
 
+T = TypeVar("T")
 Effect = Literal["read", "execute", "write", "network"]
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # What every provider accepts.
 
@@ -147,9 +148,9 @@ class _Invoker:
         return await value if inspect.isawaitable(value) else value
 
 
-def in_thread(function: Callable[[], Any]) -> "asyncio.Future[Any]":
+def in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
     """Like `asyncio.to_thread`, but a function that never returns cannot keep us from exiting."""
-    future: Future[Any] = Future()
+    future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
     def work() -> None:

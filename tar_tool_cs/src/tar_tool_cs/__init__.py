@@ -49,8 +49,7 @@ async def cs(
 
         return ctx.service(Searcher).search(query, mode, path or "", limit, loop)
 
-    result: Result = await in_thread(search)
-    return result
+    return await in_thread(search)
 
 
 @hookimpl

@@ -154,7 +154,7 @@ class Library:
             async with self._threads:
                 report = await describe()
                 memory = None if source.mark else self._memories[_place(source)]
-                index: Index = await in_thread(
+                index = await in_thread(
                     lambda: building.build(source, files, lambda: report, memory, worded)
                 )
             data = await in_thread(index.dumps)

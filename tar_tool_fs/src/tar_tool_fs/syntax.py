@@ -46,7 +46,7 @@ async def problems(
     check = _checker(path)
     if check is None:
         return None, True
-    problem: Problem | None = await in_thread(lambda: check(new))
+    problem = await in_thread(lambda: check(new))
     if problem is None:
         return None, True
     if old is not None and too_much_to_parse(path, old):

@@ -95,13 +95,12 @@ async def _check(
     covered: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
     for item in items:
         covered.setdefault(item["filename"], []).append(item)
-    found: dict[str, list[Diagnostic]] = await in_thread(
+    return await in_thread(
         lambda: {
             workspace.relative(name): _converted(target, name, check, own)
             for name, own in covered.items()
         }
     )
-    return found
 
 
 def _converted(

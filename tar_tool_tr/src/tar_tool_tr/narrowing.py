@@ -72,8 +72,7 @@ class Narrowing:
             if suite and path in suite.files and path not in tests:
                 raise Unsure(f"{path} is not known from an earlier run")
         read = partial(read_source, self.ctx)
-        found: list[str] = await in_thread(lambda: reached(changed, paths, tests, read))
-        return found
+        return await in_thread(lambda: reached(changed, paths, tests, read))
 
     def changed_since(self, snapshot: str) -> list[str] | None:
         """None if that is not known."""

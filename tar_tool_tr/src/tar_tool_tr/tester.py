@@ -91,7 +91,7 @@ class Tester:
     async def _snapshot(self, tree: Tree) -> Snapshot | None:
         if not self._in_view:
             with suppress(TarloopError, OSError):  # The tests can run without one.
-                snapshot: Snapshot = await in_thread(self._ctx.service(Snapshots).take)
+                snapshot = await in_thread(self._ctx.service(Snapshots).take)
                 return snapshot if not tree.changes_since(snapshot.tree) else None
         return None
 

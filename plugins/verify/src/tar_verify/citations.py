@@ -39,8 +39,7 @@ async def wrong_citations(ctx: Context, answer: str) -> list[str]:
         problems = (_problem(ctx, workspace, tree, *place) for place in places[:MOST_CHECKED])
         return list(filter(None, problems))
 
-    wrong: list[str] = await in_thread(check)
-    return wrong
+    return await in_thread(check)
 
 
 def _problem(

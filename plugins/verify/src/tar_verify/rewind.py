@@ -44,8 +44,7 @@ async def _preview(ctx: Context) -> str:
         steps = {write.path: (write.expected, since.files[write.path].first) for write in writes}
         return "\n".join(change.diff for change in describe(steps, version))
 
-    text: str = await in_thread(diff)
-    return text
+    return await in_thread(diff)
 
 
 @exact

@@ -42,8 +42,7 @@ class Surroundings:
             fingerprints = [toolchain.fingerprint() for toolchain in found]
             return cls(tree, found, fingerprints, *_ignored(str(ctx.workspace), tree))
 
-        made: Surroundings = await in_thread(look)
-        return made
+        return await in_thread(look)
 
     def still_hold(self, later: "Surroundings") -> bool:
         """Whether it is certain that nothing has changed."""

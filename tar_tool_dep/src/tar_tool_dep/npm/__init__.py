@@ -49,8 +49,7 @@ class NpmBackend(Backend):
                 gaps += self.lock_above(LOCKS, Path("/"))
             return installed, locks, gaps
 
-        trees: tuple[Tree, list[Tree], list[str]] = await in_thread(read)
-        return trees
+        return await in_thread(read)
 
     async def npm(self) -> Npm:
         return Npm(self, (await self.toolchains.node(self.project)).executable)

@@ -36,7 +36,7 @@ class PythonBackend(Backend):
 
     async def state(self) -> State:
         python = await self.toolchains.python(self.project)
-        state: State = await in_thread(lambda: State(self.files, self.root, python))
+        state = await in_thread(lambda: State(self.files, self.root, python))
         # An environment further up may be that of a workspace, whose lock decides on it.
         outer = python.prefix.parent
         if state.isolated and outer in self.root.parents and not state.locks:
@@ -47,12 +47,10 @@ class PythonBackend(Backend):
         from .checking import check
 
         state = await self.state()
-        report: Report = await in_thread(lambda: check(state))
-        return report
+        return await in_thread(lambda: check(state))
 
     async def graphs(self) -> list[Graph]:
-        graphs: list[Graph] = await in_thread((await self.state()).graphs)
-        return graphs
+        return await in_thread((await self.state()).graphs)
 
     async def attempt(self, requests: Sequence[str], run_tests: bool) -> Report:
         request = Request(await self.state(), requests, run_tests)

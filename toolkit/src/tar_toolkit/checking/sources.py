@@ -66,8 +66,7 @@ class Sources:
         self._lock = threading.Lock()
 
     async def current(self) -> Files:
-        files: Files = await in_thread(self._scan)
-        return files
+        return await in_thread(self._scan)
 
     def _scan(self) -> Files:
         with self._lock:

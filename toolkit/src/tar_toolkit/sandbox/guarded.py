@@ -50,8 +50,7 @@ class Guard:
     async def survey(self) -> Survey:
         """With one scan at most, and that in a thread."""
         if not self._workspace.is_watched:
-            found: Survey = await in_thread(self._workspace.survey)
-            return found
+            return await in_thread(self._workspace.survey)
         await self._workspace.current()
         return self._workspace.survey()
 

@@ -101,7 +101,8 @@ class Servers:
     async def _bring_up_to_date(self, server: Server, launch: Launch, now: Files) -> bool:
         if server.launch != launch or not await server.connection.usable():
             return False
-        if server.installed and await in_thread(server.installed.changed):
+        changed = await in_thread(server.installed.changed) if server.installed else False
+        if changed:
             return False
         before = server.files
         now = now if now.number > before.number else before

@@ -69,8 +69,7 @@ class Driver:
         status, reason = "skipped", task.cannot_run
         if not reason:
             try:
-                bundle: Bundle = await in_thread(read)
-                return bundle
+                return await in_thread(read)
             except (TarloopError, OSError, ValueError) as error:
                 status, reason = "error", f"Cannot read the task's files. {explain(error)}"
         blank = partial(Record.blank, task, status=status, reason=reason)

@@ -57,7 +57,7 @@ async def _attempt(
     may_run_in_place: bool,
 ) -> tuple[Judgement, dict[str, bool]]:
     await ctx.emit(events.Progress(text="verifying"))
-    change: Change = await in_thread(find)
+    change = await in_thread(find)
     around = await Surroundings.of(ctx)
     found = Judgement(change.base, change.now.id, change.paths)
     found.select = _selectors(ctx, change, select)
@@ -73,7 +73,7 @@ async def _attempt(
     try:
         before = await testing.baseline()
         settings = bench.settings(change.first).section(VerifySettings)
-        material: Material = await in_thread(
+        material = await in_thread(
             lambda: Material(change, settings, before.files, around.modules())
         )
         await testing.judge(material, may_run_in_place)
