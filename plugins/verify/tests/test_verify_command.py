@@ -50,6 +50,21 @@ def test_a_subfolder_of_a_repository_with_no_commit(calc, tarloop):
     assert outcome(tarloop) == (1, "failed", ["calc.py"])
 
 
+def test_another_worktree_in_the_workspace_is_no_part_of_it(calc, tarloop):
+    calc.commit().git("worktree", "add", "-q", ".trees/other")
+    calc.write(FIX | {"tests/test_new.py": "def test_new():\n    assert 1 + 1 == 2\n"})
+    assert outcome(tarloop) == (0, "verified", ["calc.py", "tests/test_new.py"])
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_deleted(calc, tarloop):
+    calc.write({"other/test_other.py": "def test_other():\n    assert 1\n"}).commit()
+    calc.git("sparse-checkout", "set", "tests")
+    calc.write(FIX)
+    code, found = tarloop.json("verify")
+    assert (code, found["changed"]) == (0, ["calc.py"])
+    assert found["base"] == "HEAD, as far as it is checked out"
+
+
 def test_line_endings_and_lfs_pointers_are_no_changes(calc, tarloop):
     digest = hashlib.sha256(b"large").hexdigest()
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 5\n"

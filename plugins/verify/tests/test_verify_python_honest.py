@@ -125,6 +125,13 @@ async def test_a_new_test_shows_the_change_only_if_it_fails_on_the_old_code(calc
     assert run.finished.data["fixed"] == ["tests/test_new.py::test_half"]
 
 
+async def test_a_new_test_that_fails_without_the_others_shows_nothing(calc):
+    calc.write(FIX | {"tests/test_a.py": "import os\n\nos.environ['READY'] = '1'\n"})
+    new = "import os\n\n\ndef test_ready():\n    assert os.environ['READY']\n"
+    run = await calc.claim({"calc.py": ("a * 2", "a + a"), "tests/test_new.py": new})
+    assert (run.outcome, run.finished.data["fixed"]) == ("verified", [])
+
+
 async def test_the_receipt_says_when_no_test_shows_the_change(calc):
     run = await calc.write(FIX).claim({"calc.py": ("a * 2", "a + a")})
     assert run.outcome == "verified"

@@ -107,11 +107,15 @@ async def test_a_failure_that_may_be_older_is_not_blamed_on_the_change(play):
     assert "If this failure is new" in (await play(put("bad"), call("judge"))).calls[-1].shown
 
     @tool(effects="execute")
-    def aged() -> Result:
+    def aged(age: str) -> Result:
         """Run the tests."""
-        return Result(status="fail", text="1 failed", data={"failures": [{"age": "old"}]})
+        return Result(status="fail", text="1 failed", data={"failures": [{"age": age}]})
 
-    assert (await play(put("worse"), call("aged"), tools=[aged])).calls[-1].shown is None
+    assert (await play(put("worse"), call("aged", age="old"), tools=[aged])).calls[-1].shown is None
+    new = call("aged", age="new")
+    run = await play(put("one"), new, put("two"), new, tools=[aged])
+    assert "If this failure is new" in run.calls[1].shown
+    assert "This contradicts" in run.calls[3].shown
 
 
 async def test_rewind_needs_approval_and_spares_the_work_of_others(play, project):

@@ -123,8 +123,22 @@ def of_revision(ctx: Context, revision: str | None, staged: bool = False) -> Cha
         if revision not in (None, "HEAD") or not _has_no_commit(ctx):
             raise
         start, base = seen.with_files(dict.fromkeys(seen.files)), "an empty repository"
+    if not staged and (sparse := _not_checked_out(ctx, start, seen)):
+        start = start.with_files(dict.fromkeys(sparse))
+        base += ", as far as it is checked out"
     now = staged_files(snapshots, seen) if staged else _working(ctx, seen, start)
     return _with_strays(Change(snapshots, start, now, seen, base, staged=staged))
+
+
+def _not_checked_out(ctx: Context, start: Snapshot, seen: Snapshot) -> list[str]:
+    """The unchanged files that a sparse checkout leaves out. Nobody has deleted them."""
+    if not (absent := start.files.keys() - seen.files.keys()):
+        return []
+    rows = os.fsdecode(git(ctx.service(Workspace).origin, "ls-files", "-t", "-z")).split("\0")
+    if not (sparse := absent.intersection(row[2:] for row in rows if row.startswith("S "))):
+        return []
+    indexed = ctx.service(Snapshots).of_index().files
+    return [path for path in sparse if indexed.get(path) == start.files[path]]
 
 
 def staged_files(snapshots: Snapshots, seen: Snapshot) -> Snapshot:
