@@ -56,6 +56,18 @@ def test_another_worktree_in_the_workspace_is_no_part_of_it(calc, tarloop):
     assert outcome(tarloop) == (0, "verified", ["calc.py", "tests/test_new.py"])
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_what_the_user_ignores_everywhere_is_no_change(calc, tarloop, tmp_path, monkeypatch, named):
+    calc.commit().write(FIX | {".idea/w.xml": "<half", "scratch.py": "def ("})
+    (config := tmp_path / "config/git").mkdir(parents=True)
+    (config / ("mine" if named else "ignore")).write_text(".idea/\nscratch.py\n")
+    (config / "config").write_text(f"[core]\nexcludesFile = {config / 'mine'}\n" * named)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(config.parent))
+    monkeypatch.setenv("HOME", str(config.parent))
+    calc.write({"tests/test_new.py": "def test_new():\n    assert 1 + 1 == 2\n"})
+    assert outcome(tarloop) == (0, "verified", ["calc.py", "tests/test_new.py"])
+
+
 def test_what_a_sparse_checkout_leaves_out_is_not_deleted(calc, tarloop):
     calc.write({"other/test_other.py": "def test_other():\n    assert 1\n"}).commit()
     calc.git("sparse-checkout", "set", "tests")

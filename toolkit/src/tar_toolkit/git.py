@@ -23,9 +23,19 @@ def git(folder: Path, command: str, *arguments: str, stdin: bytes = b"", index: 
     """What a reading command prints. `index` names an index file other than the usual one."""
     if command not in _COMMANDS:
         raise ValueError(f"git {command} may write, or run a repository's programs")
-    kept = {n: os.environ[n] for n in ("PATH", "HOME", "XDG_CONFIG_HOME") if n in os.environ}
-    env = kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": index} if index else {})
+    env = _environment() | ({"GIT_INDEX_FILE": index} if index else {})
     return run_git(folder, command, *arguments, env=env, config=_OFF, stdin=stdin)
+
+
+def users_path(folder: Path, key: str) -> str:
+    """A path in the user's git settings, never a repository's. Raises `ToolError` if unset."""
+    words = ("--global", "--includes", "--path", "--get", key)
+    return os.fsdecode(run_git(folder, "config", *words, env=_environment(), config=_OFF)[:-1])
+
+
+def _environment() -> dict[str, str]:
+    names = ("PATH", "HOME", "XDG_CONFIG_HOME")
+    return {name: os.environ[name] for name in names if name in os.environ} | _ENVIRONMENT
 
 
 def run_git(

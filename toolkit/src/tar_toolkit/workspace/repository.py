@@ -1,4 +1,4 @@
-"""What a git repository adds to the ignore files: its own excludes, and its tracked files."""
+"""What git adds to the ignore files: the excludes of the user and repository, and tracked files."""
 
 import errno
 import os
@@ -9,7 +9,7 @@ from time import time_ns
 
 from tarloop import CannotCheck, ToolError
 
-from ..git import git
+from ..git import git, users_path
 from .patterns import NO_PATTERNS, Patterns
 from .tree import Stamp, is_recent, raise_if_exhausted, read_regular, stamp_of
 
@@ -57,13 +57,27 @@ class Repository:
         common = data / ignore_text(data / "commondir").strip()
         if os.path.exists(self._index):  # A bare one has nothing but its worktrees.
             self._find_worktrees(common / "worktrees")
-        patterns = NO_PATTERNS.plus(ignore_text(self._note(common / "info/exclude")))
+        patterns = NO_PATTERNS.plus(self._users_excludes())
+        patterns = patterns.plus(ignore_text(self._note(common / "info/exclude")))
         for name in self._folder.relative_to(top).parts:
             patterns = patterns.plus(ignore_text(self._note(top / ".gitignore")))
             if patterns.fits(name, True):  # The user chose a folder that is no part of it.
                 return NO_PATTERNS
             patterns, top = patterns.inside(name), top / name
         return patterns
+
+    def _users_excludes(self) -> str:
+        """The global ignore file. git is started only if the user's settings may name one."""
+        home = os.path.expanduser("~")
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or f"{home}/.config", "git")
+        path, settings = config / "ignore", b""
+        for file in (Path(home, ".gitconfig"), config / "config"):
+            with suppress(OSError):
+                settings += read_regular(os.path.realpath(self._note(file)), MAX_IGNORE_BYTES)
+        if re.search(rb"(?i)excludesfile|\[include", settings):
+            with suppress(ToolError):
+                path = self._folder / users_path(self._folder, "core.excludesFile")
+        return ignore_text(os.path.realpath(self._note(path)))
 
     def _find_worktrees(self, records: Path) -> None:
         with suppress(OSError):
