@@ -68,6 +68,17 @@ def test_what_the_user_ignores_everywhere_is_no_change(calc, tarloop, tmp_path, 
     assert outcome(tarloop) == (0, "verified", ["calc.py", "tests/test_new.py"])
 
 
+def test_an_edit_in_a_submodule_is_a_change(calc, tarloop):
+    calc.write(FIX | {"lib/rate.py": "RATE: int = 1\n"})
+    calc.git("-C", "lib", "init", "-q")
+    calc.git("-C", "lib", "add", ".")
+    calc.git("-C", "lib", "commit", "-qm", "Add the rate")
+    calc.commit()
+    assert outcome(tarloop) == (0, "verified", [])
+    calc.write({"lib/rate.py": "RATE: int = 'one'\n"})
+    assert outcome(tarloop) == (1, "failed", ["lib/rate.py"])
+
+
 def test_what_a_sparse_checkout_leaves_out_is_not_deleted(calc, tarloop):
     calc.write({"other/test_other.py": "def test_other():\n    assert 1\n"}).commit()
     calc.git("sparse-checkout", "set", "tests")

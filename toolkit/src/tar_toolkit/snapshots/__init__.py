@@ -196,14 +196,23 @@ class Snapshots:
         """What is staged in git, without secrets."""
         return self._of_blobs(revisions.in_index(self._workspace.origin))
 
-    def _of_blobs(self, blobs: dict[str, revisions.Blob]) -> Snapshot:
-        """Submodules and huge files are taken as they are now."""
-        now, files, wanted = self.take().files, {}, {}
+    def _of_submodule(self, path: str, commit: str, now: Mapping[str, str]) -> Mapping[str, str]:
+        """Its files at that commit. One that is no checkout has no history to ask."""
+        present = {p: name for p, name in now.items() if p.startswith(f"{path}/")}
+        if not present or not (self._workspace.origin / path / ".git").exists():
+            return present
+        blobs = revisions.in_revision(self._workspace.origin / path, commit)
+        return self._of_blobs({f"{path}/{p}": blob for p, blob in blobs.items()}, path).files
+
+    def _of_blobs(self, blobs: dict[str, revisions.Blob], folder: str = "") -> Snapshot:
+        """Huge files are taken as they are now. `folder` is the submodule that has the blobs."""
+        now, wanted = self.take().files, {}
+        files: dict[str, str] = {}
         for path, blob in blobs.items():
             if self._workspace.is_secret(path):
                 continue
             if blob.mode == revisions.SUBMODULE:
-                files.update({p: name for p, name in now.items() if p.startswith(f"{path}/")})
+                files |= self._of_submodule(path, blob.name, now)
             elif blob.size <= MAX_FILE_BYTES:
                 wanted[path] = blob
             else:
@@ -212,7 +221,9 @@ class Snapshots:
                 files[path] = now[path] if same_size else absent
         check_size(self._workspace, (blob.size for blob in wanted.values()))
         unread = {path: blob for path, blob in wanted.items() if blob.name not in self._digests}
-        for batch in revisions.read_blobs(self._workspace.origin, unread) if unread else ():
+        for batch in (
+            revisions.read_blobs(self._workspace.origin / folder, unread) if unread else ()
+        ):
             digests = {path: digest_of(data) for path, data in batch.items()}
             self._store.put(
                 {d: batch[p] for p, d in digests.items() if d != digest_in(now.get(p, ""))}
