@@ -15,8 +15,9 @@ import pytest
 from tar_toolkit.changes import exact
 from tar_toolkit.changes.diffs import Version
 from tar_toolkit.changes.disk import Write
-from tar_toolkit.changes.tracker import rewind, start_snapshot, write_files
+from tar_toolkit.changes.tracker import start_snapshot
 from tar_toolkit.changes.undo import undo
+from tar_toolkit.changes.writing import rewind, write_files
 from tar_toolkit.snapshots import Snapshots
 from tarloop import Agent, Context, Run, Settings, Toolbox, ToolError, tool
 from tarloop.testing import ScriptedModel, call

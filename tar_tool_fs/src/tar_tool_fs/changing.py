@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tar_toolkit.changes.diffs import Version, diff
 from tar_toolkit.changes.disk import Write
-from tar_toolkit.changes.tracker import write_files
+from tar_toolkit.changes.writing import write_files
 from tar_toolkit.snapshots.contents import content_id, examine, mode_of
 from tar_toolkit.text import MAX_LINES, Document
 from tar_toolkit.wording import count, some

@@ -51,10 +51,10 @@ async def _preview(ctx: Context) -> str:
 @tool(effects="write", examples=[_EXAMPLE], preview=_preview)
 async def rewind(ctx: Context) -> str:
     """Undo your changes since a check last passed."""
-    from tar_toolkit.changes import record, tracker
+    from tar_toolkit.changes import record, writing
 
     point, when = _target(ctx)
-    if not (paths := await tracker.rewind(ctx, point)):
+    if not (paths := await writing.rewind(ctx, point)):
         raise ToolError(f"The files are already as they were {when}.")
     return f"Put back as {when}: {record.listed(paths)}."
 

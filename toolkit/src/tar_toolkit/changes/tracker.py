@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import TypeVar
 
 from tarloop import CannotCheck, Context, ToolError, in_thread
 from tarloop.events import FilesChanged, Noted
@@ -20,8 +19,7 @@ from .disk import Write
 from .flight import Flight
 from .lock import WorkspaceLock, single_call
 from .record import Record, Steps
-
-T = TypeVar("T")
+from .shielding import shielded, to_the_end
 
 
 def start_snapshot(ctx: Context) -> Snapshot | None:
@@ -32,39 +30,6 @@ def start_snapshot(ctx: Context) -> Snapshot | None:
     return None
 
 
-async def write_files(ctx: Context, writes: Sequence[Write]) -> None:
-    """Make all of these changes or none, recorded first so that they can be undone."""
-    tracker = ctx.state(Tracker)
-    async with tracker.track(ctx, "", "write", writes=True, exact=True):
-        await tracker.write(ctx, writes)
-
-
-async def rewind(ctx: Context, point: int) -> list[str]:
-    """Return a live run's files to how they were when `len(ctx.run.events)` was `point`.
-
-    It is all or nothing, as undo is, and counts as a change of the run. Returns the paths.
-    """
-    assert ctx.run
-    if ctx.run.started.settings.get("shared"):
-        raise ToolError(
-            "Nothing was put back: this server may have other clients, whose changes it cannot "
-            "tell from yours. Edit the files back."
-        )
-    from .rescue import rescue
-
-    tracker, root, run = ctx.state(Tracker), ctx.workspace, ctx.run.id
-    async with tracker.track(ctx, "", "rewind", writes=True, exact=True):
-        since, find = Record.of(ctx.run.events[point:]), tracker.snapshots.find
-        writes = await _to_the_end(lambda: since.reversal(root, find))
-        state_dir = ctx.settings.state_dir
-        kept = await _to_the_end(lambda: rescue(root, since, writes, find, state_dir, run))
-        folders = since.folders_that_were(False), since.folders_that_were(True)
-        await tracker.write(ctx, writes, *folders)
-        if kept:
-            await ctx.warn(kept)
-    return [write.path for write in writes]
-
-
 @contextmanager
 def _refusing() -> Iterator[None]:
     """A write that cannot be recorded has failed. It is not a check with an unknown result."""
@@ -72,20 +37,6 @@ def _refusing() -> Iterator[None]:
         yield
     except CannotCheck as error:
         raise ToolError(f"Nothing was changed. {error}") from error
-
-
-async def _to_the_end(work: Callable[[], T]) -> T:
-    result: T = await _shielded(in_thread(work))
-    return result
-
-
-async def _shielded(running: asyncio.Future[T]) -> T:
-    """A cancellation waits for it, so that no write goes unrecorded and no lock is left held."""
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        await asyncio.wait([running])
-        raise
 
 
 class Tracker:
@@ -137,7 +88,7 @@ class Tracker:
                 yield
             finally:
                 if watches:
-                    await _shielded(asyncio.create_task(self._settle(ctx, id, holder)))
+                    await shielded(asyncio.create_task(self._settle(ctx, id, holder)))
         finally:
             self._calls.remove(id)
             self._writing -= writes
@@ -158,9 +109,9 @@ class Tracker:
     async def _acquire(self, ctx: Context, holder: str) -> None:
         """If another call is going on, what others have written since it began is not ours."""
         disturbed = self._base is not None and self.lock.was_taken_since(self._mark)
-        await _to_the_end(lambda: self.lock.acquire(holder))
+        await to_the_end(lambda: self.lock.acquire(holder))
         if disturbed:
-            await self._disown(ctx, *await _to_the_end(self._compare))
+            await self._disown(ctx, *await to_the_end(self._compare))
 
     async def _disown(self, ctx: Context, steps: Steps, folders: dict[str, bool]) -> None:
         if paths := record.listed(sorted(steps or folders)):
@@ -169,16 +120,16 @@ class Tracker:
     async def _begin(self, ctx: Context, exact: bool) -> None:
         if not self._run:
             if not exact and not ctx.toolbox.one_shot:
-                await _to_the_end(self.snapshots.catch_up)
+                await to_the_end(self.snapshots.catch_up)
             return
         if self._start is None and not (exact and self._served):  # A server's run gets no verdict.
-            self._start, is_new = await _to_the_end(self._take_start)
+            self._start, is_new = await to_the_end(self._take_start)
             if is_new:
                 await ctx.emit(Noted(name=record.STARTED, data={"snapshot": self._start.id}))
         if self._base is None:
             await self._recover(ctx)
             if not exact:
-                self._base = await _to_the_end(self._take_base)
+                self._base = await to_the_end(self._take_base)
                 self._flight.beat()
 
     def _take_start(self) -> tuple[Snapshot, bool]:
@@ -213,9 +164,9 @@ class Tracker:
         """Record what a call changed, if we were killed in it or could not do so at the time."""
         if self._run and self._flight.path.exists():
             given = ctx.service(Workspace), self.snapshots, Record.of(self._run.events)
-            left = await _to_the_end(lambda: self._flight.recover(*given))
+            left = await to_the_end(lambda: self._flight.recover(*given))
             if left.steps:
-                await _to_the_end(lambda: [self._look(path) for path in left.steps])
+                await to_the_end(lambda: [self._look(path) for path in left.steps])
                 await self.announce(ctx, "", left.steps, dict.fromkeys(left.made, True))
             if left.remark:
                 await ctx.warn(left.remark)
@@ -244,7 +195,7 @@ class Tracker:
             if self._base:  # What a command has done so far comes first.
                 await self._record(ctx, self._call, "")
             with _refusing():
-                steps = await _to_the_end(lambda: self._plan(writes))
+                steps = await to_the_end(lambda: self._plan(writes))
             made = disk.missing_folders(self._root, (w.path for w in writes if w.new))
             folders = {f: disk.is_folder(self._root / f) for f in (*made, *make, *remove)}
             if self._run:
@@ -267,7 +218,7 @@ class Tracker:
                     if done or now:
                         await self.announce(ctx, self._call, done, now, exact=True)
 
-            await _shielded(asyncio.create_task(carry_out()))
+            await shielded(asyncio.create_task(carry_out()))
 
     def _plan(self, writes: Sequence[Write]) -> Steps:
         if not self._ctx.toolbox.one_shot:
@@ -285,11 +236,11 @@ class Tracker:
             self._is_recorded = False
             await self._record(ctx, id, holder)
             if self._watching > 1 and (base := self._base):
-                await _to_the_end(lambda: self._note(base))
+                await to_the_end(lambda: self._note(base))
             self._is_recorded = ctx.shared.writer is not None
 
     async def _record(self, ctx: Context, id: str, holder: str) -> None:
-        steps, folders = await _to_the_end(self._compare)
+        steps, folders = await to_the_end(self._compare)
         if not steps and not folders:
             return
         if self.lock.is_held or self._claim(holder):
@@ -330,13 +281,13 @@ class Tracker:
         if self._run:
             if not exact:
                 with suppress(CannotCheck):  # The record matters more.
-                    await _to_the_end(lambda: self._pin(steps))
+                    await to_the_end(lambda: self._pin(steps))
             await ctx.emit(record.note(record.CHANGED, steps, folders, exact))
         await self._show(ctx, id, steps)
 
     async def _show(self, ctx: Context, id: str, steps: Steps) -> None:
         if real := {record.shown(p): step for p, step in steps.items() if step[0] != step[1]}:
-            changes = await _to_the_end(lambda: tuple(describe(real, self._version)))
+            changes = await to_the_end(lambda: tuple(describe(real, self._version)))
             safe = [c.replace(diff=await ctx.redact(c.diff)) if c.diff else c for c in changes]
             await ctx.emit(FilesChanged(call_id=id, changes=tuple(safe)))
 
