@@ -52,10 +52,6 @@ class Answer:
     """A briefer form of a hit, for when not all fit and no limit was asked for."""
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
-
-
 def quote(query: str) -> str:
     return printable(f"`{query if len(query) <= 80 else query[:80] + '...'}`").replace("\n", "\\n")
 

@@ -8,9 +8,10 @@ from functools import partial
 
 import regex
 
+from tar_toolkit.wording import count
 from tarloop import ToolError
 
-from .answers import Answer, count, hits_at, quote, spread
+from .answers import Answer, hits_at, quote, spread
 from .scope import Scope
 from .sieve import Sieve
 from .text import defining, rank

@@ -3,7 +3,9 @@
 from difflib import get_close_matches
 from unicodedata import normalize
 
-from .answers import Answer, Hit, count, quote
+from tar_toolkit.wording import count
+
+from .answers import Answer, Hit, quote
 from .globs import is_glob, matcher
 from .ranking import tier
 from .scope import Scope

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tar_toolkit.definitions import Language, may_define, nodes_of, parse, whole_word
+from tar_toolkit.wording import count
 from tarloop import CannotCheck
 
-from .answers import Answer, Hit, count, hits_at, quote, spread
+from .answers import Answer, Hit, hits_at, quote, spread
 from .documents import Document
 from .ranking import tier
 from .scope import Scope

@@ -17,10 +17,10 @@ from tar_toolkit.definitions import (
     parse,
     version,
 )
+from tar_toolkit.wording import count
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import ToolError, printable
 
-from .answers import count
 from .documents import MAX_BYTES, Document, Documents
 from .globs import is_glob, matcher
 from .index import Index

@@ -8,9 +8,10 @@ from itertools import accumulate
 from ast_grep_py import SgNode, SgRoot
 
 from tar_toolkit.definitions import Language, whole_word
+from tar_toolkit.wording import count
 from tarloop import ToolError
 
-from .answers import MAX_LIMIT, Answer, Hit, count, excerpt, quote, spread
+from .answers import MAX_LIMIT, Answer, Hit, excerpt, quote, spread
 from .patterns import Pattern, pattern_for, words_of
 from .ranking import tier
 from .scope import Scope

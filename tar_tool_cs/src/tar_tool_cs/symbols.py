@@ -6,9 +6,10 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from tar_toolkit.definitions import Definition, may_define
+from tar_toolkit.wording import count
 from tarloop import ToolError
 
-from .answers import Answer, Hit, count, excerpt, quote
+from .answers import Answer, Hit, excerpt, quote
 from .ranking import tier
 from .scope import Scope
 

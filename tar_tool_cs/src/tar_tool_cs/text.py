@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from .answers import Answer, Hit, count, hits_at, quote, spread
+from tar_toolkit.wording import count
+
+from .answers import Answer, Hit, hits_at, quote, spread
 from .ranking import tier
 from .scope import Scope
 

@@ -47,7 +47,7 @@ def run_git(
     stdin: bytes = b"",
     timeout_s: float = TIMEOUT_S,
 ) -> bytes:
-    """What any command prints. Unlike `git`, it is safe only in a folder that we made."""
+    """What any command prints. Unlike `git`, it does not stop a repository's programs."""
     import subprocess
 
     switches = [word for setting in config for word in ("-c", setting)]

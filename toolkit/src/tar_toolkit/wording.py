@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def some(items: Iterable[object], most: int = 6) -> str:

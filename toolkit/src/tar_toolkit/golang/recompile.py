@@ -59,7 +59,7 @@ async def recompile(target: Target, go: Go, clean: Clean, edited: Mapping[str, b
     """The module with these files' new contents. If it has no error, `clean` becomes that state."""
     with scratch(target.scope.ctx) as folder:
         edit = await in_thread(lambda: _Edit(target, go, clean, edited, folder))
-        result: Build = await edit.compile()
+        result = await edit.compile()
         if not result.errors:
             clean.build = result
             clean.contents |= edited
