@@ -1,0 +1,6 @@
+const test = require("node:test"), { equal } = require("node:assert"), fs = require("node:fs");
+const { total } = require("./shop.js");
+test("nothing costs nothing", () => equal(total([]), 0));
+test("prices add up", () => equal(total([1, 2]), 3));
+test("writes", () => fs.writeFileSync("receipt.txt", "written by a test\n"));
+test("waits", () => new Promise((done) => setTimeout(done, 60000)));
