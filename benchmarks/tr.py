@@ -1,9 +1,10 @@
 """`tr` beside pytest, in the same environment, with the sandbox on.
 
-Time: a source file is edited, and then one test file is run, by a warm Toolbox and by a new
+Time: a source file is edited, and then one test file is run, by an open Toolbox and by a new
 `pytest -q` with its bytecode cached. The two take turns; the figures are medians of 15 rounds. The
 projects are Flask 3.1.2 (tests/test_config.py, 19 tests) and a small one, written here, that
-imports pandas and scikit-learn.
+imports pandas and scikit-learn. There is no target: `tr` starts the same pytest, in a new process
+each time, so these rows show what the sandbox and the report add.
 
 One shot: a new `tarloop call tr` and the runner's own command take turns on that Flask file, and on
 one small file for vitest and for go test, with all caches filled; medians of 7 rounds. There is no
@@ -164,7 +165,7 @@ async def main(scratch: Path) -> None:
         settings.replace(section, f'{section}pythonpath = "src"\n')
     )
     ours, theirs = await times(flask, python, "src/flask/config.py", "tests/test_config.py")
-    table.row("tr, one small Flask test file", ours, "pytest", theirs, 3)
+    table.row("tr, one small Flask test file", ours, "pytest", theirs)
 
     science = environment("tr-pandas", "pytest==8.4.2", "pandas==2.3.3", "scikit-learn==1.7.2")
     for case, imports in [
@@ -175,7 +176,7 @@ async def main(scratch: Path) -> None:
         (root / "sales.py").write_text(SALES.format(imports=imports))
         (root / "test_sales.py").write_text(SALES_TESTS)
         ours, theirs = await times(root, science / "bin/python", "sales.py", "test_sales.py")
-        table.row(f"tr, a project that imports {case}", ours, "pytest", theirs, 10)
+        table.row(f"tr, a project that imports {case}", ours, "pytest", theirs)
     tests = "tests/test_config.py"
     one_shot(table, flask, tests, "pytest", [str(python), "-m", "pytest", "-q", tests])
     other_languages(table, scratch)

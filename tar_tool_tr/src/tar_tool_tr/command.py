@@ -8,11 +8,11 @@ from typing import get_args
 from tar_toolkit.toolchains import Language, Toolchains
 from tarloop import CannotCheck
 
+from .bytecode import python_env
 from .events import read_events
 from .import_path import with_sources
 from .jobs import INSIDE, NOT_FOUND, Job
 from .junit import read_junit
-from .parents import python_env
 from .records import Failure, Report
 from .settings import Command
 from .sources import read_source

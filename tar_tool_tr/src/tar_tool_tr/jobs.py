@@ -54,13 +54,16 @@ class Job:
         relative = dict.fromkeys(selector.partition("::")[0] for selector in self.select)
         return [self.ctx.workspace / path for path in relative]
 
-    async def run(self, argv: list[str], env: dict[str, str], readable: list[Path]) -> Exit:
+    async def run(
+        self, argv: list[str], env: dict[str, str], readable: list[Path], grace_s: float = 0
+    ) -> Exit:
+        """Run a command in the suite's folder, and end it `grace_s` after the deadline."""
         sandbox = self.ctx.service(Sandbox)
         finished = await sandbox.run(
             argv,
             cwd=self.suite.root,
             env={**env, VARIABLE: self.place},
-            timeout_s=self.seconds_left,
+            timeout_s=self.seconds_left + grace_s,
             readable=[INSIDE, *readable],
             max_output=32_000,
         )

@@ -1,42 +1,61 @@
 """pytest where the project has it, and otherwise unittest."""
 
+import json
+import os
 import re
 import shlex
+import time
+from dataclasses import replace
 from posixpath import basename
 
 from tar_toolkit.toolchains import Python, Toolchains
 from tarloop import CannotCheck
 
+from .bytecode import python_env
 from .events import read_events
 from .import_path import with_sources
-from .jobs import Job
-from .parents import Parents
+from .inside.tarloop_tr.stuck import SIGNAL
+from .jobs import INSIDE, Job
 from .records import Exit, Report
 from .sources import read_source
 from .suites import FOR_PYTEST, has_test_case, within
 
+# The project's folder stays off the module path until the bytecode cache has been checked.
+_LAUNCH = (
+    "import sys; sys.path.append(sys.argv[1]); first = [p for p in sys.path[:1] if not p];"
+    " del sys.path[:len(first)]; from tarloop_tr.launch import main; main(bool(first))"
+)
+_GRACE_S = 0.5
+"""The time that a run gets, after its deadline, to say where it was."""
+_SIGNALLED = 128
 _NO_TESTS = 5
 _USAGE = 4
 _NOT_COLLECTED = re.compile(r"^ERROR: not found: (.*)", re.M)
 
 
-async def run(job: Job, parents: Parents) -> Report:
+async def run(job: Job) -> Report:
+    """Run the suite in a new Python process. Raises CannotCheck if it cannot be run."""
     python = with_sources(job, await job.ctx.service(Toolchains).python(job.suite.project))
     root = job.ctx.workspace
     pytest = ["-p", "tarloop_tr.for_pytest", "-q", "--tb=no", "--color=no"]
     pytest += [
+        f"--override-ini=cache_dir={job.folder / 'cache'}",
         "--continue-on-collection-errors",
         *(f"--ignore={root / n}" for n in job.suite.nested),
     ]
     if job.suite.pytest is None and (others := _unittest_names(job)):
         pytest.append(f"--override-ini=python_files=test_*.py *_test.py {shlex.join(others)}")
     files = _unittest_files(job)
-    arguments = {
-        "pytest": [*pytest, *map(str, job.paths)],
-        "unittest": [str(root / f) for f in files],
-    }
-    ending = await parents.run(job, python, arguments)
+    (job.folder / "unittest.json").write_text(json.dumps(files))
+    runner = "unittest" if job.suite.unittest else "pytest"
+    launch = [str(python.executable), "-c", _LAUNCH, str(INSIDE), runner, str(job.deadline)]
+    argv, env = [*launch, *pytest, *_pytest_paths(job)], python_env(job.ctx, python)
+    ending = await job.run(argv, env, list(python.folders), _GRACE_S)
     report = read_events(job.lines("events.jsonl"), Report("Python", python.description))
+    if ending.exit_code and ending.exit_code > _SIGNALLED:
+        ending = replace(ending, exit_code=_SIGNALLED - ending.exit_code)
+    if time.monotonic() >= job.deadline and (report.stuck or ending.exit_code == -SIGNAL):
+        ending = replace(ending, timed_out=True)
     if report.runner == "unittest":
         _require_no_pytest(job, python, files)
     elif (
@@ -49,6 +68,17 @@ async def run(job: Job, parents: Parents) -> Report:
     elif ending.exit_code == _NO_TESTS and set(report.outcomes.values()) <= {"skipped"}:
         ending = Exit(0)
     return report.settle(ending)
+
+
+def _pytest_paths(job: Job) -> list[str]:
+    """The selected paths, as pytest can take them.
+
+    It reads a `[` as the start of a test's parameters. So paths are relative, and end at the last
+    folder without one. Our plugin then leaves out the tests that were not selected.
+    """
+    paths = [f"./{os.path.relpath(path, job.suite.root)}" for path in job.paths]
+    usable = [path.partition("[")[0].rpartition("/")[0] if "[" in path else path for path in paths]
+    return list(dict.fromkeys(usable))
 
 
 def _unittest_names(job: Job) -> list[str]:

@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from tar_toolkit.toolchains import Language
-from tarloop import Section
+from tarloop import Section, log
 
 
 class Command(BaseModel):
@@ -32,4 +32,11 @@ class TrSettings(Section):
     languages: tuple[Language, ...] = ("python", "node", "go")
     ignore: tuple[str, ...] = ()
     """Projects, by folder, that run only when selected."""
-    warm: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_warm(cls, values: dict[str, object]) -> dict[str, object]:
+        """Settings files that were written for 0.1.0 may hold this key."""
+        if "warm" in values:
+            log("warning", "[tr] warm has no effect, as each run is a new process. Remove it.")
+        return {key: value for key, value in values.items() if key != "warm"}

@@ -12,10 +12,10 @@ from tarloop import CannotCheck, Context, Result, TarloopError, ToolError, in_th
 from tarloop.events import Progress
 
 from .blame import Blame, check_space
+from .bytecode import drop_bad_bytecode
 from .history import Baseline, History
 from .jobs import open_job
 from .narrowing import Narrowing
-from .parents import Parents, drop_bad_bytecode
 from .records import Failure, Report
 from .render import render
 from .selection import Plan, normalise, plan
@@ -36,7 +36,6 @@ class Tester:
         self._in_view = workspace.origin != workspace.root
         folder = None if self._in_view else ctx.settings.state_dir / "tr"
         self._history = History(folder, workspace.root)
-        self._parents: dict[str, Parents] = {}
         self._tree: Tree | None = None
         self._suites: list[Suite] = []
         self._turn = asyncio.Lock()
@@ -129,9 +128,7 @@ class Tester:
                 return await node.run(job)
             from . import python
 
-            warm = self._settings.warm and not (self._ctx.toolbox.one_shot or self._in_view)
-            parents = self._parents.setdefault(suite.key, Parents(self._ctx, warm))
-            return await python.run(job, parents)
+            return await python.run(job)
 
     async def _remember(self, verdict: Verdict, chosen: list[str], narrowing: Narrowing) -> None:
         history, snapshot = self._history, narrowing.snapshot
@@ -147,7 +144,3 @@ class Tester:
         if snapshot and verdict.complete and not chosen:
             memory.baseline = Baseline(snapshot.id, await narrowing.environments())
         history.save()
-
-    async def aclose(self) -> None:
-        for parents in self._parents.values():
-            await parents.aclose()

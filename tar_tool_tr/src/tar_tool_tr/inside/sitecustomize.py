@@ -7,7 +7,7 @@ import sys
 
 def _start() -> None:
     if "TARLOOP_TR_JOB" in os.environ:
-        importlib.import_module("tarloop_tr.bytecode").drop_stale()
+        importlib.import_module("tarloop_tr.bytecode").use_cache()
         importlib.import_module("tarloop_tr.for_unittest").install()
     # The environment may have a module of this name too, which we must not hide.
     here, ours = os.path.dirname(__file__), sys.modules.pop(__name__)

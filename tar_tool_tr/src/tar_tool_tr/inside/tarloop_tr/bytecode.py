@@ -1,91 +1,164 @@
-"""Keeps our bytecode cache true.
+"""Keeps the bytecode cache of test runs from going stale.
 
 Python and pytest accept a .pyc if its source has the same size and was changed in the same second,
 so a quick edit can go unseen. Tests therefore run under a `PYTHONPYCACHEPREFIX` of ours, which
-hides the project's own `__pycache__` folders, and which is checked here by change times.
+hides the project's own `__pycache__` folders. When a run ends, it writes down exactly which file
+each new .pyc was compiled from. The next run deletes every .pyc that is not on that list, or whose
+source is no longer that file.
+
+This runs before the check, so it imports as little as it can.
 """
 
 from __future__ import annotations
 
+import atexit
 import marshal
 import os
-import shutil
-import stat
+import site
 import sys
 import time
-from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
 
-# Longer than it takes to read and compile a file, and than any file system's clock tick.
-MARGIN_NS = 2_000_000_000
-_SEAL_NS = 1_000_000
-_HEADER_BYTES = 16
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_INSTALLED = tuple(f"{path}/" for path in (os.path.dirname(os.__file__), *site.getsitepackages()))
+_INDEX = "/sources.index"
+_TAG = f".{sys.implementation.cache_tag}"
+_SECOND_NS = 1_000_000_000
+_CLOCK_TICK_NS = 20_000_000
 
 
-def drop_stale(folders: Iterable[str] = ("",), skip: Container[str] = ()) -> bool:
-    """Remove each cached file that is not clearly younger than its source. True if any was."""
+def use_cache() -> None:
+    """Delete stale bytecode now, and record what is new when this process exits."""
     prefix = sys.pycache_prefix
-    return bool(prefix and [path for top in folders for path in _sweep(prefix, top, skip)])
-
-
-def _sweep(prefix: str, folder: str, skip: Container[str]) -> Iterator[str]:
-    try:
-        entries = list(os.scandir(prefix + folder))
-    except OSError:
+    if not prefix:
         return
-    try:
-        status = os.stat(folder or "/")
-    except OSError:  # It is gone, or is hidden from this run but in use by another.
-        with suppress(OSError):
-            if os.stat(prefix + folder).st_mtime < time.time() - 3600:
-                shutil.rmtree(prefix + folder)
+    started_ns, known = time.time_ns(), _read_index(prefix)
+    for cached in _cached_files(prefix):
+        stamp = _stamp(prefix, cached)
+        # A source that this run cannot see may belong to another view of the workspace.
+        if cached not in known or stamp not in (None, known[cached]):
+            _attempt(os.unlink, prefix + cached)
+    atexit.register(_record, prefix, started_ns, os.getpid())
+    # The hook finds no module. It only hears of each folder before Python imports from it.
+    sys.path_hooks.insert(-1, _on_new_folder)
+    for folder in list(sys.path_importer_cache):
+        _link_installed(folder)
+
+
+def _record(prefix: str, started_ns: int, pid: int) -> None:
+    """List each .pyc whose source stayed the same all through this run."""
+    if os.getpid() != pid:  # A test forked.
         return
-    # A folder that is moved into place keeps its files' times, so note which folder this was.
-    mark = f"{status.st_ino}.inode"
-    known = any(entry.name == mark for entry in entries)
-    tag = f".{sys.implementation.cache_tag}"
-    for entry in entries:
-        is_folder = entry.is_dir(follow_symlinks=False)
-        source = f"{folder}/{entry.name if is_folder else entry.name.rpartition(tag)[0] + '.py'}"
-        if source in skip or entry.name == mark:
-            continue
-        if is_folder:
-            yield from _sweep(prefix, source, skip)
-        elif not _fresh(entry, source, status.st_ctime_ns, known):
-            with suppress(OSError):
-                os.unlink(entry.path)
-                yield source
-    if not known:
-        with suppress(OSError):
-            os.close(os.open(f"{prefix}{folder}/{mark}", os.O_CREAT | os.O_WRONLY))
+    known, index = _read_index(prefix), {}
+    for cached in _cached_files(prefix):
+        stamp = _stamp(prefix, cached)
+        if stamp is None and cached in known:
+            index[cached] = known[cached]
+        elif stamp and _is_before(stamp[0], started_ns):
+            index[cached] = stamp
+    if index != known:
+        _attempt(_write_index, prefix, index)
 
 
-def changed_ns(status: os.stat_result) -> int:
-    """uv links one file into many environments, and each new link moves its change time."""
-    return status.st_mtime_ns if _is_shared(status) else status.st_ctime_ns
+def _is_before(changed_ns: int, moment_ns: int) -> bool:
+    in_whole_seconds = changed_ns % _SECOND_NS == 0  # Some file systems keep no finer times.
+    return changed_ns + (2 * _SECOND_NS if in_whole_seconds else _CLOCK_TICK_NS) < moment_ns
 
 
-def _is_shared(status: os.stat_result) -> bool:
-    return status.st_nlink > 1 and stat.S_ISREG(status.st_mode)
-
-
-def _fresh(cached: os.DirEntry[str], source: str, folder_ns: int, known: bool) -> bool:
+def _stamp(prefix: str, cached: str) -> tuple[int, ...] | None:
+    """What identifies a .pyc and its source, with the source's time first. None if one is gone."""
+    folder, _, name = cached.rpartition("/")
     try:
-        status = os.stat(source)
-        changed = max(changed_ns(status), 0 if known and not _is_shared(status) else folder_ns)
-        return changed + MARGIN_NS < cached.stat().st_mtime_ns and _intact(cached)
+        source = os.stat(f"{folder}/{name.partition('.')[0]}.py")
+        compiled = os.stat(prefix + cached)
     except OSError:
-        return False
+        return None
+    # uv links one file into many environments, and each new link moves its change time.
+    changed_ns = source.st_mtime_ns if source.st_nlink > 1 else source.st_ctime_ns
+    return changed_ns, source.st_ino, source.st_size, compiled.st_mtime_ns, compiled.st_size
 
 
-def _intact(cached: os.DirEntry[str]) -> bool:
-    """Each file is read once. Its size then goes into the last digits of its time, as a seal."""
-    status = cached.stat()
-    if off := (status.st_mtime_ns - status.st_size) % _SEAL_NS:
+def _cached_files(prefix: str) -> list[str]:
+    """The paths below the prefix of the files that runs have compiled. Empty folders go."""
+    found, folders = [], [""]
+    while folders:
+        folder = folders.pop()
         try:
-            with open(cached, "rb") as file:
-                marshal.loads(file.read()[_HEADER_BYTES:])
-        except Exception:
-            return False
-        os.utime(cached, ns=(status.st_atime_ns, status.st_mtime_ns - off))
-    return True
+            entries = list(os.scandir(prefix + folder))
+        except OSError:
+            continue
+        if folder and not entries:
+            _attempt(os.rmdir, prefix + folder)
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{folder}/{entry.name}")
+            elif entry.name.endswith(".pyc") and not entry.is_symlink():
+                found.append(f"{folder}/{entry.name}")
+    return found
+
+
+def _read_index(prefix: str) -> dict[str, tuple[int, ...]]:
+    try:
+        with open(prefix + _INDEX, "rb") as file:
+            return dict(marshal.loads(file.read()))
+    except (OSError, EOFError, ValueError, TypeError):
+        return {}
+
+
+def _write_index(prefix: str, index: dict[str, tuple[int, ...]]) -> None:
+    draft = f"{prefix}{_INDEX}.{os.urandom(8).hex()}"
+    with open(draft, "xb") as file:
+        file.write(marshal.dumps(index, 4))  # Every Python from 3.4 reads this version.
+    os.replace(draft, prefix + _INDEX)
+
+
+def _on_new_folder(folder: str) -> Any:
+    _link_installed(folder)
+    raise ImportError("This hook leaves every folder to the next one.")
+
+
+def _link_installed(folder: str) -> None:
+    """Let a folder of installed code use the bytecode that it came with, as plain Python would.
+
+    Python checks a linked file as it checks any other, and replaces the link if it is out of date.
+    """
+    if not (isinstance(folder, str) and f"{folder}/".startswith(_INSTALLED)):
+        return
+    try:  # Installing a package changes the folder's time, and so has it linked again.
+        mark = f"{sys.pycache_prefix}{folder}/{_TAG}.{os.stat(folder).st_mtime_ns}.linked"
+    except OSError:
+        return
+    if not sys.pycache_prefix or os.path.lexists(mark):
+        return
+    wanted = [(folder, name) for name in _names(f"{folder}/__pycache__") if _TAG in name]
+    # A package's __init__ is loaded before Python asks about the package's folder.
+    packages = (f"{folder}/{name}" for name in _names(folder) if "." not in name)
+    wanted += [(package, f"__init__{_TAG}.pyc") for package in packages]
+    for home, name in wanted:
+        original = f"{home}/__pycache__/{name}"
+        if os.path.isfile(original):
+            _attempt(_link, original, f"{sys.pycache_prefix}{home}/{name}")
+    _attempt(_link, folder, mark)
+
+
+def _link(target: str, path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    os.symlink(target, path)
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _attempt(action: Callable[..., None], *arguments: object) -> None:
+    """Another run may be changing the cache too, and a run works without one."""
+    try:
+        action(*arguments)
+    except OSError:
+        return

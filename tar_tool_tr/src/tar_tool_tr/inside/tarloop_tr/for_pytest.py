@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 import unittest
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
@@ -27,8 +26,6 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
     job = Job.claim()
     if job:
         job.emit("begin", runner=f"pytest {pytest.__version__}")
-        # An empty cache leaves no litter, and gives --lf in the settings nothing to narrow by.
-        early_config._inicache["cache_dir"] = job.place.partition("\n")[0] + "/cache"
         early_config.pluginmanager.register(Reporter(job, early_config))
         early_config.pluginmanager.register(Observer(job, early_config))
     outcome = yield
@@ -38,24 +35,13 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
 
 
 def pytest_configure(config: Any) -> None:
-    _allow_brackets()
+    here = os.getcwd()
+    if "[" in here and getattr(config, "args", None) == [here]:
+        config.args[:] = ["."]  # pytest would take the `[` for the start of a test's parameters.
     if place := getattr(config, "workerinput", {}).get("tarloop"):
         config.pluginmanager.register(Observer(Job(place), config))
     elif os.environ.get("PYTEST_PLUGINS") == __name__ and not config.getoption("tx", None):
         del os.environ["PYTEST_PLUGINS"]  # Only xdist's workers need it, not what tests start.
-
-
-def _allow_brackets() -> None:
-    """pytest takes a `[` in a path for the start of a test's parameters."""
-    main: Any = sys.modules["_pytest.main"]
-    original = getattr(main, "resolve_collection_argument", None)
-
-    def resolve(folder: Any, argument: str, *others: Any, **options: Any) -> Any:
-        if "[" in argument and os.path.exists(folder / argument):
-            folder, argument, options = folder / argument, ".", {**options, "as_pypath": False}
-        return original and original(folder, argument, *others, **options)
-
-    main.resolve_collection_argument = resolve
 
 
 def _cannot_be_made(collector: Any, name: str, value: Any) -> bool:
@@ -155,6 +141,11 @@ class Reporter:
 
     def _id(self, nodeid: str) -> str:
         return _id(self.job, self.config, nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> None:
+        """What failed in the user's own last run must not narrow this one."""
+        config.option.lf = config.option.stepwise = False
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -6,6 +6,7 @@ import functools
 import importlib.machinery
 import importlib.util
 import inspect
+import json
 import os
 import re
 import sys
@@ -200,8 +201,11 @@ def _for_pytest(module: Any) -> Iterator[str]:
                 yield name
 
 
-def main(files: list[str]) -> int:
-    """Run these files. Unlike `unittest discover`, this reaches folders that are not packages."""
+def main() -> int:
+    """Run the job's files. Unlike `unittest discover`, this reaches folders that are no package."""
+    job = Job(os.environ[VARIABLE])
+    with open(os.path.join(job.folder, "unittest.json"), "rb") as file:
+        files = [job.root + path for path in json.load(file)]
     install()
     loader: Any = unittest.loader
     suite, modules = unittest.TestSuite(), {}
@@ -226,7 +230,6 @@ def main(files: list[str]) -> int:
             suite.addTest(loader._make_skipped_test(path, reason, unittest.TestSuite))
         except BaseException:
             suite.addTest(loader._make_failed_import_test(path, unittest.TestSuite)[0])
-    job = Job(os.environ[VARIABLE])
     left = [f"{job.relative(path)}::{c}" for path in modules for c in _for_pytest(modules[path])]
     for test in filter(job.wants, left):
         job.emit("gap", failure={"message": f"{test} is no TestCase, and runs only under pytest."})

@@ -60,6 +60,7 @@ class Job:
     def __init__(self, place: str) -> None:
         self.place = place
         folder, _, root = place.partition("\n")
+        self.folder = folder
         self.root = os.path.join(root, "")
         with open(os.path.join(folder, "job.json"), "rb") as file:
             self.select = set(json.load(file))

@@ -1,0 +1,30 @@
+"""Starts a run as `python -m pytest` does, or with unittest where the project has no pytest."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import bytecode
+
+
+def main(import_from_cwd: bool) -> None:
+    """Takes from `sys.argv` our folder, the runner, the deadline, and then pytest's arguments."""
+    bytecode.use_cache()
+    import importlib.util
+    import runpy
+
+    from . import stuck
+
+    _, runner, deadline, *arguments = sys.argv[1:]
+    stuck.signal_at(float(deadline))
+    if import_from_cwd:  # As under `python -m`, unless PYTHONSAFEPATH is set.
+        sys.path.insert(0, os.getcwd())
+    if runner == "pytest" and importlib.util.find_spec("_pytest"):
+        sys.argv[1:] = arguments
+        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+    else:
+        from . import for_unittest
+
+        del sys.argv[1:]
+        sys.exit(for_unittest.main())
