@@ -1,5 +1,9 @@
 """Finding an earlier run, and going on with it or undoing it."""
 
+import os
+
+import pytest
+
 from tarloop import Agent, Toolbox
 from tarloop.testing import ScriptedModel, call
 
@@ -74,3 +78,56 @@ async def test_a_record_of_calls_cannot_be_resumed(tarloop, workspace):
         pass
     done = tarloop("resume", "last")
     assert (done.returncode, "only records tool calls" in done.stderr) == (2, True)
+
+
+@pytest.fixture
+def other(tmp_path):
+    (tmp_path / "other").mkdir()
+    return tmp_path / "other"
+
+
+def test_last_is_never_another_workspaces_run(tarloop, chat_server, workspace, other):
+    server = chat_server(("write", {"path": "a.txt", "content": "a"}), "Done.")
+    _, ours = tarloop.json("run", "Go", *server.flags, "--yes")
+    record(other, call("write", path="b.txt", content="b"))
+    assert tarloop.json("show", "last")[1]["id"] == ours["id"]
+    assert tarloop("undo", "last").returncode == 0
+    assert (os.listdir(workspace), os.listdir(other)) == ([], ["b.txt"])
+    assert tarloop.json("resume", "last", "More")[1]["id"] == ours["id"]
+    record(other)
+    assert tarloop.json("replay", "last", "--yes")[1]["changed"] == ["a.txt"]
+
+
+@pytest.mark.parametrize("subcommand", ["show", "undo", "resume", "replay"])
+def test_a_workspace_with_no_run_has_no_last(tarloop, workspace, other, subcommand):
+    record(other, call("write", path="b.txt", content="b"))
+    done = tarloop(subcommand, "last")
+    assert (done.returncode, f"no run in the workspace {workspace}" in done.stderr) == (2, True)
+    assert os.listdir(other) == ["b.txt"]
+
+
+def test_last_is_found_from_a_subfolder_a_link_and_with_dash_c(tarloop, workspace, other, tmp_path):
+    (workspace / "src/deep").mkdir(parents=True)
+    (workspace / "last").write_text("A file of the project's.")
+    (tmp_path / "link").symlink_to(workspace)
+    ours, theirs = record(workspace), record(other)
+    for folder in workspace, workspace / "src/deep", tmp_path / "link":
+        tarloop.folder = folder
+        assert tarloop.json("show", "last")[1]["id"] == ours.id
+    assert tarloop.json("show", "last", "-C", other)[1]["id"] == theirs.id
+    assert tarloop("undo", "last", "-C", workspace / "misspelt").returncode == 2
+
+
+def test_last_stays_within_the_innermost_workspace_or_repository(tarloop, workspace):
+    (workspace / "package").mkdir()
+    (workspace / "clone/.git").mkdir(parents=True)
+    inner = record(workspace / "package")
+    record(workspace)
+    assert tarloop.json("show", "last", "-C", "package")[1]["id"] == inner.id
+    assert tarloop("undo", "last", "-C", "clone").returncode == 2
+
+
+def test_the_last_run_can_be_replayed_in_a_fresh_copy(tarloop, workspace, other):
+    record(workspace, call("write", path="a.txt", content="a"))
+    tarloop("replay", "last", "-C", other, "--yes")
+    assert os.listdir(other) == ["a.txt"]

@@ -20,7 +20,7 @@ def _model_prefixes(incomplete: str) -> list[str]:
 def _run_ids(incomplete: str) -> list[str]:
     from .store import traces
 
-    return [path.stem for path in traces() if path.stem.startswith(incomplete)][:50]
+    return [path.stem for path in traces(Path()) if path.stem.startswith(incomplete)][:50]
 
 
 ToolName = Annotated[str, typer.Argument(metavar="TOOL", autocompletion=_tool_names)]
@@ -28,7 +28,7 @@ RunName = Annotated[
     str,
     typer.Argument(
         metavar="RUN_OR_TRACE",
-        help="A run's id, or its start or end; 'last'; or a trace file.",
+        help="A run's id, or its start or end; 'last', this workspace's last run; or a trace file.",
         autocompletion=_run_ids,
     ),
 ]

@@ -25,7 +25,7 @@ def runs(
 
     from .store import traces
 
-    known, rows = traces(), []
+    known, rows = traces(Path()), []
     for path in known[:limit]:
         try:
             run = Run.load(path)
@@ -52,6 +52,7 @@ def runs(
 
 def show(
     name: o.RunName,
+    folder: o.Folder = Path(),
     full: Annotated[bool, typer.Option("--full", help="Whole results, prompts and diffs.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write it as one self-contained web page.")
@@ -65,7 +66,7 @@ def show(
     from .store import find_run
     from .view import View
 
-    run = find_run(name)
+    run = find_run(name, folder)
     if html:
         _write_report(run, html)
         if not as_json:
@@ -101,7 +102,7 @@ def _write_report(run: "Run", path: Path) -> None:
     path.write_text(page, "utf-8", "replace")
 
 
-def undo(name: o.RunName) -> None:
+def undo(name: o.RunName, folder: o.Folder = Path()) -> None:
     """Put back the files that a run changed.
 
     Nothing is put back if you have changed one of them since.
@@ -111,7 +112,7 @@ def undo(name: o.RunName) -> None:
 
     from .store import find_run, is_own
 
-    if not is_own(run := find_run(name)):
+    if not is_own(run := find_run(name, folder), folder):
         raise UsageError(
             f"No run of yours wrote its trace to {run.trace}. If the run is yours, move the file "
             f"back to where it was written, and give the id: {run.id}."

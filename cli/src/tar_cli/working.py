@@ -57,6 +57,7 @@ def run(
 def resume(
     name: o.RunName,
     message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="A follow-up.")] = None,
+    folder: o.Folder = Path(),
     model: o.ModelName = None,
     base_url: o.BaseUrl = None,
     max_steps: o.MaxSteps = None,
@@ -74,14 +75,15 @@ def resume(
     from .session import Session
     from .store import find_run, is_own
 
-    earlier = find_run(name)
+    earlier = find_run(name, folder)
     if not (started := earlier.started).model:
         raise UsageError(
             f"The run {earlier.id} only records tool calls, so it cannot go on. "
             "`tarloop runs` lists the others."
         )
     # Someone else's trace must not choose where the user's code and key are sent.
-    own = is_own(earlier) and (model or started.model).split(":")[0] == started.model.split(":")[0]
+    same_provider = (model or started.model).split(":")[0] == started.model.split(":")[0]
+    own = is_own(earlier, folder) and same_provider
     if own:
         model, base_url = model or started.model, base_url or started.settings.get("base_url")
     settings = Settings.load(
@@ -126,8 +128,10 @@ def replay(
     from .session import Session
     from .store import find_run, is_own
 
-    recording = Replay(find_run(name))
-    folder = folder or Path(recording.run.started.workspace if is_own(recording.run) else "")
+    here = Path()
+    # -C may name a fresh copy to play the run in, and that has no `last` of its own.
+    recording = Replay(run := find_run(name, folder or here, here))
+    folder = folder or (Path(run.started.workspace) if is_own(run, here) else here)
     settings = Settings.load(folder.resolve(), **recording.settings(), sandbox=_sandbox(no_sandbox))
     settings = settings.model_copy(update={"max_tokens": None, "max_cost": None})  # None is spent.
     session = Session(yes, as_json)

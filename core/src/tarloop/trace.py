@@ -93,11 +93,16 @@ def _make_room(path: Path, runs: Path) -> None:
 def _link_to(path: Path, runs: Path) -> Path | None:
     """By the id in the file: older links may lead here too, if their traces were deleted."""
     with suppress(UsageError, OSError):
-        started = next(read_trace(path))
-        assert isinstance(started, RunStarted)
-        if (link := runs / f"{Path(started.id).name}.jsonl").readlink() == path:
+        if (link := runs / f"{Path(read_start(path).id).name}.jsonl").readlink() == path:
             return link
     return None
+
+
+def read_start(path: Path) -> RunStarted:
+    """A trace's first event, without reading the rest. Raises `UsageError` if it has none."""
+    started = next(read_trace(path))
+    assert isinstance(started, RunStarted)
+    return started
 
 
 def read_trace(path: Path) -> Iterator[Event]:
