@@ -45,3 +45,9 @@ def workspace(tmp_path):
     root = tmp_path / "project"
     root.mkdir()
     return root
+
+
+@pytest.fixture
+def all_files_seen(monkeypatch):
+    """For tests of other things than `write`: a scripted model need not read a file first."""
+    monkeypatch.setattr("tar_tool_fs.changing.refuse_unseen_write", lambda *_: None)

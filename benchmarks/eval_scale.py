@@ -41,7 +41,7 @@ def calls_for(description: str) -> Calls:
     task = next(task for task in TASKS if task.description == description)
     return [
         ("cs", {"query": Path(task.relevant[0]).stem}),
-        ("read", {"path": task.relevant[0]}),
+        *(("read", {"path": path}) for path in task.solution.files),
         ("tr", {}),
         *(("write", {"path": p, "content": text}) for p, text in task.solution.files.items()),
         ("cc", {}),

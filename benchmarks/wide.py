@@ -132,6 +132,10 @@ def time_tool(root: Path, tool: str, interface: str) -> list[float]:
         start = time.perf_counter()
         with INTERFACES[interface](root, variables(Path(name, "s"), Path(name, "c"))) as call:
             while len(times) <= WARM_CALLS and sum(times[1:]) < WARM_SECONDS:
+                if tool == "write":  # It replaces only what was read. That call is not timed.
+                    paused = time.perf_counter()
+                    call("read", {"path": SOURCE})
+                    start += time.perf_counter() - paused
                 status, text = call(tool, TOOLS[tool][0])
                 times.append(time.perf_counter() - start)
                 if not is_right(root, tool, interface, status, text):

@@ -38,7 +38,7 @@ def test_our_tools_keep_the_contract(name):
         name,
         files=PROJECT,
         calls=CALLS.get(name),
-        before=[call("write", path="shop.py", content="")] if name == "rewind" else [],
+        before=[call("write", path="added.py", content="")] if name == "rewind" else [],
         toolchains={"python": sys.executable},
         dr={"wait_s": 1},  # An odd query would have it index all that is installed here.
     )

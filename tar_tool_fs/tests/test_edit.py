@@ -115,8 +115,11 @@ async def test_a_file_that_parsed_must_still_parse(box, path, text, broken):
     assert (result.status, after) == ("error", text.encode())
     assert f"no longer parse. {path}:" in result.text
     content = text.replace("1", broken)
-    assert (await box.call("write", {"path": path, "content": content})).status == "error"
+    await box.call("read", {"path": path})
+    assert "no longer parse" in (await box.call("write", {"path": path, "content": content})).text
     assert (await edit(box, text.encode(), "1", "2", path))[0].status == "ok"
+    (box.workspace / path).write_bytes(content.encode())
+    await box.call("read", {"path": path})
     result, _ = await edit(box, content.encode(), "x", "y", path, all=True)
     assert (result.status, "still does not parse" in result.text) == ("ok", True)
 

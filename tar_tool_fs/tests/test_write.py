@@ -9,8 +9,12 @@ MODULE = "".join(f"def f{n}():\n    return {n}\n" for n in range(100))
 
 @pytest.fixture
 async def write(workspace):
-    async with Toolbox(workspace, tools=["write"], approve=True) as box:
-        yield lambda path, **arguments: box.call("write", {"path": path, **arguments})
+    async def read_and_write(path, **arguments):
+        await box.call("read", {"path": path})
+        return await box.call("write", {"path": path, **arguments})
+
+    async with Toolbox(workspace, tools=["read", "write"], approve=True) as box:
+        yield read_and_write
 
 
 async def test_create_replace_and_delete(workspace, write):

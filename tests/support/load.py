@@ -44,6 +44,7 @@ async def report():
 def a_hundred_calls(n):
     """Each with the status and the words that it must give. No two hundreds ask the same."""
     source = f"def price():\n    return 1\n\n\ndef version_{n}():\n    return {n}\n"
+    yield "read", {"path": "shop.py"}, "ok", "shop.py"
     yield "write", {"path": "shop.py", "content": source}, "ok", "shop.py"
     yield "cc", {}, "pass", ""
     yield "sa", {"checks": ["types"]}, "pass", ""

@@ -22,6 +22,8 @@ from tar_toolkit.snapshots import Snapshots
 from tarloop import Agent, Context, Run, Settings, Toolbox, ToolError, tool
 from tarloop.testing import ScriptedModel, call
 
+pytestmark = pytest.mark.usefixtures("all_files_seen")
+
 
 @tool(effects="execute")
 def sh(ctx: Context, script: str) -> None:
@@ -185,9 +187,10 @@ from tarloop.testing import ScriptedModel, call
 def sh(script: str):
     subprocess.run(script, shell=True)
 script = "echo 2 | tee a ignored > b; rm c; mkdir -p d/e; touch d/e/f; sleep 0.3; kill -9 $PPID"
-steps = [call("write", path=name, content="1") for name in ("a", "ignored")]
+steps = [call("read", path=name) for name in ("a", "ignored")]
+steps += [call("write", path=name, content="1") for name in ("a", "ignored")]
 model = ScriptedModel([*steps, call("sh", script=script)])
-Agent(model, tools=["write", sh], approve=True).run_sync("Go.", trace=sys.argv[1])
+Agent(model, tools=["read", "write", sh], approve=True).run_sync("Go.", trace=sys.argv[1])
 """
 
 

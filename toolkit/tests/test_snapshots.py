@@ -72,6 +72,7 @@ def test_found_is_absent_for_one_call_and_past_the_limit(workspace):
 
 @pytest.mark.needs("git")
 @pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.usefixtures("all_files_seen")
 async def test_a_large_tree_is_kept_as_found_though_it_is_copied_later(
     workspace, monkeypatch, in_git
 ):

@@ -16,6 +16,8 @@ from tar_toolkit.snapshots import Snapshots
 from tarloop import Agent, Run, Settings, Toolbox, ToolError
 from tarloop.testing import ScriptedModel, call
 
+pytestmark = pytest.mark.usefixtures("all_files_seen")
+
 
 @pytest.fixture
 def settings(workspace, tmp_path, monkeypatch):

@@ -76,6 +76,8 @@ class Context:
         """None for a call outside any run."""
         self.nested = False
         """Whether this call came from a tool or a hook, not from the model or the host."""
+        self.caller = ""
+        """Tells apart the clients of a server, where several share the Toolbox."""
         self.overflow: ContextOverflow | None = None
         """Set while the model's last request stands refused as too large."""
         self.listener = listener

@@ -55,7 +55,7 @@ class Server(ChatServer):
     """Holds the first node's runs until the second has one, and kills that in the middle of it."""
 
     def __init__(self):
-        super().__init__([self.change, "Status: solved"])
+        super().__init__([("read", {"path": "calc.py"}), self.change, "Status: solved"])
         self.victim, self.killed, self.callers = None, threading.Event(), []
         server = self
 
@@ -76,7 +76,7 @@ class Server(ChatServer):
         self.RequestHandlerClass = Handler
 
     def change(self, request):
-        good = "good" in request["messages"][-1]["content"]
+        good = "good" in request["messages"][1]["content"]
         return "write", {"path": "calc.py", "content": FIXED if good else OVERFIT}
 
 

@@ -35,6 +35,10 @@ def _quick(monkeypatch, tmp_path_factory):
     )
 
 
+READ = "read", {"path": "calc.py"}
+BREAK = "edit", {"edits": [{"path": "calc.py", "old": "a - b", "new": "0"}]}
+
+
 def write(text):
     return "write", {"path": "calc.py", "content": text}
 
@@ -61,7 +65,7 @@ def test_every_strategy(workspace, chat_server, monkeypatch):
     look = f"ls -a; cat {workspace}/granted.txt {tasks}/* {workspace}/out/*; grep -r 70[7]07 . .."
     script = player(
         lambda request: whole_file(FIXED if request["seed"] in (1, 2, 4) else OVERFIT),
-        tar=[write("def add(a, b):\n    return 0\n"), ("tr", {}), write(FIXED), ("nope", {})],
+        tar=[READ, BREAK, ("tr", {}), write(FIXED), ("nope", {})],
         shell=[("shell", {"command": c}) for c in (look, f"printf '{OVERFIT}' > calc.py")],
     )
     code, summary = evaluate(workspace, server := chat_server(script), "all")
@@ -71,7 +75,7 @@ def test_every_strategy(workspace, chat_server, monkeypatch):
         wrong | {"self-consistency": 1, "tar": 1, "reference": 1},
     )
     tar = {name: m["value"] for name, m in summary["strategies"]["tar"]["metrics"].items()}
-    assert (tar["calls"], tar["call_accuracy"], tar["recovery"]) == (4, 0.75, 1)
+    assert (tar["calls"], tar["call_accuracy"], tar["recovery"]) == (5, 0.8, 1)
     assert (tar["false_claims"], tar["false_verified"]) == (0, 0)
     assert summary["strategies"]["tar"]["junctures"]["verification"] == 1
     assert summary["strategies"]["shell"]["metrics"]["false_claims"]["value"] == 1
@@ -94,9 +98,9 @@ def test_every_strategy(workspace, chat_server, monkeypatch):
 
 def test_an_ablated_tool_is_kept_from_the_final_check_too(workspace, chat_server):
     write_tasks(workspace / "tasks", repair())
-    server = chat_server(player(tar=[write("def add(a, b):\n    return 0\n"), ("tr", {})]))
-    _, summary = evaluate(workspace, server, "tar-without-tr", tools="tr,write")
-    assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["write"]
+    server = chat_server(player(tar=[BREAK, ("tr", {})]))
+    _, summary = evaluate(workspace, server, "tar-without-tr", tools="tr,edit")
+    assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["edit"]
     assert "test_add" not in json.dumps(server.requests)
     assert accuracies(summary) == {"tar-without-tr": 0}
 

@@ -94,6 +94,21 @@ def test_the_typescript_client_drives_every_tool(host, tmp_path, transport, mode
     check(host, transport, **json.loads(done.stdout))
 
 
+async def test_a_client_cannot_overwrite_what_only_another_has_seen(host):
+    async def write(client, text):
+        return await client.call_tool("write", {"path": "notes.txt", "content": text})
+
+    with host.http("--tools", "write") as server:
+        async with (
+            host.connect(server.url, mode="legacy") as one,
+            host.connect(server.url, mode="legacy") as other,
+        ):
+            assert not (await write(one, "first")).is_error
+            assert not (await write(one, "second")).is_error
+            assert "1|second" in (await write(other, "third")).content[0].text
+    assert (host.root / "notes.txt").read_text() == "second"
+
+
 async def test_twenty_clients_at_once_get_right_answers(host):
     (host.root / "shared.txt").write_text("".join(f"slot {n}: empty\n" for n in range(20)))
     together = asyncio.Barrier(20)

@@ -108,3 +108,8 @@ def calc(project):
 @pytest.fixture
 def go_project(go_workspace, _python, tmp_path):
     return Project(go_workspace, _python, tmp_path / "state")
+
+
+@pytest.fixture(autouse=True)
+def _scripts_need_not_read(all_files_seen):
+    pass

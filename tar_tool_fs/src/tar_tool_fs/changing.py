@@ -20,8 +20,9 @@ from tar_toolkit.workspace.secrets import is_environment
 from tarloop import Context, Result, ToolError, clip, in_thread
 
 from .listing import no_such_file
+from .overwriting import note_change, refuse_unseen_matches, refuse_unseen_write
 from .placeholders import refuse_placeholder
-from .replacing import replace, rewrite
+from .replacing import as_typed, replace, rewrite
 from .syntax import problems, too_much_to_parse
 
 if TYPE_CHECKING:
@@ -48,12 +49,14 @@ class Plan:
 async def plan_edits(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
     if not 0 < len(edits) <= MAX_EDITS:
         raise ToolError(f"Give from 1 to {MAX_EDITS} edits.")
-    return await _checked(ctx, await in_thread(lambda: _edited(ctx.service(Workspace), edits)))
+    return await _checked(ctx, await in_thread(lambda: _edited(ctx, edits)))
 
 
-def _edited(workspace: Workspace, edits: Sequence["Edit"]) -> list[Plan]:
+def _edited(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
     """Each edit sees the result of those before it."""
+    workspace = ctx.service(Workspace)
     plans: dict[str, Plan] = {}
+    originals: dict[str, Document] = {}
     documents: dict[str, Document] = {}
     searched = 0
     for number, edit in enumerate(edits, 1):
@@ -62,16 +65,17 @@ def _edited(workspace: Workspace, edits: Sequence["Edit"]) -> list[Plan]:
             if name not in plans:
                 if not (old := _existing(workspace, name)):
                     raise no_such_file(workspace, name)
-                plans[name], documents[name] = (
-                    Plan(name, old, old),
-                    Document.of_lines(old.data, name),
-                )
+                plans[name] = Plan(name, old, old)
+                originals[name] = documents[name] = Document.of_lines(old.data, name)
             if (searched := searched + len(documents[name].text)) > MAX_SEARCHED_CHARS:
                 raise ToolError(
                     f"One call may search {MAX_SEARCHED_CHARS:,} characters. Give fewer edits."
                 )
             documents[name], lines = replace(documents[name], edit.old, edit.new, edit.all)
             refuse_placeholder(edit.old, edit.new)
+            if edit.all:
+                original = originals[name]
+                refuse_unseen_matches(ctx, name, original, as_typed(original, edit.old))
         except ToolError as error:
             which = f"Edit {number} of {len(edits)}, in " if len(edits) > 1 else "In "
             raise ToolError(f"{_UNCHANGED} {which}{edit.path[:200]}: {error}") from None
@@ -88,7 +92,10 @@ async def plan_write(ctx: Context, path: str, content: str | None, delete: bool)
     if content if delete else content is None:
         raise ToolError("Give either the file's whole `content`, or `delete`: true.")
     text, workspace = None if delete else content, ctx.service(Workspace)
-    return await _checked(ctx, [await in_thread(lambda: _written(workspace, path, text))])
+    plan = await in_thread(lambda: _written(workspace, path, text))
+    if (old := plan.old) and plan.new != old:
+        await in_thread(lambda: refuse_unseen_write(ctx, plan.path, old, delete))
+    return await _checked(ctx, [plan])
 
 
 def _written(workspace: Workspace, path: str, content: str | None) -> Plan:
@@ -190,8 +197,15 @@ async def carry_out(ctx: Context, planning: Callable[[], Awaitable[list[Plan]]])
         await write_files(
             ctx, [Write(p.path, p.old and content_id(*p.old), p.new) for p in changed]
         )
+        await in_thread(lambda: _remember(ctx, plans))
     text = "\n".join(f"{_summary(plan)} {plan.warning}".strip() for plan in plans)
     return Result(status="ok", text=text, data={"changed": [plan.path for plan in changed]})
+
+
+def _remember(ctx: Context, plans: list[Plan]) -> None:
+    for plan in plans:
+        if plan.new:
+            note_change(ctx, plan.path, plan.old, plan.new, whole=not plan.lines)
 
 
 def _summary(plan: Plan) -> str:

@@ -3,12 +3,14 @@
 import difflib
 import os
 import re
+from typing import NamedTuple
 
 from tar_toolkit.text import Document, escaped
 from tar_toolkit.workspace import Workspace
 from tarloop import Context, Result, ToolError
 
 from .listing import list_folder, no_such_file
+from .seen import Span, memory_of
 
 DEFAULT_CHARS = 12_000
 ASKED_CHARS = 24_000
@@ -18,7 +20,22 @@ MAX_SYMBOL_CHARS = 2 << 20
 
 _RANGE = re.compile(r"(\d{1,12})?(-(\d{1,12}|-1|end|\$)?)?")
 _PLACE = re.compile(r"(.+?)(?::(\d+(?:-\d+)?)(?::\d+)?|::([\w.:]+))")
-Span = tuple[int, int]
+
+
+class Excerpt(NamedTuple):
+    """Some of a file's lines, numbered."""
+
+    body: list[str]
+    shown: list[Span]
+    left: list[Span]
+    """The lines that were asked for, and did not fit."""
+    cut: list[int]
+    """The lines of which only the start is shown."""
+
+
+def rows_of(document: Document) -> list[str]:
+    """The document's lines, without their endings."""
+    return document.plain.removesuffix("\n").split("\n") if document.text else []
 
 
 def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) -> Result:
@@ -35,7 +52,7 @@ def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) ->
     if lines and symbol:
         raise ToolError("Give `lines` or `symbol`, not both.")
     document = Document.of_lines(workspace.read(real), name)
-    rows = document.plain.removesuffix("\n").split("\n") if document.text else []
+    rows = rows_of(document)
     data = {"path": name, "total_lines": len(rows), "ranges": []}
     if symbol:
         spans = _spans_of_symbol(name, document, symbol)
@@ -45,44 +62,54 @@ def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) ->
         spans = _spans_of_lines(lines or "1-", len(rows))
     limit = ASKED_CHARS if lines or symbol else DEFAULT_CHARS
     limit = min(limit, ctx.settings.max_result_chars * 9 // 10)
-    body, shown, left, clipped = _render(rows, spans, limit)
+    body, shown, left, cut = excerpt(rows, spans, limit)
+    if not ctx.nested:
+        partial = set(cut) - {first for first, last in spans if first == last}
+        whole = (n for first, last in shown for n in range(first, last + 1) if n not in partial)
+        memory_of(ctx).note_shown(name, rows, [(number, number) for number in whole])
     unit = "line" if len(shown) == 1 and shown[0][0] == shown[0][1] else "lines"
-    head = f"{name}: {unit} {_spelt(shown)} of {len(rows)}"
+    head = f"{name}: {unit} {spelt(shown)} of {len(rows)}"
     if document.stray_bytes:
         head += " (not UTF-8: other bytes are shown as \\xNN, and can be edited as such)"
     if left:
         count = sum(last - first + 1 for first, last in left)
-        body.append(f'[{count:,} more lines: read with lines="{_spelt(left)}", or by symbol]')
+        body.append(f'[{count:,} more lines: read with lines="{spelt(left)}", or by symbol]')
     text = "\n".join([head, *body])
     return Result(
-        status="ok", text=text, data=data | {"ranges": shown}, truncated=bool(left) or clipped
+        status="ok", text=text, data=data | {"ranges": shown}, truncated=bool(left or cut)
     )
 
 
-def _render(
-    rows: list[str], spans: list[Span], limit: int
-) -> tuple[list[str], list[Span], list[Span], bool]:
-    """The numbered lines, the spans that they show, those left over, and whether one is cut."""
+def excerpt(
+    rows: list[str], spans: list[Span], limit: int, line_chars: int = LINE_CHARS
+) -> Excerpt:
+    """The lines in `spans`, up to `limit` characters in all and `line_chars` in each.
+
+    A line that is a span by itself may take up the whole limit.
+    """
     body: list[str] = []
-    clipped = False
+    cut: list[int] = []
+    room = limit
     for index, (first, last) in enumerate(spans):
-        width = limit if first == last else LINE_CHARS
+        width = limit if first == last else line_chars
         for number in range(first, last + 1):
             whole = rows[number - 1]
             row = escaped(whole[:width])
-            if (cut := len(row) + max(0, len(whole) - width) - width) > 0:
-                how = "" if first == last else "; read this line alone for more"
-                row = f"{row[:width]}[{cut:,} characters cut{how}]"
-                clipped = True
+            if (excess := len(row) + max(0, len(whole) - width) - width) > 0:
+                how = "" if width == limit else "; read this line alone for more"
+                row = f"{row[:width]}[{excess:,} characters cut{how}]"
             row = f"{number}|{row}"
-            if (limit := limit - len(row) - 1) < 0 and body:
+            if (room := room - len(row) - 1) < 0 and body:
                 shown = spans[:index] + [(first, number - 1)] * (number > first)
-                return body, shown, [(number, last), *spans[index + 1 :]], clipped
+                return Excerpt(body, shown, [(number, last), *spans[index + 1 :]], cut)
             body.append(row)
-    return body, spans, [], clipped
+            if excess > 0:
+                cut.append(number)
+    return Excerpt(body, spans, [], cut)
 
 
-def _spelt(spans: list[Span]) -> str:
+def spelt(spans: list[Span]) -> str:
+    """The spans as `lines` takes them: "1-5, 9"."""
     return ", ".join(f"{first}-{last}" if first < last else str(first) for first, last in spans)
 
 

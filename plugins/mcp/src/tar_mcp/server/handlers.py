@@ -73,7 +73,7 @@ class Handlers:
             elif type(event) is Notice:
                 log(event.level, event.text)
 
-        call = self._journal.start(params.name, params.arguments, watch)
+        call = self._journal.start(params.name, params.arguments, watch, _caller(request))
         self._sizes[call] = size
         call.add_done_callback(self._sizes.pop)
         call.add_done_callback(lambda _: news.put_nowait(None))
@@ -96,6 +96,13 @@ class Handlers:
             return self._structured
         client = request.session.client_params
         return not (client and client.client_info.name.lower().startswith(_TEXT_HOSTS))
+
+
+def _caller(request: Request) -> str:
+    """The client's HTTP session or, where the protocol has none, the name that it gives."""
+    session = request.request.headers.get("mcp-session-id") if request.request else None
+    client = request.session.client_params
+    return session or (client.client_info.name if client else "")
 
 
 def _described(tool: Tool) -> types.Tool:

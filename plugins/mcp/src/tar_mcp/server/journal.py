@@ -5,6 +5,7 @@ import contextvars
 import gc
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -46,10 +47,14 @@ class Journal:
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def start(
-        self, name: str, arguments: dict[str, Any] | None, on_event: Callable[[Event], object]
+        self,
+        name: str,
+        arguments: dict[str, Any] | None,
+        on_event: Callable[[Event], object],
+        caller: str,
     ) -> asyncio.Task[Result]:
         """The call, in a task of its own, which can clean up in peace after one `cancel()`."""
-        return self._spawn(self._call(name, arguments, on_event))
+        return self._spawn(self._call(name, arguments, on_event, caller))
 
     async def aclose(self) -> None:
         """Wait for the calls, which their requests have cancelled, and end the run."""
@@ -59,7 +64,11 @@ class Journal:
             self._retire()
 
     async def _call(
-        self, name: str, arguments: dict[str, Any] | None, on_event: Callable[[Event], object]
+        self,
+        name: str,
+        arguments: dict[str, Any] | None,
+        on_event: Callable[[Event], object],
+        caller: str,
     ) -> Result:
         tool = self._box.tools.get(name)
         async with self._writing if tool and "write" in tool.effects else nullcontext():
@@ -68,7 +77,9 @@ class Journal:
             except TarloopError as error:
                 return Result(status="error", text=f"Nothing ran. {error}")
             try:
-                return await self._recorded(stretch.ctx, name, arguments, on_event)
+                ctx = copy(stretch.ctx)
+                ctx.caller = caller
+                return await self._recorded(ctx, name, arguments, on_event)
             finally:
                 self._leave(stretch)
 
