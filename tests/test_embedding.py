@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from chat_server import Handler
 
+from tarloop import Toolbox
+
 ROOT = Path(__file__).resolve().parents[1]
 FIND = ("cs", {"query": "postage", "mode": "def"})
 PRINTED = {
@@ -101,8 +103,21 @@ def test_another_agent_uses_the_tools(example, demo, chat_server):
     assert not (demo / "x.txt").exists()
     offered = {t["name"]: t for t in (t.get("function", t) for t in server.requests[0]["tools"])}
     assert offered.keys() >= {"cc", "tr", "sa", "dr", "dep", "cs", "read", "edit", "write", "think"}
+    assert "rewind" not in offered  # Plain calls keep no record to go back in.
     schema = offered["cs"].get("parameters") or offered["cs"]["input_schema"]
     assert schema["required"] == ["query"] and "def" in schema["properties"]["mode"]["enum"]
+
+
+async def test_rewind_is_offered_where_it_works(demo, tarloop):
+    async with Toolbox(demo, tools=["write", "rewind"], approve=True) as box:
+        async with box.record("Add notes") as ctx:
+            assert [schema["name"] for schema in box.schemas()] == ["write", "rewind"]
+            await box.call("write", {"path": "NOTES.md", "content": "x"}, within=ctx)
+            assert (await box.call("rewind", within=ctx)).status == "ok"
+        assert not (demo / "NOTES.md").exists()
+        assert [schema["name"] for schema in box.schemas()] == ["write"]
+    done = tarloop("call", "rewind")
+    assert done.returncode == 2 and "only within a run" in done.stdout
 
 
 def test_the_core_and_one_tool_bring_no_other_tool_command_or_server(tmp_path, demo):

@@ -19,6 +19,7 @@ from .interrupts import interruptible
 from .logs import log
 from .models import Message, Model, Reply, Request
 from .outcomes import own_verdict
+from .review import Review
 from .run import Run
 from .settings import Section, Settings
 from .showing import clip, exit_code, printable, timeless
@@ -56,6 +57,7 @@ __all__ = [
     "Request",
     "Result",
     "Retry",
+    "Review",
     "Run",
     "Section",
     "Settings",

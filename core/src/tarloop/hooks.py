@@ -1,5 +1,6 @@
 """Dispatch: pluggy validates and orders the hooks, and we await them, which it cannot."""
 
+from collections.abc import Container
 from contextlib import AbstractContextManager, nullcontext
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
@@ -58,16 +59,25 @@ class Hooks:
         return await value if value is not None and isawaitable(value) else value
 
     async def each(
-        self, name: str, ctx: "Context", *, replaces: str = "", **arguments: Any
+        self,
+        name: str,
+        ctx: "Context",
+        *,
+        replaces: str = "",
+        only: Container[str] | None = None,
+        **arguments: Any,
     ) -> list[tuple[str, Any]]:
         """Every plugin's hook: what each returned, other than None, beside the plugin's name.
 
-        What one returns goes to the next as the argument that `replaces` names.
+        What one returns goes to the next as the argument that `replaces` names. `only` names
+        the plugins to call, if not all.
         """
         values = []
         arguments["ctx"] = ctx
         with self.span(name):
             for impl in self.impls[name]:
+                if only is not None and impl.plugin_name not in only:
+                    continue
                 try:
                     value = await self.call(impl, arguments)
                     if replaces and value is not None:

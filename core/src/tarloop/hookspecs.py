@@ -94,7 +94,10 @@ def before_answer(ctx: "Context", answer: str) -> Verdict | Retry | None:
     """Return a `Retry` to send the model back, or a `Verdict` to accept the answer.
 
     The first `Retry` wins; otherwise the worst verdict does. `verified` counts only from the
-    policy named `verify`.
+    policy named `verify`, and an exception withholds it.
+
+    `tarloop verify`, its stop hook and the `verify` tool ask too. `ctx.run` then holds the judged
+    changes, and `answer` is empty unless the stop hook's host gave it.
     """
 
 

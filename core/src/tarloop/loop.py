@@ -10,12 +10,12 @@ from . import events
 from .context import Context
 from .errors import ContextOverflow, ModelError, TarloopError
 from .grammar import NativeGrammar, TextGrammar, Turn
-from .hooks import expect
 from .models import Model, Reply
+from .opinions import ask, retries
 from .outcomes import standing
 from .run import Run, new_call_id
 from .spans import ChatSpan, Span
-from .values import Call, Retry, Usage, Verdict
+from .values import Call, Usage, Verdict
 
 MAX_WASTED_TURNS = 3
 MAX_CALLS_IN_A_TURN = 100
@@ -177,16 +177,13 @@ class Loop:
 
     async def _judge(self, answer: str) -> Verdict | None:
         self.answer = answer
-        verdicts = []
-        for source, value in await self.box.hooks.each("before_answer", self.ctx, answer=answer):
-            if isinstance(value, Retry):
-                await self.ctx.emit(events.Told(text=value.reason, source=source))
-                return None
-            trusted = source == "verify" and source in self.box.hooks.policies
-            verdicts.append((expect(value, Verdict), trusted))
+        opinions = await ask(self.ctx, self.box.hooks.impls["before_answer"], answer)
+        for retry in retries(opinions):
+            await self.ctx.emit(events.Told(text=retry.value.reason, source=retry.plugin))
+            return None
         if self.ctx.shared.stop_reason:
             return None
-        return standing(self.run, verdicts, bool(self.ctx.settings.tests))
+        return standing(self.ctx, opinions)
 
 
 def _size(run: Run) -> int:

@@ -1,8 +1,11 @@
 """What a run's outcome is when no plugin checked it, and whose verdict stands when several did."""
 
 from collections.abc import Sequence
+from typing import overload
 
+from .context import Context
 from .events import CallFinished
+from .opinions import Opinion
 from .run import Run
 from .values import Verdict
 
@@ -25,19 +28,42 @@ def own_verdict(run: Run, tests_required: bool = False) -> Verdict:
     return Verdict(outcome="answered", reason="No change was made, and nothing was verified.")
 
 
-def standing(run: Run, verdicts: Sequence[tuple[Verdict, bool]], tests_required: bool) -> Verdict:
-    """The worst of the plugins' verdicts, each given with whether it is the verify policy's.
+def standing(ctx: Context, opinions: Sequence[Opinion]) -> Verdict:
+    """A run's verdict, given its plugins' opinions of the answer.
 
-    Only that policy can say `verified`, or that files which changed, though the run attempted no
-    change, were left by its tests.
+    Only the verify policy can say `verified`, or that files which changed, though the run attempted
+    no change, were left by its tests.
     """
+    run, tests_required = ctx.run, bool(ctx.settings.tests)
+    assert run
     own = own_verdict(run, tests_required)
     attempted = any(type(e) is CallFinished and e.writes for e in run.events)
 
-    def fits(verdict: Verdict, trusted: bool) -> bool:
-        if verdict.outcome == "answered":
+    def counts(opinion: Opinion) -> bool:
+        if not isinstance(opinion.value, Verdict):
+            return False
+        trusted = opinion.plugin == "verify" and opinion.plugin in ctx.toolbox.hooks.policies
+        if opinion.value.outcome == "answered":
             return own.outcome == "answered" or (trusted and not attempted and not tests_required)
-        return trusted or verdict.outcome != "verified"
+        return trusted or opinion.value.outcome != "verified"
 
-    fitting = [verdict for verdict, trusted in verdicts if fits(verdict, trusted)]
-    return min(fitting, key=lambda verdict: _WORST_FIRST.index(verdict.outcome), default=own)
+    return combine(list(filter(counts, opinions))) or own
+
+
+@overload
+def combine(opinions: Sequence[Opinion]) -> Verdict | None: ...
+@overload
+def combine(opinions: Sequence[Opinion], last: Verdict) -> Verdict: ...
+def combine(opinions: Sequence[Opinion], last: Verdict | None = None) -> Verdict | None:
+    """The worst of the plugins' verdicts and `last`, or None if there is none at all.
+
+    Of two that are as bad, the earlier stands. A plugin's fault withholds `verified`, and leaves
+    any other outcome as it is.
+    """
+    given = [(one.value, one.is_fault) for one in opinions if isinstance(one.value, Verdict)]
+    verdicts = [verdict for verdict, is_fault in given if not is_fault] + ([last] if last else [])
+    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.outcome), default=None)
+    if worst and worst.outcome == "verified":
+        for fault in (verdict for verdict, is_fault in given if is_fault):
+            return fault.replace(receipt=worst.receipt)
+    return worst

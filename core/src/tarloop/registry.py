@@ -27,6 +27,8 @@ class Registry:
         self.complete = False
         """Whether `offered` is final. Some plugins give their tools only when the Toolbox opens."""
         self.hosts: dict[str, Tool] = {}
+        self.unloaded: dict[str, str] = {}
+        """The plugins that could not be loaded, each with the cause."""
         self._ctx = ctx
         self._hooks = ctx.toolbox.hooks
         self._given: dict[str, list[Tool]] = {}
@@ -77,10 +79,19 @@ class Registry:
             self._register()
         return self._installed().get(name) or self.hosts.get(name)
 
+    def load_tools(self, names: Iterable[str] | None) -> None:
+        """Load the plugins of these tools, or of all that are installed, and offer none of them."""
+        for plugin in self.catalog.names(PLUGINS):
+            tool = plugin.removeprefix(_LAZY)
+            if tool != plugin and tool not in self.hosts and (names is None or tool in names):
+                self._add(plugin)
+        self._register()
+
     def _add(self, name: str) -> None:
         try:
             self._hooks.add(self.catalog.load(PLUGINS, name), name)
         except UsageError as error:
+            self.unloaded[name] = str(error)
             self._hooks.warn(str(error))
 
     def _late(self) -> list[pluggy.HookImpl]:

@@ -62,6 +62,8 @@ class Toolbox:
         self.services = Instances()
         self.context = Context(self)
         self._users = 0
+        self._runs = 0
+        """How many runs are being recorded."""
         self._loop: asyncio.AbstractEventLoop | None = None
         self._turn = asyncio.Lock()
         self.registry = Registry(self.context, self.settings.tools if tools is None else tools)
@@ -73,8 +75,12 @@ class Toolbox:
         return self.registry.offered
 
     def schemas(self) -> list[dict[str, Any]]:
-        """Each offered tool's `name`, `description` and `input_schema`."""
-        return [tool.schema() for tool in self.tools.values()]
+        """Each offered tool's `name`, `description` and `input_schema`.
+
+        A tool that needs a run, such as one that undoes changes, is listed only within `record`.
+        """
+        usable = (tool for tool in self.tools.values() if self._runs or not tool.needs_run)
+        return [tool.schema() for tool in usable]
 
     async def call(
         self,
@@ -151,6 +157,7 @@ class Toolbox:
                 opening = ctx.emit(events.RunResumed(model=started.get("model", "")))
             assert ctx.run
             reason = "The run was closed."
+            self._runs += 1
             try:
                 await opening
                 told = [("tarloop", instructions), *await self.hooks.each("run_started", ctx)]
@@ -163,6 +170,7 @@ class Toolbox:
                 reason = explain(error) if isinstance(error, Exception) else "Interrupted."
                 raise
             finally:
+                self._runs -= 1
                 try:
                     if not ctx.run.finished:
                         await self.finish(ctx, Verdict(outcome="stopped", reason=reason))

@@ -48,6 +48,7 @@ class Tool:
         preview: Takes what `function` takes, and returns what the user is asked to approve.
         timeout_s: Replaces the `tool_timeout_s` setting. `math.inf` if the tool keeps its own.
         pure: The result depends on nothing but the arguments, files, environment and settings.
+        needs_run: It works on a run's record, so `Toolbox.schemas` lists it only while one is kept.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class Tool:
         examples: Sequence[Example] = (),
         timeout_s: float | None = None,
         pure: bool = False,
+        needs_run: bool = False,
     ) -> None:
         self.function = function
         self.name = name or getattr(function, "__name__", "")
@@ -75,6 +77,7 @@ class Tool:
         self.examples = examples
         self.timeout_s = timeout_s
         self.pure = pure
+        self.needs_run = needs_run
         self._preview = preview
         self._description = description
         self._given_schema = input_schema

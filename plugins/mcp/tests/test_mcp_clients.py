@@ -38,12 +38,14 @@ def check(host, transport, tools, answers):
         {"name": t["name"], "description": t["description"], "input_schema": t["inputSchema"]}
         for t in tools
     ]
-    assert listed == Toolbox(host.root).schemas()
-    assert {tool["name"] for tool in tools} == {name for name, *_ in TOUR}
+    left_out = {"rewind"} if transport == "http" else set()
+    known = Toolbox(host.root).tools
+    assert listed == [tool.schema() for name, tool in known.items() if name not in left_out]
+    assert {tool["name"] for tool in tools} == {name for name, *_ in TOUR} - left_out
     hints = {tool["name"]: tool["annotations"] for tool in tools}
     assert {name for name in hints if hints[name]["readOnlyHint"]} == {"cs", "read", "think"}
     destructive = {name for name in hints if hints[name].get("destructiveHint")}
-    assert destructive == {"edit", "write", "rewind"}
+    assert destructive == {"edit", "write", "rewind"} - left_out
     results = [Result(**answer["structuredContent"]) for answer in answers]
     for (name, _, status, part), answer, result in zip(TOUR, answers, results, strict=True):
         if (name, transport) == ("rewind", "http"):

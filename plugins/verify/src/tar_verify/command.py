@@ -43,32 +43,49 @@ def verify(
     were in that revision, plus any new ones.
     """
     import json
+    import sys
+    from contextlib import redirect_stdout
 
     from tarloop import Settings, exit_code, printable
 
-    def check(workspace: Path) -> tuple["Judgement", Settings]:
+    def load(workspace: Path) -> Settings:
         sandbox = {"enabled": False} if no_sandbox else None
-        settings = Settings.load(workspace.expanduser().resolve(), sandbox=sandbox)
-        return _check(workspace, settings, base, staged, tests or settings.tests), settings
+        return Settings.load(workspace.expanduser().resolve(), sandbox=sandbox)
 
+    def check(workspace: Path, settings: Settings, earlier: str | None, said: str) -> "Judgement":
+        revision = earlier if base is None and not staged else base
+        return _check(workspace, settings, revision, staged, tests or settings.tests, said)
+
+    # Standard output holds only the document, whatever a plugin prints.
     if hook:
         from .hosts import answer
 
-        print(json.dumps(answer(hook, folder, check)))
+        with redirect_stdout(sys.stderr):
+            reply = answer(hook, folder, load, check)
+        print(json.dumps(reply))
         return
-    found, _ = check(folder or Path())
+    with redirect_stdout(sys.stderr):
+        found = check(folder or Path(), load(folder or Path()), None, "")
     print(json.dumps(found.data()) if as_json else printable(_shown(found)))
     raise typer.Exit(exit_code(found.outcome))
 
 
 def _check(
-    workspace: Path, settings: "Settings", base: str | None, staged: bool, tests: Sequence[str]
+    workspace: Path,
+    settings: "Settings",
+    base: str | None,
+    staged: bool,
+    tests: Sequence[str],
+    answer: str,
 ) -> "Judgement":
+    from functools import partial
+
     from tarloop import Toolbox, ToolError, UsageError, interruptible
 
     from .judging.change import in_repository, of_revision
     from .judging.judge import judge
     from .judging.judgement import Finding, Judgement
+    from .reviewing import reviewed
 
     async def once() -> Judgement:
         async with Toolbox(workspace, tools=[], settings=settings, one_shot=True) as box:
@@ -78,7 +95,8 @@ def _check(
                     f"git finds no repository at {box.workspace}, so there is no revision to "
                     "judge by."
                 )
-            return await judge(ctx, lambda: of_revision(ctx, base, staged), tests)
+            find = partial(of_revision, ctx, base, staged)
+            return await reviewed(ctx, find, partial(judge, ctx, find, tests), answer)
 
     try:
         return interruptible(once()) or Judgement("", doubts=[Finding("Interrupted.")])

@@ -13,13 +13,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tar_toolkit.git import git
 from tar_toolkit.storing import replace_file
-from tarloop import Settings, TarloopError, UsageError, printable
+from tarloop import Settings, TarloopError, ToolError, UsageError, printable
 
 from .judging.judgement import Judgement
 from .settings import VerifySettings
 
-Check = Callable[[Path], tuple[Judgement, Settings]]
+Check = Callable[[Path, Settings, str | None, str], Judgement]
+"""Takes the workspace, its settings, a commit to use in place of HEAD, and the agent's answer."""
 _REMEMBERED = 50
 
 
@@ -28,6 +30,9 @@ class _Stop(BaseModel):
 
     session_id: str = ""
     cwd: Path | None = None
+    last_assistant_message: str | None = None
+    prompt_response: str | None = None
+    """Gemini's name for the agent's answer."""
 
     conversation_id: str = ""
     workspace_roots: list[Path] = []
@@ -38,17 +43,29 @@ class _Session(BaseModel):
     format: int = 1
     in_a_row: int = 0
     said: list[str] = []
+    head: str | None = None
+    """The commit that the work was judged by when the agent was sent back, until it may stop."""
 
 
-def answer(host: str, folder: Path | None, check: Check) -> dict[str, Any]:
+def answer(
+    host: str, folder: Path | None, load: Callable[[Path], Settings], check: Check
+) -> dict[str, Any]:
+    """Read a host's stop event from standard input, check the work, and return the reply."""
     try:
         stop = _read()
         if stop.status != "completed":  # The user stopped it, or it broke down.
             return {}
         workspace = folder or stop.cwd or next(iter(stop.workspace_roots), Path())
-        found, settings = check(workspace)
-        session = ascii((stop.session_id or stop.conversation_id, workspace.resolve()))
-        if not _sends_back(found, settings, session):
+        settings = load(workspace)
+        name = ascii((stop.session_id or stop.conversation_id, workspace.resolve()))
+        digest = hashlib.sha256(name.encode()).hexdigest()[:24]
+        session = _load(path := settings.state_dir / "hooks" / f"{digest}.json")
+        # An agent that was sent back must not pass by committing what it was sent back for.
+        earlier = session.head if _is_ancestor(workspace, session.head) else None
+        said = stop.last_assistant_message or stop.prompt_response or ""
+        found = check(workspace, settings, earlier, said)
+        session.head = earlier or _head(workspace)
+        if not _sends_back(found, settings, session, path):
             return _note(host, f"tarloop: {found.text()}")
     except (TarloopError, OSError) as error:
         return _note(host, f"tarloop: unverified: {error}")
@@ -73,13 +90,32 @@ def _note(host: str, text: str) -> dict[str, Any]:
     return {}
 
 
-def _sends_back(found: Judgement, settings: Settings, name: str) -> bool:
-    """We keep our own count, since the hosts say at most whether there was a retry before."""
-    path = settings.state_dir / "hooks" / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.json"
+def _load(path: Path) -> _Session:
     try:
-        session = _Session.model_validate_json(path.read_bytes())
+        return _Session.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValueError):
-        session = _Session()
+        return _Session()
+
+
+def _head(workspace: Path) -> str | None:
+    try:
+        return git(workspace, "rev-parse", "--verify", "HEAD").decode().strip()
+    except ToolError:
+        return None
+
+
+def _is_ancestor(workspace: Path, commit: str | None) -> bool:
+    if commit is None:
+        return False
+    try:
+        git(workspace, "merge-base", "--is-ancestor", commit, "HEAD")
+    except ToolError:
+        return False
+    return True
+
+
+def _sends_back(found: Judgement, settings: Settings, session: _Session, path: Path) -> bool:
+    """We keep our own count, since the hosts say at most whether there was a retry before."""
     topic = hashlib.sha256(found.topic.encode(errors="replace")).hexdigest()[:16]
     again = (
         bool(found.advice and (found.changed or found.failures))
@@ -87,13 +123,12 @@ def _sends_back(found: Judgement, settings: Settings, name: str) -> bool:
         and session.in_a_row < settings.section(VerifySettings).retries
     )
     if again:
-        session = _Session(
-            in_a_row=session.in_a_row + 1, said=[*session.said[-_REMEMBERED:], topic]
-        )
+        session.in_a_row += 1
+        session.said = [*session.said[-_REMEMBERED:], topic]
     elif found.outcome == "verified" or not session.said:
         path.unlink(missing_ok=True)
         return False
     else:
-        session.in_a_row = 0
+        session.in_a_row, session.head = 0, None
     replace_file(path, session.model_dump_json().encode())
     return again

@@ -1,6 +1,7 @@
 """The `verify` tool: one call that proves a change."""
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tarloop import Context, Example, Result, Tool, ToolError, hookimpl, in_thread, tool
@@ -36,22 +37,27 @@ async def verify(ctx: Context, base: str | None = None, tests: list[str] | None 
         base: A git revision to compare with.
         tests: Only these files or ids.
     """
+    from .judging.change import of_run
     from .judging.judge import judge
+    from .reviewing import reviewed
     from .routing.reuse import Checks
 
     select = tests or ctx.settings.tests
-    if not base and ctx.run and ctx.run.steps:
-        return (await ctx.state(Checks).judge(select, again=True)).result()
-    return (await judge(ctx, lambda: _change(ctx, base), select)).result()
+    if base is None and ctx.run and ctx.run.steps:
+        find, check = partial(of_run, ctx), partial(ctx.state(Checks).judge, select, again=True)
+    else:
+        find = partial(_change, ctx, base)
+        check = partial(judge, ctx, find, select)
+    return (await reviewed(ctx, find, check)).result()
 
 
 def _change(ctx: Context, base: str | None) -> "Change":
     from .judging import change
 
     try:
-        return change.of_revision(ctx, base or None)
+        return change.of_revision(ctx, base)
     except ToolError:
-        if base or change.in_repository(ctx):
+        if base is not None or change.in_repository(ctx):
             raise
     if (found := ctx.service(_Opening).found) and (snapshot := found.snapshot):
         return change.of_snapshot(ctx, snapshot, "the files as first found")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tarloop import Context, ToolError
+from tarloop.events import Event
 
 from .disk import Write
 from .record import Record
@@ -17,10 +18,11 @@ async def write_files(ctx: Context, writes: Sequence[Write]) -> None:
         await tracker.write(ctx, writes)
 
 
-async def rewind(ctx: Context, point: int) -> list[str]:
+async def rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> list[str]:
     """Return a live run's files to how they were when `len(ctx.run.events)` was `point`.
 
     It is all or nothing, as undo is, and counts as a change of the run. Returns the paths.
+    `earlier` holds the events of runs that this one goes on from. `point` then counts them too.
     """
     assert ctx.run
     if ctx.run.started.settings.get("shared"):
@@ -32,7 +34,7 @@ async def rewind(ctx: Context, point: int) -> list[str]:
 
     tracker, root, run = ctx.state(Tracker), ctx.workspace, ctx.run.id
     async with tracker.track(ctx, "", "rewind", writes=True, exact=True):
-        since, find = Record.of(ctx.run.events[point:]), tracker.snapshots.find
+        since, find = Record.of([*earlier, *ctx.run.events][point:]), tracker.snapshots.find
         writes = await to_the_end(lambda: since.reversal(root, find))
         state_dir = ctx.settings.state_dir
         kept = await to_the_end(lambda: rescue(root, since, writes, find, state_dir, run))

@@ -24,12 +24,40 @@ class Blob(NamedTuple):
 
 
 def in_revision(root: Path, revision: str) -> dict[str, Blob]:
+    """The revision's files. Raises a `ToolError` that says what to fetch, if it is not there."""
     try:
-        tree = git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
-    except ToolError:
-        git(root, "rev-parse", "--git-dir")
-        raise ToolError(f"git knows no revision {revision!r} in {root}.") from None
-    return _in_tree(root, tree.decode().strip())
+        name = git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{object}}")
+    except (ToolError, ValueError):  # A NUL cannot be passed to git.
+        raise ToolError(_why_missing(root, revision)) from None
+    try:
+        return _in_tree(root, name.decode().strip())
+    except (ToolError, CannotCheck) as error:
+        raise ToolError(
+            f"Cannot read the files of {revision[:200]!r}. If this is a partial clone, run "
+            f"`git fetch --refetch --no-filter origin`. {error}"
+        ) from None
+
+
+def _why_missing(root: Path, revision: str) -> str:
+    """Raises `ToolError` outside a repository."""
+    is_shallow = git(root, "rev-parse", "--is-shallow-repository").strip() == b"true"
+    if not revision.strip():
+        cause = (
+            "The revision is empty, as when `git merge-base` finds no common commit or a variable "
+            "is not set. To compare with HEAD, leave the base out."
+        )
+    elif re.fullmatch("0{7,}", revision):
+        cause = (
+            "The revision is all zeros, which CI gives for a branch's first push. Name the commit "
+            "that the branch started from: `git merge-base origin/main HEAD` prints it."
+        )
+    else:
+        cause = f"git knows no revision {revision[:200]!r} in {root}."
+    history = "This clone is shallow: run `git fetch --unshallow origin`. " if is_shallow else ""
+    return (
+        f"{cause} {history}To fetch a branch such as main, run "
+        "`git fetch origin +main:refs/remotes/origin/main`."
+    )
 
 
 @lru_cache(maxsize=2)
@@ -83,7 +111,7 @@ def _sized(root: Path, found: dict[str, tuple[str, str]]) -> dict[str, Blob]:
         if {"", ".", "..", ".git"} & set(path.lower().split("/")):
             raise ToolError(f"git lists the path {path!r}, which cannot be checked out.")
         if not size.isdigit() and int(mode, 8) != SUBMODULE:
-            raise CannotCheck(f"This clone lacks the content of {path}. Fetch it with git first.")
+            raise CannotCheck(f"This clone lacks the content of {path}.")
         blobs[path] = Blob(int(mode, 8), name, int(size) if size.isdigit() else 0)
     return blobs
 

@@ -53,7 +53,9 @@ class Handlers:
         return tool.input_schema if (tool := self._box.tools.get(name)) else None
 
     async def _list(self, request: Request, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(tool) for tool in self._box.tools.values()])
+        # Clients that share a server have no run of their own.
+        tools = (t for t in self._box.tools.values() if not (t.needs_run and self._journal.shared))
+        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
 
     async def _call(
         self, request: Request, params: types.CallToolRequestParams

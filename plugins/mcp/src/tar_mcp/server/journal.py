@@ -39,8 +39,10 @@ class _Stretch:
 class Journal:
     def __init__(self, box: Toolbox, idle_s: float, shared: bool) -> None:
         self._box, self._idle_s = box, idle_s
-        self._marks = {"served": True, "shared": shared}
-        """A served run holds the lock only while a call writes. A shared one is never rewound."""
+        self.shared = shared
+        self._marks: dict[str, Any] = {"served": True, "shared": shared}
+        """A served run holds the lock only while a call writes. A shared one is never rewound.
+        `follows` is the trace of the last run that changed files, for `rewind` to go on in."""
         self._current: _Stretch | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._opening, self._writing = asyncio.Lock(), asyncio.Lock()
@@ -81,6 +83,8 @@ class Journal:
                 ctx.caller = caller
                 return await self._recorded(ctx, name, arguments, on_event)
             finally:
+                if (run := stretch.ctx.run) and run.files:
+                    self._marks["follows"] = str(run.trace)
                 self._leave(stretch)
 
     async def _recorded(

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pathspec import GitIgnoreSpec
@@ -44,6 +44,8 @@ class Change:
     strays: frozenset[str] = frozenset()
     """Ignored files that could steer the tests, and are not known to have been there at first."""
     staged: bool = False
+    by_others: list[str] = field(default_factory=list)
+    """Of a run's changed files, those that someone else changed, alone or as well."""
 
     @cached_property
     def paths(self) -> list[str]:
@@ -93,14 +95,20 @@ def of_run(ctx: Context) -> Change:
     assert ctx.run
     snapshots = ctx.service(Snapshots)
     seen = snapshots.take()
-    firsts = {path: was.first for path, was in Record.of(ctx.run.events).files.items()}
+    written = Record.of(ctx.run.events).files
+    firsts = {path: was.first for path, was in written.items()}
     start = (start_snapshot(ctx) or seen).with_files(firsts)
     began = int(ctx.run.started.time * 1e9)
 
     def is_new(path: str) -> bool:
         return path not in firsts and os.lstat(ctx.workspace / path).st_ctime_ns >= began
 
+    def is_own(path: str) -> bool:
+        was = written.get(path)
+        return was is not None and not was.interleaved and change.now.files.get(path) in was.last
+
     change = Change(snapshots, start, _with_ignored(ctx, seen, start, firsts), seen, "the start")
+    change.by_others = [path for path in change.paths if not is_own(path)]
     change.strays = frozenset(filter(is_new, _ignored_test_files(change)))
     return change
 
@@ -112,13 +120,15 @@ def of_snapshot(ctx: Context, start: Snapshot, base: str) -> Change:
 
 
 def of_revision(ctx: Context, revision: str | None, staged: bool = False) -> Change:
-    """Since a git revision. Before the first commit, every file is new."""
+    """Since a git revision, or with None since HEAD. Before the first commit, every file is new.
+
+    Raises `ToolError` if the revision is empty, or this clone lacks it or its files.
+    """
     snapshots = ctx.service(Snapshots)
     seen = snapshots.take()
     try:
-        start = _as_checked_out(
-            snapshots, snapshots.of_revision(base := revision or "HEAD"), seen.files
-        )
+        base = "HEAD" if revision is None else revision
+        start = _as_checked_out(snapshots, snapshots.of_revision(base), seen.files)
     except ToolError:
         if revision not in (None, "HEAD") or not _has_no_commit(ctx):
             raise

@@ -14,6 +14,7 @@ from tarloop import CannotCheck, Context, TarloopError, ToolError, events, in_th
 from ..settings import VerifySettings
 from ..surroundings import Surroundings
 from . import names
+from .authors import limit_credit
 from .bench import Bench
 from .change import Change, staged_files
 from .code import Code
@@ -60,6 +61,7 @@ async def _attempt(
     change = await in_thread(find)
     around = await Surroundings.of(ctx)
     found = Judgement(change.base, change.now.id, change.paths)
+    found.changed_by_others = change.by_others
     found.select = _selectors(ctx, change, select)
     if appeared := ctx.service(Sandbox).appeared():
         text = f"An environment appeared while the project's code ran: {some(appeared, 3)}."
@@ -82,6 +84,7 @@ async def _attempt(
         analysing.cancel()
         await asyncio.wait([analysing])
     await in_thread(lambda: judge_ignored(ctx.workspace, change, around, material, found))
+    await limit_credit(bench, found, material)
     found.seconds["tests"] = round(bench.test_seconds, 3)
     return found, await in_thread(lambda: _moved(ctx, change))
 

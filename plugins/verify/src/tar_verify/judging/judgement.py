@@ -42,9 +42,18 @@ class Judgement:
     review: list[str] = field(default_factory=list)
     """The changed files that belong to the tests."""
     seconds: dict[str, float] = field(default_factory=dict)
+    changed_by_others: list[str] = field(default_factory=list)
+    """The files that someone else changed while a run went on."""
+    not_credited: list[str] = field(default_factory=list)
+    """The tests that went from failing to passing, but not through the run's own changes."""
+    standing: Verdict | None = None
+    """The verdict that stands, once other plugins have given theirs."""
 
     @property
     def outcome(self) -> Literal["verified", "failed", "unverified"]:
+        if self.standing:
+            outcome = self.standing.outcome
+            return outcome if outcome in ("verified", "failed") else "unverified"
         if self.failures:
             return "failed"
         return "verified" if self.proven == {"code", "tests"} and not self.doubts else "unverified"
@@ -55,6 +64,8 @@ class Judgement:
 
     @property
     def reason(self) -> str:
+        if self.standing:
+            return self.standing.reason
         if self.outcome != "verified":
             found = self.failures or self.doubts
             return " ".join(one.text for one in found[:3]) or "The check did not finish."
@@ -78,20 +89,28 @@ class Judgement:
         self.doubts.append(Finding(f"Flaky, since they passed only on a rerun: {some(tests, 3)}."))
 
     def receipt(self) -> str:
-        lines, told = [], (self.failures or self.doubts)[:3]
+        lines, reason = [], self.reason
         for finding in self.findings:
             # The reason has just said the first few, and their evidence follows it.
-            if finding not in told:
+            if finding.text not in reason:
                 lines.append(finding.text)
             shown = finding.evidence[:_EVIDENCE_LINES]
             lines += ("  " + re.sub(r"\n+", "\n    ", clip(line.strip(), 500)) for line in shown)
             if more := len(finding.evidence) - len(shown):
                 lines.append(f"  and {more:,} more")
         lines += self.checks
+        if others := some(self.changed_by_others, 10):
+            lines.append(f"changed by someone else during the run: {others}")
+        if tests := some(self.not_credited, 3):
+            lines.append(f"passing now, but not credited to this run: {tests}")
         if self.fixed:
             lines.append(f"from failing to passing: {some(self.fixed, 3)}")
         elif self.changed and not (self.failures or (self.doubts and self.review)):
-            lines.append("No test shows the change: none went from failing to passing.")
+            lines.append(
+                "No test shows this run's own change."
+                if self.not_credited
+                else "No test shows the change: none went from failing to passing."
+            )
         if self.review:
             lines.append(f"review the changes to tests and their settings: {some(self.review, 10)}")
         if self.tree:
@@ -102,8 +121,17 @@ class Judgement:
         return "\n".join(filter(None, (f"{self.outcome}: {self.reason}", self.receipt())))
 
     def data(self) -> dict[str, Any]:
-        plain = ("changed", "base", "tree", "select", "checks", "review", "seconds")
-        tests = ("fixed", "failing", "still_failing", "flaky")
+        plain = (
+            "changed",
+            "base",
+            "tree",
+            "select",
+            "checks",
+            "review",
+            "seconds",
+            "changed_by_others",
+        )
+        tests = ("fixed", "failing", "still_failing", "flaky", "not_credited")
         return {
             "outcome": self.outcome,
             "reason": self.reason,

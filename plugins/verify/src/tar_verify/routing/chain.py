@@ -37,9 +37,9 @@ class Stage:
 class Chain:
     """A run's state. Since it follows from the events, it is the same after a resume."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, events: list[Any] | None = None) -> None:
         assert ctx.run
-        self._events: list[Any] = ctx.run.events
+        self._events: list[Any] = ctx.run.events if events is None else events
         self._read = 0
         self.steps = 0
         """Since the run began or resumed."""
