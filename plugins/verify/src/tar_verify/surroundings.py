@@ -1,13 +1,15 @@
-"""What a result may depend on besides the visible files: toolchains, and ignored files."""
+"""What a result may depend on besides the visible files: toolchains, and other files."""
 
 import os
 import stat
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
 from tar_toolkit.projects import is_python_environment
+from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Language, Python, Toolchain, Toolchains
 from tar_toolkit.workspace import Stamp, Tree, Workspace
 from tar_toolkit.workspace.tree import stamp_of
@@ -25,6 +27,8 @@ class Surroundings:
     fingerprints: list[str]
     ignored: dict[str, Stamp]
     """Ignored files, and what links lead to."""
+    granted: dict[str, Stamp]
+    """The files in the paths that the sandbox's settings grant, by absolute path."""
     whole: bool
     """False if there were too many of those to look at."""
 
@@ -40,7 +44,9 @@ class Surroundings:
 
         def look() -> Surroundings:
             fingerprints = [toolchain.fingerprint() for toolchain in found]
-            return cls(tree, found, fingerprints, *_ignored(str(ctx.workspace), tree))
+            ignored, all_ignored = _stamps(str(ctx.workspace), (*tree.ignored, *tree.links))
+            granted, all_granted = _stamps("", map(str, ctx.service(Sandbox).granted_paths))
+            return cls(tree, found, fingerprints, ignored, granted, all_ignored and all_granted)
 
         return await in_thread(look)
 
@@ -51,6 +57,7 @@ class Surroundings:
             and not later.tree.changes_since(self.tree)
             and self.fingerprints == later.fingerprints
             and self.ignored == later.ignored
+            and self.granted == later.granted
         )
 
     def modules(self) -> set[str]:
@@ -59,13 +66,14 @@ class Surroundings:
         return {name.removesuffix(".py") for site in sites for name in os.listdir(site)}
 
 
-def _ignored(root: str, tree: Tree) -> tuple[dict[str, Stamp], bool]:
+def _stamps(root: str, paths: Iterable[str]) -> tuple[dict[str, Stamp], bool]:
+    """The stamps of the files at or below these paths, and whether those are all of them."""
     stamps: dict[str, Stamp] = {}
-    waiting, now = sorted((*tree.ignored, *tree.links)), time.time_ns()
+    waiting, now = sorted(paths), time.time_ns()
     for count, path in enumerate(waiting):
         if count > MAX_IGNORED_FILES:
             return stamps, False
-        full = f"{root}/{path}"
+        full = os.path.join(root, path)
         if names.is_scratch(path):
             continue
         with suppress(OSError):

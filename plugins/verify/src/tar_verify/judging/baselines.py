@@ -22,6 +22,13 @@ _KEPT_S = 86_400
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
+class Measured:
+    """A run's state: the keys of the baselines that it ran itself, and did not find kept."""
+
+    def __init__(self, ctx: Context) -> None:
+        self.keys: set[str] = set()
+
+
 class Baselines:
     """A service. Nothing here ever stands in for a check of the final files."""
 

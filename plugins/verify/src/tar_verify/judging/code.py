@@ -123,8 +123,9 @@ class Code:
 
     async def _earlier(self, version: Version, part: str) -> Analysis:
         known = self._bench.ctx.service(Baselines)
-        key = self._bench.key(version, "code", self._calls(version, part))
-        if not (analysis := known.get(key, Analysis)):
+        bench = self._bench
+        key = bench.key(version, "code", self._calls(version, part), bench.circumstances)
+        if not (bench.sees_all and (analysis := known.get(key, Analysis))):
             analysis = await self._analyse(version, parts=[part])
             if all(row.state != "failed" for row in analysis.checks):
                 known.put(key, analysis)

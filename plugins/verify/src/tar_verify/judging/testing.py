@@ -7,7 +7,7 @@ from dataclasses import replace
 from tar_toolkit.wording import count, some
 
 from . import hangs, names
-from .baselines import Baselines
+from .baselines import Baselines, Measured
 from .bench import Bench
 from .change import Version
 from .gaps import Gaps
@@ -30,6 +30,8 @@ class Testing:
         self._select = found.select
         self._known = bench.ctx.service(Baselines)
         self.before = Results()
+        self._is_from_earlier = False
+        """Whether `before` was kept from another run or command."""
 
     async def baseline(self, again: bool = False) -> Results:
         first = self._change.first
@@ -37,9 +39,25 @@ class Testing:
             key = self._bench.key(first, "tests", self._select)
             known = None if again else self._known.get(key, Results)
             self.before = known or await self._bench.test(first, self._select)
+            measured = self._bench.ctx.state(Measured).keys
             if not known and (self.before.running or not self.before.problems):
                 self._known.put(key, self.before)
+                measured.add(key)
+            self._is_from_earlier = bool(known) and not (key in measured and self._bench.sees_all)
         return self.before
+
+    def _may_be_stale(self, final: Results) -> bool:
+        """Whether the baseline must run again before the final results are compared with it.
+
+        Tests may depend on what no key holds, such as the date or a database. So a baseline from
+        earlier may confirm that all is well, but never decides who is to blame or to thank.
+        """
+        before = self.before
+        if before.circumstances not in ("", self._bench.circumstances):
+            return True
+        is_quiet = not any(run.having(*FAILING) or run.problems for run in (before, final))
+        is_alike = before.outcomes.items() <= final.outcomes.items()
+        return self._is_from_earlier and not (is_quiet and is_alike)
 
     async def judge(self, material: Material, may_run_in_place: bool) -> None:
         change, found = self._change, self._found
@@ -49,9 +67,8 @@ class Testing:
         in_place = may_run_in_place and tidy and self._bench.can_run_in_place()
         if change.paths or change.strays:
             final = await self._final(in_place and not has_own_tests)
-            differs = set(final.having(*FAILING)) != set(self.before.having(*FAILING))
-            if differs and self.before.circumstances not in ("", self._bench.circumstances):
-                await self.baseline(again=True)  # The cause may be ignored data, or a variable.
+            if self._may_be_stale(final):
+                await self.baseline(again=True)
         else:
             self.before = final = await self._unchanged(in_place)
         scope = f"only {some(self._select, 3)}" if self._select else "all"
