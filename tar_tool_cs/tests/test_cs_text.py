@@ -219,12 +219,17 @@ async def test_text_and_regex_agree_with_a_plain_search_as_files_change(
         (r"(?x) -- dry \- run  # An option.", [3]),
         (r"--dry-run && (\w)\1", [3]),
         (r"^$", [4]),
+        (r"(?<!\s)Z", [2]),
+        (r"\A\S+\s\d+\Z", [2]),
+        (r"aa\s*x", []),
+        (r"Zoëyy{0,2} |nothing", [2]),
+        (r"Zo\xebyz?[]x ]", [2]),
         (r"^.{300}$", [5]),
         ("x" * 299 + "y", [5]),
         (r"^\s*\n^x", [4]),
     ],
 )
-async def test_syntax_beyond_the_quick_engine_loses_no_line(cs, write, pattern, lines):
+async def test_no_shortcut_loses_a_line(cs, write, pattern, lines):
     write({"a.txt": f"\u212aIS\u017f\nZoëy \u0664\u0662\n--dry-run && aa\n\n{'x' * 299}y\n"})
     assert [match["line"] for match in (await cs(pattern, "regex")).data["matches"]] == lines
 

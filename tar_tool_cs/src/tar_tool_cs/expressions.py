@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import regex
@@ -13,7 +13,6 @@ from tarloop import ToolError
 
 from .answers import Answer, hits_at, quote, spread
 from .scope import Scope
-from .sieve import Sieve
 from .text import defining, rank
 
 _SECONDS_PER_FILE = 0.5
@@ -25,6 +24,10 @@ _SPANS_LINES = re.compile(r"\n|(?<!\\)(?:\\\\)*\\n")
 _NEGATED_SET = re.compile(r"\[\^(?:\\.|[^\]])*\]")
 _REPEAT = re.compile(r"(\)\s*)?\{\s*(\d+)")
 _NAME = re.compile(r"(?:\\b)?(\w+)(?:\\b|\\\()?")
+# Syntax that can tell a line alone from one among others, or run far past the line's end.
+_NEEDS_LINE_ALONE = re.compile(r"\(\?(?![:P]|i\))|\(\*|\\[AZzGKXRDW]|\[\^|[*+?}]\+|\{[^}]*[deis]")
+_FLAGS_OR_FUZZY = re.compile(r"\(\?(?![:=!<>P])|\(\*|\{[^}]*[deis]|\[[^]]*\[|\\[NLgxuU\d]")
+_TOKEN = re.compile(r"(?s)\\[pP](?:\{.*?\}|.)|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\{[\d,]*\}|.")
 
 Search = Callable[..., "regex.Match[str] | None"]
 
@@ -35,33 +38,66 @@ class Expression:
     def __init__(self, pattern: str) -> None:
         self._compiled = _compile(pattern)
         self._spans_lines = bool(_SPANS_LINES.search(_NEGATED_SET.sub("", pattern)))
-        self._sieve = Sieve(pattern, self._spans_lines)
+        self._line_alone = bool(_NEEDS_LINE_ALONE.search(pattern))
+        self.literal = _required_literal(pattern).encode()
+        """Text that every match holds, which may be none."""
 
     def starts(self, content: bytes) -> list[int]:
         """The offset of the first match in each matching line. Raises TimeoutError."""
-        if not (ends := self._sieve.ends(content)):
-            return ends
         # The engine's own limit is in processor time too, so a busy machine times nothing out.
         seconds = _SECONDS_PER_FILE + len(content) * _SECONDS_PER_BYTE
         search = partial(self._compiled.search, concurrent=True, timeout=seconds)
         deadline, starts = time.thread_time() + seconds, []
-        for start in (
-            _across_lines(search, content)
-            if self._spans_lines
-            else _in_lines(search, content, ends)
-        ):
+        for start in self._attempts(search, content):
             if start is not None:
                 starts.append(start)
             if time.thread_time() > deadline:
                 raise TimeoutError
         return starts
 
+    def _attempts(self, search: Search, content: bytes) -> Iterator[int | None]:
+        """For each line that is tried, the offset of its first match or None."""
+        if self._spans_lines:
+            return _across_lines(search, content)
+        if self.literal or self._line_alone:
+            return _in_lines(search, content, _occurrences(self.literal, content))
+        return _in_lines(search, content, _across_lines(search, content))
 
-def _in_lines(search: Search, content: bytes, ends: list[int]) -> Iterator[int | None]:
-    for end in ends:
-        if (start := content.rfind(b"\n", 0, end) + 1) < len(content):
-            found = search(line := content[start:end].decode())
-            yield start + len(line[: found.start()].encode()) if found else None
+
+def _required_literal(pattern: str) -> str:
+    """The longest run of plain characters outside any group. Empty if in doubt."""
+    if _FLAGS_OR_FUZZY.search(pattern):
+        return ""
+    runs, depth = [""], 0
+    for token in _TOKEN.findall(pattern):
+        depth += (token == "(") - (token == ")")
+        if token == "|" and not depth:
+            return ""
+        if token[0] in "*?{":  # The character before it may be absent.
+            runs[-1] = runs[-1][:-1]
+        is_plain = len(token) == 1 and token not in ".^$*+?{}[]()|"
+        is_escaped = token[0] == "\\" and not token[1].isalnum()
+        if not depth and (is_plain or is_escaped):
+            runs[-1] += token[-1]
+        else:
+            runs.append("")
+    return max(runs, key=len)
+
+
+def _occurrences(literal: bytes, content: bytes) -> Iterator[int]:
+    """An offset in each line that holds the literal."""
+    at = 0
+    while at < len(content) and (found := content.find(literal, at)) >= 0:
+        yield found
+        at = content.find(b"\n", found) + 1 or len(content)
+
+
+def _in_lines(search: Search, content: bytes, offsets: Iterable[int]) -> Iterator[int | None]:
+    """Tries the line around each offset by itself."""
+    for offset in offsets:
+        start, end = content.rfind(b"\n", 0, offset) + 1, content.find(b"\n", offset)
+        found = search(line := content[start : end if end >= 0 else None].decode())
+        yield start + len(line[: found.start()].encode()) if found else None
 
 
 def _across_lines(search: Search, content: bytes) -> Iterator[int]:
@@ -95,7 +131,7 @@ def search(scope: Scope, query: str) -> Answer:
     expression = Expression(query)
     definition = (name := _NAME.fullmatch(query)) and defining(name[1].encode())
     total, found, slow, deadline = 0, [], 0, time.thread_time() + _SECONDS_IN_ALL
-    for document, content in scope.containing(b""):
+    for document, content in scope.containing(expression.literal):
         if slow == _MAX_SLOW_FILES or time.thread_time() > deadline:
             slow = _MAX_SLOW_FILES
             scope.leave_out(document, "not reached")
