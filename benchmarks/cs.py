@@ -130,7 +130,7 @@ async def definitions(table: Table, box: Toolbox, root: Path, scratch: Path) -> 
             file.write("# Edited.\n")
         edited.append(await find(box, symbol))
     for case, ours in (("a name asked before", again), ("a new name", new)):
-        table.row(f"cs definition, warm, {case}", ours, "ripgrep", grep, 4)
+        table.row(f"cs definition, warm, {case}", ours, "ripgrep", grep, 1)
         table.row(f"cs definition, warm, {case}", ours, serena_peer.NAME, serena, 30)
     table.row("cs definition, its file just edited", median(edited), "ripgrep", grep)
     fresh = in_new_process(root, first[0])

@@ -133,6 +133,19 @@ async def test_an_edit_to_an_installed_file(install, site, first):
     assert (await first("demo.load"))["summary"] == "New."
 
 
+@pytest.mark.parametrize("file", ["demo/other.py", "demo/added.py"])
+@pytest.mark.parametrize(("query", "package"), [("load", "demo"), ("load the settings", "demo")])
+async def test_a_function_added_to_an_installed_package(install, site, ask, file, query, package):
+    """The older answer still stands, in a file that has not changed."""
+    install(
+        "demo", "1.0", {"demo/__init__.py": 'def load(): "Load settings."', "demo/other.py": ""}
+    )
+    await asyncio.sleep(0.05)
+    assert len((await ask(query, package=package)).data["results"]) == 1
+    (site / file).write_text('def load(): "Load the settings again."')
+    assert "settings again" in (await ask(query, package=package)).text
+
+
 async def test_an_editable_install_needs_a_grant_and_is_never_stale(
     install, site, docs, write, tmp_path
 ):

@@ -75,9 +75,9 @@ def test_a_replaced_root_and_a_write_through_a_hard_link_are_seen(ws):
     assert ws.scan().changes_since(before).modified == ["a"]
 
 
-@pytest.mark.parametrize(("effects", "others"), [("read", 0), ("execute", 300)])
-async def test_a_call_sees_writes_that_have_no_event(workspace, effects, others):
-    @tool(effects=effects)
+@pytest.mark.parametrize("watch", [True, False])
+async def test_a_call_sees_writes_that_have_no_event(workspace, watch):
+    @tool(effects="read")
     def look(ctx: Context) -> None:
         trees.append(ctx.service(Workspace).scan())
 
@@ -86,9 +86,9 @@ async def test_a_call_sees_writes_that_have_no_event(workspace, effects, others)
         return trees[-1].changes_since(trees[-2]).paths
 
     trees = []
-    for name in ("mapped", "linked", *map(str, range(others))):
+    for name in ("mapped", "linked", *map(str, range(300))):
         (workspace / name).write_text("0")
-    async with Toolbox(workspace, tools=[look]) as box:
+    async with Toolbox(workspace, tools=[look], files={"watch": watch}) as box:
         await box.call("look")
         os.link(workspace / "linked", outside := workspace.with_name("outside"))
         with (workspace / "mapped").open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:

@@ -55,8 +55,12 @@ class Documents:
         self.all: list[Document] = []
         self.sources: list[Document] = []
 
-    def update(self, tree: Tree) -> None:
-        if tree.files is self._files:
+    def update(self, tree: Tree, trust_stamps: bool) -> None:
+        """Take on a tree's files. Without `trust_stamps`, nothing is kept from earlier searches."""
+        if not trust_stamps:
+            self._room = 0
+            self.by_path = {}
+        elif tree.files is self._files:
             return
         known = self.by_path.get
         self.all = [

@@ -56,7 +56,7 @@ class Searcher:
             one_shot = self._ctx.toolbox.one_shot
             is_one_file = one_shot and mode != "refs" and self._workspace.resolve(path).is_file()
             tree = _UNLISTED if is_one_file else self._workspace.scan(last=one_shot)
-            self._documents.update(tree)
+            self._documents.update(tree, self._workspace.sees_mapped_writes)
             scope = Scope(self._workspace, tree, self._documents, self._index, path, sources_only)
         if mode == "refs" and self._ctx.settings.section(SearchSettings).exact_references:
             from .resolving import Resolver

@@ -12,7 +12,7 @@ from . import names, ranking
 from .catalogue import Catalogue, Shelf
 from .entries import Entry, leaf, summary
 from .index import Index
-from .library import Library
+from .library import Library, Moment
 from .shortcuts import Definers, mentioned, spelling
 from .sites import Sites
 from .sources import Source, Survey
@@ -56,13 +56,7 @@ async def ask(
         language = language or {"p": "python", "g": "go"}.get(word[0], "typescript")
         query = query.replace(said[0], " ", 1).strip()
     survey = await ctx.service(Surveys).take(language, tree)
-    library = ctx.service(Library)
-    for _ in range(2):
-        answer = await Inquiry(ctx, survey, tree, limit).answer(query, package)
-        stale = [library.outdated(hit.source, hit.index, hit.entry.path) for hit in answer.hits]
-        if not any(stale or [await library.changed(each, tree) for each in answer.searched]):
-            break
-    return answer
+    return await Inquiry(ctx, survey, tree, limit).answer(query, package)
 
 
 class Inquiry:
@@ -70,7 +64,8 @@ class Inquiry:
         self.library, self.sites = ctx.service(Library), ctx.service(Sites)
         self.definers = ctx.service(Definers)
         self.survey, self.tree, self.limit = survey, tree, limit
-        self.deadline = time.monotonic() + self.sites.settings.wait_s
+        self.moment = Moment(tree, time.monotonic())
+        self.deadline = self.moment.time + self.sites.settings.wait_s
         self.gaps: list[str] = []
         self.searched: list[Source] = []
         self.settled = False
@@ -99,7 +94,7 @@ class Inquiry:
 
     async def open(self, sources: list[Source], sites: bool = False) -> Shelf:
         wait_s = max(0.1, self.deadline - time.monotonic())
-        shelf, gaps = await self.library.open(sources, self.tree, wait_s, self.worded)
+        shelf, gaps = await self.library.open(sources, self.moment, wait_s, self.worded)
         if sites and self.sites.settings.sites:
             more, problems = await self.sites.open()
             shelf, gaps = shelf + more, gaps + problems

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.workspace import Tree
@@ -27,11 +27,18 @@ _SLOW_S = 2
 _PATIENCE = 20  # A slow failure is tried again after this many times its duration.
 
 
+class Moment(NamedTuple):
+    """The start of a call. Each source that the call opens is compared with its files once."""
+
+    tree: Tree
+    time: float
+
+
 @dataclass
 class _Held:
     source: Source
     index: Index
-    tree: Tree
+    compared: Moment
 
 
 class Library:
@@ -56,12 +63,14 @@ class Library:
         return (held and held.index.worded) or self._store.has(_key(source, True))
 
     async def open(
-        self, sources: list[Source], tree: Tree, wait_s: float, worded: bool
+        self, sources: list[Source], moment: Moment, wait_s: float, worded: bool
     ) -> tuple[Shelf, list[str]]:
         """The current indexes that are ready in time, and a sentence on what is not."""
-        ready = {s: index for s in sources if (index := self._current(s, tree, worded))}
+        ready = {s: index for s in sources if (index := self._current(s, moment, worded))}
         tasks = {
-            s: asyncio.create_task(self._update(s, tree, worded)) for s in sources if s not in ready
+            s: asyncio.create_task(self._update(s, moment, worded))
+            for s in sources
+            if s not in ready
         }
         for task in tasks.values():
             self._tasks.add(task)
@@ -95,42 +104,27 @@ class Library:
             self._catalogue = Catalogue(shelf)
         return self._catalogue
 
-    def outdated(self, source: Source, index: Index, path: str) -> bool:
-        """Whether this file of an installed package was edited. If so, its index is dropped."""
-        if not source.mark or path not in index.files:
-            return False
-        if self._lister.stamps(source, [path]).get(path) == index.files[path]:
-            return False
-        self._held.pop(_place(source), None)
-        return True
-
-    async def changed(self, source: Source, tree: Tree) -> bool:
-        """Whether any file of an installed package changed. If so, its index is dropped."""
-        if not source.mark or not (held := self._held.get(_place(source))):
-            return False
-        if await in_thread(lambda: self._lister.files(source, tree)) == held.index.files:
-            return False
-        self._held.pop(_place(source), None)
-        return True
-
-    def _current(self, source: Source, tree: Tree, worded: bool) -> Index | None:
+    def _current(self, source: Source, moment: Moment, worded: bool) -> Index | None:
+        """The held index, if it is known to be current with no further look at the files."""
         held = self._held.get(_place(source))
         if not held or held.source != source or held.index.worded < worded or self._retry(held):
             return None
-        unchanged = held.tree is tree if source.role == "project" else source.mark
-        return held.index if unchanged else None
+        same_tree = source.role == "project" and held.compared.tree is moment.tree
+        if held.compared.time >= moment.time or (same_tree and self._lister.trusts_stamps):
+            return held.index
+        return None
 
     def _retry(self, held: _Held) -> bool:
         due = bool(held.index.gap) and time.monotonic() >= self._retry_at.get(held.source, 0)
         return due or _readable(held.source, held.index)
 
-    async def _update(self, source: Source, tree: Tree, worded: bool) -> Index:
+    async def _update(self, source: Source, moment: Moment, worded: bool) -> Index:
         place = _place(source)
         async with self._turns[place]:
-            if index := self._current(source, tree, worded):
+            if index := self._current(source, moment, worded):
                 return index
             held = self._held.get(place)
-            files = await in_thread(lambda: self._lister.files(source, tree))
+            files = await in_thread(lambda: self._lister.files(source, moment.tree))
             fits = held and held.source == source and held.index.worded >= worded
             index = held.index if held and fits else None
             for kind in (True, False)[: 2 - worded]:
@@ -139,7 +133,7 @@ class Library:
             if not index or index.files != files or index.gap or _readable(source, index):
                 usable = index if index and index.files == files and index.gap else None
                 index = await self._build(source, files, worded, usable)
-            self._held[place] = _Held(source, index, tree)
+            self._held[place] = _Held(source, index, moment)
             return index
 
     async def _build(

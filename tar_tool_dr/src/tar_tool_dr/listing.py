@@ -3,9 +3,11 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from zlib import crc32
 
 from tar_toolkit.projects import Language, Project, Projects
 from tar_toolkit.sandbox.settings import SandboxSettings
@@ -14,7 +16,7 @@ from tar_toolkit.workspace.tree import read_regular, stamp_of
 from tarloop import Context
 
 from .building import part_of
-from .sources import Source
+from .sources import FILE_BYTES, Source
 
 LANGUAGES: dict[str, Language] = {"python": "python", "typescript": "node", "go": "go"}
 _PACKAGE = re.compile(r'"name"|ependencies"')
@@ -28,6 +30,7 @@ class Lister:
         self._projects = ctx.service(Projects)
         sandbox = ctx.settings.section(SandboxSettings)
         granted = (Path(name).expanduser() for name in (*sandbox.readable, *sandbox.writable))
+        self._listed: dict[Source, dict[str, str]] = {}
         self._own = workspace.root, workspace.origin
         self._open = [*self._own, *((workspace.origin / path).resolve() for path in granted)]
 
@@ -57,22 +60,36 @@ class Lister:
                 return self._workspace.is_secret(path[len(root) + 1 :])
         return False
 
+    @property
+    def trusts_stamps(self) -> bool:
+        """Whether the workspace's stamps show every change. If not, its files are read to tell."""
+        return self._workspace.sees_mapped_writes
+
     def files(self, source: Source, tree: Tree) -> dict[str, str]:
         """Each file's path from the source's root, with its stamp."""
         if source.role != "project":
-            return self.stamps(source, _walk(source))
+            return self._installed(source)
         prefix = _prefix(source)
-        return {path: str(tuple(tree.files[prefix + path])) for path in self.visible(source, tree)}
+        stamps = {path: tree.files[prefix + path] for path in self.visible(source, tree)}
+        if not self.trusts_stamps:
+            for path, stamp in stamps.items():
+                with suppress(OSError):
+                    data = read_regular(f"{source.root}/{path}", FILE_BYTES)
+                    stamps[path] = stamp._replace(check=crc32(data) + 1)
+        return {path: str(tuple(stamp)) for path, stamp in stamps.items()}
 
-    def stamps(self, source: Source, paths: Iterable[str]) -> dict[str, str]:
-        found, now = {}, time.time_ns()
-        for path in paths:
+    def _installed(self, source: Source) -> dict[str, str]:
+        """It runs at every call, so a file's name is judged only when its stamp is new."""
+        found, now, before = {}, time.time_ns(), self._listed.get(source, {})
+        for path in _walk(source):
             full = f"{source.root}/{path}"
             try:
-                if not self.is_secret(full):
-                    found[path] = str(tuple(stamp_of(full, os.lstat(full), None, now)))
+                stamp = str(tuple(stamp_of(full, os.lstat(full), None, now)))
             except OSError:
                 continue
+            if before.get(path) == stamp or not self.is_secret(full):
+                found[path] = stamp
+        self._listed[source] = found = before if found == before else found
         return found
 
     def visible(self, source: Source, tree: Tree) -> list[str]:

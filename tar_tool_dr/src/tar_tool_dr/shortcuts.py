@@ -1,6 +1,7 @@
 """Which sources a query points to, so that a first answer need not wait for all the indexes."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from tar_toolkit.workspace import Tree
@@ -39,7 +40,7 @@ class Definers:
 
     def __init__(self, ctx: Context) -> None:
         self._lister = ctx.service(Lister)
-        self._known: dict[tuple[str, Source], list[Source]] = {}
+        self._known: dict[tuple[str, Source, int], list[Source]] = {}
 
     def of(self, word: str, sources: list[Source], tree: Tree) -> list[Source]:
         """The sources that seem to define a word; of a standard library, only those parts."""
@@ -47,16 +48,17 @@ class Definers:
             self._known.clear()
         found = []
         for source in sources:
-            known = self._known.get((word, source)) if source.mark else None
-            known = self._skim(word, source, tree) if known is None else known
-            self._known[word, source] = known
-            found += known
+            files = self._lister.files(source, tree)
+            key = word, source, hash(tuple(files.items()))
+            if key not in self._known:
+                self._known[key] = self._skim(word, source, files)
+            found += self._known[key]
         return found
 
-    def _skim(self, word: str, source: Source, tree: Tree) -> list[Source]:
+    def _skim(self, word: str, source: Source, files: Iterable[str]) -> list[Source]:
         pattern = re.compile(b" " + re.escape(word.encode()) + rb"\b")
         parts = []
-        for path in self._lister.files(source, tree):
+        for path in files:
             with suppress(OSError):
                 data = read_regular(f"{source.root}/{path}", FILE_BYTES)
                 if any(data.endswith(_KEYWORDS, 0, at.start()) for at in pattern.finditer(data)):

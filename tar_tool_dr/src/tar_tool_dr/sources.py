@@ -30,7 +30,7 @@ class Source(NamedTuple):
     within: tuple[str, ...] = ("",)
     """Its files and folders, relative to the root."""
     mark: str = ""
-    """Changes when it is installed again. Without one, its files are checked at every call."""
+    """Changes when it is installed again. Without one, its files are taken to change often."""
     interpreter: str = ""
     """The Python that can describe its compiled modules."""
     folder: str = "."

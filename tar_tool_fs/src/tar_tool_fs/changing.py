@@ -126,7 +126,7 @@ def _writable(workspace: Workspace, path: str) -> str:
     name = workspace.relative(real := workspace.resolve(path, write=True))
     for folder in takewhile(lambda folder: workspace.root in folder.parents, real.parents):
         installed = folder.name == "node_modules" or is_environment(str(folder))
-        if installed and workspace.relative(folder) not in workspace.scan().folders:
+        if installed and workspace.relative(folder) not in workspace.scan(names_only=True).folders:
             raise ToolError(
                 f"{name} is among the installed packages in {workspace.relative(folder)}, which "
                 "no tool changes. Change the project's own code or requirements."

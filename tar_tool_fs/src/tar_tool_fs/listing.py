@@ -17,7 +17,7 @@ def no_such_file(workspace: Workspace, name: str) -> ToolError:
     except OSError:
         pass
     try:
-        paths = list(workspace.scan().files)
+        paths = list(workspace.scan(names_only=True).files)
     except CannotCheck:
         paths = []
     folder, base = os.path.split(name.replace("\\", "/").lower())

@@ -75,7 +75,7 @@ class Projects:
         self._known: tuple[Tree | None, dict[Language, list[str]]] = (None, {})
 
     def _folders(self, tree: Tree | None = None) -> dict[Language, list[str]]:
-        tree = tree or self._workspace.scan()
+        tree = tree or self._workspace.scan(names_only=True)
         old, folders = self._known
         if old is not tree:
             if not old or old.left_out != tree.left_out or old.files.keys() != tree.files.keys():

@@ -51,8 +51,6 @@ async def around_tool_call(
 
         return HostCall(ctx, call.id)
     writes, executes, is_exact = "write" in tool.effects, "execute" in tool.effects, tool in _EXACT
-    if not ctx.nested and not ctx.toolbox.one_shot:
-        _doubt(ctx, thoroughly=executes or (writes and not is_exact))
     if not writes and not (ctx.run and executes and not is_exact):
         return None
     from .tracker import Tracker
@@ -64,19 +62,11 @@ async def around_tool_call(
 @hookimpl(tryfirst=True)
 async def before_answer(ctx: Context) -> None:
     await _settle(ctx)
-    if ctx.run and (ctx.run.files or ctx.settings.tests):
-        _doubt(ctx, thoroughly=True)
 
 
 @hookimpl(tryfirst=True)
 async def run_finished(ctx: Context) -> None:
     await _settle(ctx)
-
-
-def _doubt(ctx: Context, thoroughly: bool) -> None:
-    from ..workspace import Workspace
-
-    ctx.service(Workspace).doubt(thoroughly)
 
 
 async def _settle(ctx: Context) -> None:

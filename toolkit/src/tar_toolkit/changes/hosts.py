@@ -27,7 +27,7 @@ class _Lookout:
     async def look(self, ctx: Context) -> Tree | None:
         if not self._problem:
             try:
-                return await self.workspace.current()
+                return await self.workspace.current(names_only=True)
             except CannotCheck as error:
                 self._problem = f"Files that your own functions change will not be listed. {error}"
         await ctx.warn(self._problem)

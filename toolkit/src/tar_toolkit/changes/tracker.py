@@ -138,7 +138,6 @@ class Tracker:
             if start := start_snapshot(self._ctx):
                 return start, False
         earlier = {path: was.first for path, was in Record.of(self._run.events).files.items()}
-        self._ctx.service(Workspace).doubt()
         start = self.snapshots.take()
         start = start.with_files(earlier) if earlier else start
         self.snapshots.pin(self._run.id, (), start.id)

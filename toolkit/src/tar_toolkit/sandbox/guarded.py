@@ -51,7 +51,7 @@ class Guard:
         """With one scan at most, and that in a thread."""
         if not self._workspace.is_watched:
             return await in_thread(self._workspace.survey)
-        await self._workspace.current()
+        await self._workspace.current(names_only=True)
         return self._workspace.survey()
 
     def look(self, survey: Survey | None = None) -> Guarded:

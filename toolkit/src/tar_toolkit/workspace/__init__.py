@@ -130,41 +130,50 @@ class Workspace:
         return [self.root / path for path in self.survey()[2]]
 
     def survey(self) -> tuple[Tree, list[str], list[str]]:
-        """From one scan: the tree, and the secret and special paths, relative and sorted."""
+        """The tree by a scan of names, and the secret and special paths, relative and sorted."""
         with self._lock:
             scanner = self._started()
-            tree = scanner.tree if scanner.is_quiet() else scanner.scan()
+            tree = scanner.tree if scanner.is_quiet() else scanner.scan(compare=False)
             seen, below = scanner.finds, self._ignored.search(tree.left_out)
             own = [path for path in self._hidden if os.path.lexists(self.root / path)]
         secrets = sorted({*seen.secrets, *below.secrets, *own})
         return tree, secrets, sorted(seen.special + below.special)
 
-    def doubt(self, thoroughly: bool = True) -> None:
-        """Have the next scan look at every file's times: if not `thoroughly`, only among few."""
-        if scanner := self._scanner:
-            scanner.unannounced.doubt(thoroughly)
-
-    def scan(self, last: bool = False) -> Tree:
+    def scan(self, last: bool = False, names_only: bool = False) -> Tree:
         """The visible files as they are now: the same object as before if nothing changed.
 
-        `last` says that no scan will follow, so that no watcher need be started.
+        Args:
+            last: No scan will follow, so no watcher need be started.
+            names_only: Do not compare every file. It costs next to nothing in a watched tree, but
+                a stamp can then miss a write through a memory map or another hard link.
+
+        Raises `CannotCheck` if the workspace cannot be read, or is past a limit.
         """
         with self._lock:
             self._watch_after = None if last else self._watch_after
             scanner = self._started()
-            return scanner.tree if scanner.is_quiet() else scanner.scan()
+            if names_only and scanner.is_quiet():
+                return scanner.tree
+            return scanner.scan(compare=not names_only)
 
-    async def current(self) -> Tree:
-        """`scan`, in a thread unless it is known that nothing changed."""
-        if tree := self._if_quiet():
+    async def current(self, names_only: bool = False) -> Tree:
+        """`scan`, in a thread unless the answer is known at once."""
+        if names_only and (tree := self._if_quiet()):
             return tree
         async with self._turn:
-            found: Tree = self._if_quiet() or await in_thread(self.scan)
-            return found
+            return await in_thread(lambda: self.scan(names_only=names_only))
+
+    @property
+    def sees_mapped_writes(self) -> bool:
+        """After a scan: whether every write through a memory map is sure to change a stamp.
+
+        It is false on tmpfs, overlay and network file systems, and among another user's files.
+        """
+        return bool(self._scanner and self._scanner.sees_mapped_writes)
 
     @property
     def is_watched(self) -> bool:
-        """Whether a scan costs next to nothing while no file changes."""
+        """Whether a scan of names costs next to nothing while no file changes."""
         return bool(self._scanner and self._scanner.watcher)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,19 +11,18 @@ from typing import Literal, NamedTuple
 
 from tarloop import CannotCheck
 
+from .filesystems import DISKS, LOCAL, file_systems, is_open_for_writing
 from .ignored import Finds
 from .patterns import Patterns
 from .repository import Repository, ignore_text
 from .secrets import INSTALLED, Secrets, is_environment
 from .tree import COARSE_TICK_NS, MAX_DEPTH, Stamp, Tree, raise_if_exhausted, stamp_of
-from .unannounced import Unannounced
 from .watcher import Watcher
 
 _NOT_FILES = frozenset({".git", ".hg", ".svn", ".jj"})
 _CACHES = frozenset({".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"})
 _LEFT_OUT = INSTALLED | _CACHES
 _SPECIAL = _NOT_FILES | _LEFT_OUT | {".gitignore", "pyvenv.cfg", "conda-meta"}
-_STAT_S = 2e-6
 _Kind = Literal["left out", "ignored", "secret", "special", "ignored special"]
 
 
@@ -64,7 +63,10 @@ class Scanner:
         self._folders: dict[str, _Folder] = {}
         self._files: dict[str, Stamp] = {}
         self._repositories: dict[str, Repository] = {}
-        self.unannounced = Unannounced(self._base, self._files)
+        kinds = file_systems(root)
+        self._is_local = kinds <= LOCAL
+        self.sees_mapped_writes = kinds <= DISKS
+        """Whether every write through a memory map is sure to change a stamp."""
         self._identity = (0, 0)
         self._reshaped = self._restamped = self._whole = False
         self.tree = Tree({}, {}, frozenset(), frozenset(), frozenset(), frozenset())
@@ -74,9 +76,8 @@ class Scanner:
         """Watching starts once there are this many folders."""
 
     def is_quiet(self) -> bool:
-        """Whether `tree` is known to be current, without listing anything."""
-        quiet = self.watcher is not None and self.watcher.is_quiet()
-        return quiet and self._is_sound() and self.unannounced.is_quiet()
+        """Whether the names in `tree` are known to be current, without listing anything."""
+        return self.watcher is not None and self.watcher.is_quiet() and self._is_sound()
 
     def _is_sound(self) -> bool:
         same = self._whole and self._identify() == self._identity
@@ -92,9 +93,11 @@ class Scanner:
     def invalidate(self) -> None:
         self._whole = False
 
-    def scan(self) -> Tree:
-        # In this order, so that an ordinary write has its event by the time that we look.
-        differing = self.unannounced.find() if self.watcher and self._whole else {}
+    def scan(self, compare: bool) -> Tree:
+        """List what changed. With `compare`, also check each file's stamp in the other folders.
+
+        That finds the writes that have no event: through a memory map, or another hard link.
+        """
         changed = self.watcher.drain() if self.watcher else None
         top = changed.get("", set()) if changed else set()
         if not self._is_sound() or top & {".git", ""}:
@@ -104,21 +107,34 @@ class Scanner:
         if changed is None:
             outer = self._repositories[""]
             self._visit("", _Scope(outer.patterns, self._secrets.patterns, outer, False), None)
-            self.unannounced.rest(len(self._files) * _STAT_S)
         else:
-            named = {prefix + name for prefix, names in changed.items() for name in names}
-            self.unannounced.mapped = {
-                *self.unannounced.mapped,
-                *filter(differing.get, differing),
-            } - named
-            for path in differing:
-                changed.setdefault(path[: path.rfind("/") + 1], set())
+            for prefix in self._outdated_folders() if compare else ():
+                changed.setdefault(prefix, set())
             for prefix in sorted(changed):
                 if folder := self._folders.get(prefix):
                     self._visit(prefix, folder.scope, changed[prefix])
         self._publish()
         self._whole = True
         return self.tree
+
+    def _outdated_folders(self) -> Iterator[str]:
+        """The folders with a file that no longer fits its stamp."""
+        lstat, now = os.lstat, time_ns()
+        root = os.open(self._base, os.O_PATH)  # Shorter paths are quicker to look up.
+        try:
+            for path, old in self._files.items():
+                try:
+                    status = lstat(path, dir_fd=root)
+                except OSError:
+                    status = None
+                if (
+                    status is None
+                    or status.st_ctime_ns != old.ctime_ns
+                    or (old.check and stamp_of(self._base + path, status, old, now) != old)
+                ):
+                    yield path[: path.rfind("/") + 1]
+        finally:
+            os.close(root)
 
     def _visit(self, start: str, inherited: _Scope, names: set[str] | None) -> None:
         """List a folder, and all below those of its subfolders that are named, new or rescoped."""
@@ -185,7 +201,7 @@ class Scanner:
                 entries = {entry.name: entry for entry in os.scandir(handle)}
                 self._choose(prefix, folder, entries)
                 self._check_size(len(entries))
-                self._stamp(prefix, folder, entries, old)
+                self._stamp(prefix, handle, folder, entries, old)
             finally:
                 os.close(handle)
         except OSError as error:
@@ -242,10 +258,15 @@ class Scanner:
             del entries[name]
 
     def _stamp(
-        self, prefix: str, new: _Folder, entries: dict[str, os.DirEntry[str]], old: _Folder | None
+        self,
+        prefix: str,
+        handle: int,
+        new: _Folder,
+        entries: dict[str, os.DirEntry[str]],
+        old: _Folder | None,
     ) -> None:
         now = time_ns()
-        settled, make, mapped = now - COARSE_TICK_NS, tuple.__new__, self.unannounced.mapped
+        settled, make = now - COARSE_TICK_NS, tuple.__new__
         for name, entry in entries.items():
             try:
                 status = entry.stat(follow_symlinks=False)
@@ -253,8 +274,9 @@ class Scanner:
                 continue
             path, mode, changed = prefix + name, status.st_mode, status.st_ctime_ns
             before = (old.files.get(path) or old.links.get(path)) if old else None
-            if path in mapped and status.st_nlink == 1:
-                stamp = stamp_of(self._base + path, status, before, changed)  # With a checksum.
+            is_new = not before or before.ctime_ns != changed or before.inode != status.st_ino
+            if is_new and stat.S_ISREG(mode) and self._has_writer(name, handle):
+                stamp = stamp_of(self._base + path, status, before, now, has_writer=True)
             elif changed < settled and not (before and before.check):  # The usual case, made quick.
                 values = status.st_size, status.st_mtime_ns, changed, status.st_ino, mode, 0
                 stamp = make(Stamp, values)
@@ -262,14 +284,16 @@ class Scanner:
                 stamp = stamp_of(self._base + path, status, before, now)
             if stat.S_ISREG(mode):
                 new.files[path] = stamp
-                if status.st_nlink > 1:
-                    self.unannounced.linked.add(path)
-                elif before:
-                    self.unannounced.linked.discard(path)
             elif stat.S_ISLNK(mode):
                 new.links[path] = stamp
             else:
                 new.others[path] = "special"
+
+    def _has_writer(self, name: str, folder: int) -> bool:
+        answer = is_open_for_writing(name, folder) if self._is_local else None
+        if answer is None:
+            self.sees_mapped_writes = False
+        return bool(answer)
 
     def _publish(self) -> None:
         old = self.tree

@@ -25,7 +25,7 @@ class Stamp(NamedTuple):
     inode: int
     mode: int
     check: int = 0
-    """A checksum, if the file was so new that a second change might get the same times."""
+    """A checksum, if a change might leave the times alone: the file was new, or being written."""
 
     @classmethod
     def of(cls, status: os.stat_result) -> "Stamp":
@@ -62,11 +62,16 @@ def read_regular(path: str | os.PathLike[str], limit: int) -> bytes:
         os.close(handle)
 
 
-def stamp_of(path: str, status: os.stat_result, old: Stamp | None, now: int) -> Stamp:
-    """The stamp for a status that was read after `now`. It is `old` if nothing changed."""
+def stamp_of(
+    path: str, status: os.stat_result, old: Stamp | None, now: int, has_writer: bool = False
+) -> Stamp:
+    """The stamp for a status that was read after `now`. It is `old` if nothing changed.
+
+    `has_writer` says that a process has the file open for writing, perhaps as a memory map.
+    """
     stamp = Stamp.of(status)
     recent = is_recent(stamp.ctime_ns, now)
-    if not recent and not (old and old.check and old[:5] == stamp[:5]):
+    if not recent and not has_writer and not (old and old.check and old[:5] == stamp[:5]):
         return stamp
     try:
         link = stat.S_ISLNK(stamp.mode)

@@ -1,34 +1,23 @@
 """Which folders changed, from inotify. The kernel queues an event before the change returns."""
 
 import os
-import re
 import select
 import sys
 import threading
 import weakref
 from pathlib import Path
 
-# Others, such as NFS and a virtual machine's shared folders, can change without this kernel.
-_LOCAL = {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "bcachefs", "tmpfs", "overlay"}
+from .filesystems import LOCAL, file_systems
+
 WORTH_WATCHING = 200
 """Listing fewer folders than this again costs less than starting a watcher."""
-
-
-def _is_local(root: Path) -> bool:
-    kinds = {}
-    for line in Path("/proc/self/mounts").read_text(errors="surrogateescape").splitlines():
-        _, point, kind, *_ = line.split(" ")
-        kinds[re.sub(r"\\(\d{3})", lambda m: chr(int(m[1], 8)), point).rstrip("/") + "/"] = kind
-    top = f"{root}/"
-    holder = max((point for point in kinds if top.startswith(point)), key=len, default="")
-    return {kinds.get(holder), *(kinds[p] for p in kinds if p.startswith(top))} <= _LOCAL
 
 
 class Watcher:
     """Raises OSError where it cannot see every change."""
 
     def __init__(self, root: Path, contents: bool = True) -> None:
-        if sys.platform != "linux" or not _is_local(root):
+        if sys.platform != "linux" or not file_systems(root) <= LOCAL:
             raise OSError("changes here may come without an event")
         from inotify_simple import INotify, flags  # type: ignore[import-untyped]
 
