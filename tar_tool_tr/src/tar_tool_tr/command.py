@@ -65,7 +65,7 @@ def _add_junit(job: Job, report: Report) -> None:
     unexplained = {} if report.failures else junit.failures
     for test, outcome in junit.outcomes.items():
         if test in unexplained or re.sub(r" \[\d+\]$", "", test.rpartition("::")[2]) not in known:
-            report.record(test, outcome, junit.failures.get(test))
+            report.record(test, outcome, junit.failures.get(test) or junit.skips.get(test))
     report.problems += junit.problems
     report.gaps += [] if report.runner else junit.gaps
     report.ended = junit.ended and (report.ended or not report.runner)

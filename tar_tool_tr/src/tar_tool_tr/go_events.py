@@ -147,6 +147,8 @@ class GoReader:
             elif children and not failure.frames:
                 failure = known[min(children)]
             package.note_failed(test)
+        elif outcome == "skipped" and text.strip():
+            failure = self._failure(package, text)
         self._report.record(package.id(test), outcome, failure)
 
     def _end_package(self, package: Package, event: _Event, ending: Exit) -> None:

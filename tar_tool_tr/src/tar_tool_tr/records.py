@@ -47,6 +47,8 @@ class Report:
     environment: str = ""
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
+    skips: dict[str, Failure] = field(default_factory=dict)
+    """The reason and the place of each skip, as far as the runner gives them."""
     problems: list[Failure] = field(default_factory=list)
     """Failures of the run as a whole."""
     gaps: list[Failure] = field(default_factory=list)
@@ -75,12 +77,18 @@ class Report:
             self.outcomes[test] = outcome
             if outcome in FAILING:
                 self.failures[test] = failure or Failure("It failed, with no message.")
+            elif outcome == "skipped" and failure:
+                self.skips[test] = failure
+
+    def skip_of(self, test: str) -> Failure:
+        """What is known of why a test was skipped."""
+        return self.skips.get(test, Failure())
 
     def add(self, later: "Report") -> None:
         """Take in the settled report of another runner in the same project."""
         self.runner = " and ".join(dict.fromkeys([*self.runner.split(" and "), later.runner]))
         for test, outcome in later.outcomes.items():
-            self.record(test, outcome, later.failures.get(test))
+            self.record(test, outcome, later.failures.get(test) or later.skips.get(test))
         self.problems += later.problems
         self.gaps += later.gaps
         self.deselected = (self.deselected | later.deselected) - self.outcomes.keys()

@@ -75,6 +75,9 @@ def _runner(suite: Suite, report: Report, several: bool) -> str:
 
 def _coverage(verdict: Verdict) -> list[str]:
     lines = [*dict.fromkeys(grant for grant in verdict.grants if grant)][:3]
+    for grant in [*dict.fromkeys(verdict.sandbox_skips.values())][:3]:
+        tests = [test for test, lacking in verdict.sandbox_skips.items() if lacking == grant]
+        lines.append(f"Skipped because of the sandbox: {_some(tests, 2)}. {grant}")
     for outcome, label in (("flaky", "Flaky"), ("not_run", "Not run")):
         if tests := [test for test, found in verdict.outcomes.items() if found == outcome]:
             lines.append(f"{label}: {_some(tests, 2)}")
@@ -84,7 +87,11 @@ def _coverage(verdict: Verdict) -> list[str]:
         lines.append(f"No test matches {_some(verdict.unmatched, 3)}. {step}.")
     elif verdict.idle and len(verdict.reports) > 1:
         lines.append(f"No test passed in {_some([suite.key for suite in verdict.idle], 5)}.")
-    elif verdict.status == "unknown" and verdict.complete and not verdict.grants:
+    elif (
+        verdict.status == "unknown"
+        and verdict.complete
+        and not (verdict.grants or verdict.sandbox_skips)
+    ):
         lines.append("No test passed, so nothing is proven.")
     messages = (cause.message for cause in (*verdict.problems, *verdict.failures.values()))
     lost = next(filter(None, map(_NO_PACKAGE.search, messages)), None)

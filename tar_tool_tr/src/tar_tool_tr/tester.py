@@ -81,6 +81,11 @@ class Tester:
             line_at=lambda path, line: "".join(lines(path)[line - 1 : line]).strip(),
             notes=notes,
         )
+        if verdict.counts["skipped"]:
+            from .skips import sandbox_skips
+
+            ran = [report for _, report in reports]
+            verdict.sandbox_skips = await in_thread(lambda: sandbox_skips(ctx, ran, tree.files))
         if not chosen:
             verdict.uncovered = uncovered(ctx, suites, reports)
         if not self._in_view:

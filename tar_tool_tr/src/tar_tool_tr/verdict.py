@@ -26,6 +26,8 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     ages: dict[str, Age | None] = field(default_factory=dict)
     uncovered: list[Uncovered] = field(default_factory=list)
+    sandbox_skips: dict[str, str] = field(default_factory=dict)
+    """The grant that each test lacks that only the sandbox made skip."""
     changed: list[str] | None = None
     """The files changed since the last green run."""
 
@@ -85,7 +87,7 @@ class Verdict:
             return "unknown" if all(self.grants) else "fail"
         passed = self.counts["passed"] or self.counts["flaky"]
         proven = passed and self.complete and not self.unmatched and not self.idle
-        return "pass" if proven else "unknown"
+        return "pass" if proven and not self.sandbox_skips else "unknown"
 
     def data(self) -> dict[str, Any]:
         return {
@@ -116,6 +118,7 @@ class Verdict:
             "unmatched": self.unmatched,
             "changed_since_green": self.changed,
             "grants": sorted({grant for grant in self.grants if grant}),
+            "sandbox_skips": [{"test": t, "grant": g} for t, g in self.sandbox_skips.items()],
         }
 
     def _failure(self, test: str, failure: Failure) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from .variables import allowed, module_path, user_path
 
 if TYPE_CHECKING:
     from .relay import Relay
+    from .withheld import Withheld
 
 
 class Sandbox:
@@ -147,6 +148,14 @@ class Sandbox:
         linked = [folder for folders in self.import_roots.values() for folder in folders]
         passed, keys = {*self._variables(), "PWD"}, self._ctx.toolbox.secrets
         return blame(output, policy, workspace.root, passed, linked, keys, git)
+
+    def withheld(self) -> "Withheld":
+        """Tells what the user's shell has that a command lacks, and how to grant it."""
+        from .withheld import Withheld
+
+        policy = self._exposure.policy(self._guard.look(), mounts=True, read_only=False)
+        keys = self._ctx.toolbox.secrets
+        return Withheld(policy, self._workspace, self._variables(), self.granted_paths, keys)
 
     def note_secrets(self) -> None:
         """Record the workspace's secret files, for the sandbox of a view to hide."""

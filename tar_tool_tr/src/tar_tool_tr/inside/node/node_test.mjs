@@ -27,7 +27,8 @@ export default async function* (events) {
       const isSuite = data.details.type === "suite";
       if (isSuite && !data.skip && (!error || error.failureType === "subtestsFailed")) continue;
       const id = name(data.file ?? ".", [...titles.slice(0, data.nesting), data.name]);
-      emit("result", { id, outcome: outcomeOf(data), failure: error ? failure(error) : null });
+      const reason = typeof data.skip === "string" ? describe(data.skip) : null;
+      emit("result", { id, outcome: outcomeOf(data), failure: error ? failure(error) : reason });
     }
   }
   emit("end");

@@ -87,6 +87,8 @@ class Observer:
             while error.__cause__ and type(error).__module__.startswith(("_pytest", "pytest")):
                 error = error.__cause__
             report.tarloop = self.job.describe(error)
+        elif report.skipped:
+            report.tarloop = self._describe_skip(report, getattr(report, "call", None))
 
     def pytest_deselected(self, items: list[Any]) -> None:
         self.job.emit_ids("deselected", [_id(self.job, self.config, i.nodeid) for i in items])
@@ -109,7 +111,14 @@ class Observer:
             self.failed.add(item.nodeid)
             if call.excinfo:
                 report.tarloop = self._describe(item, call.excinfo.value, report, compared)
+        elif report.skipped:
+            report.tarloop = self._describe_skip(report, call)
         report.tarloop_retried = item.nodeid in self.failed
+
+    def _describe_skip(self, report: Any, call: Any) -> dict[str, Any]:
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+        error = call.excinfo.value if call and call.excinfo else None
+        return self.job.describe_skip(re.sub("^Skipped:? ?", "", str(reason)), error)
 
     def _describe(
         self, item: Any, error: BaseException, report: Any, compared: dict[str, str]
@@ -134,6 +143,7 @@ class Reporter:
     def __init__(self, job: Job, config: Any) -> None:
         self.job, self.config = job, config
         self.outcomes: dict[str, str] = {}
+        self.skips: dict[str, Any] = {}
         stuck.report_on_signal(job, self._captured)
 
     def _captured(self) -> str:
@@ -162,7 +172,8 @@ class Reporter:
         if report.failed:
             self._fail(report, "error", "collection")
         elif report.skipped:
-            self.job.emit("result", id=self._id(report.nodeid), outcome="skipped")
+            skip = getattr(report, "tarloop", None)
+            self.job.emit("result", id=self._id(report.nodeid), outcome="skipped", failure=skip)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.job.emit("start", id=self._id(nodeid))
@@ -173,12 +184,14 @@ class Reporter:
             self._fail(report, "failed" if in_test else "error", "" if in_test else report.when)
         elif report.when == "teardown":  # Only now is it certain that the test ended well.
             if outcome := self.outcomes.pop(report.nodeid, None):
-                self.job.emit("result", id=self._id(report.nodeid), outcome=outcome)
+                skip = self.skips.pop(report.nodeid, None)
+                self.job.emit("result", id=self._id(report.nodeid), outcome=outcome, failure=skip)
         elif report.skipped and _CANNOT_RUN.search(str(report.longrepr)):
             self.job.emit("gap", failure={"message": _NOT_SUPPORTED})
             self.outcomes[report.nodeid] = "not_run"
         elif report.skipped:
             self.outcomes[report.nodeid] = "xfailed" if hasattr(report, "wasxfail") else "skipped"
+            self.skips[report.nodeid] = getattr(report, "tarloop", None)
         elif report.passed and report.when == "call":
             retried = getattr(report, "tarloop_retried", False)
             self.outcomes[report.nodeid] = "flaky" if retried else "passed"

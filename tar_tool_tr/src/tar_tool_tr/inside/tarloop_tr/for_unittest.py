@@ -142,6 +142,8 @@ class Reporter:
         outcome, failure = _OUTCOMES[method], None
         if method == "addUnexpectedSuccess":
             failure = {"message": "It passed, but is marked as an expected failure."}
+        elif outcome == "skipped":
+            failure = self.job.describe_skip(str(details[0]), sys.exc_info()[1])
         elif outcome == "failed":
             if details[-1] is None:  # A subtest that passed.
                 return
@@ -153,7 +155,7 @@ class Reporter:
             failure = failure and {**failure, "phase": fixture[1]}
         else:
             ids = [self.ids.get(name) or self._id(test)]
-        if failure and (fixture or _stands_in(test)):
+        if outcome == "failed" and (fixture or _stands_in(test)):
             outcome = "error"
         for id in ids or [name]:
             self.job.emit("result", id=id, outcome=outcome, failure=failure)

@@ -97,6 +97,11 @@ class Job:
             if line and path.startswith(self.root) and not path.startswith(self._libraries)
         ]
 
+    def describe_skip(self, reason: str, error: BaseException | None) -> dict[str, Any]:
+        """A skip's reason and, if it was raised, its frames in the project's code."""
+        stack = traceback.walk_tb(error.__traceback__ if error else None)
+        return {"message": shorten(reason), "frames": self.frames(stack)[-20:]}
+
     def describe(self, error: BaseException) -> dict[str, Any]:
         """An exception's message and its frames in the project's code, the deepest last."""
         stack = list(traceback.walk_tb(error.__traceback__))

@@ -1,0 +1,248 @@
+"""Syntax trees of a project's Python, JavaScript and Go files, and what their names refer to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from posixpath import dirname, normpath
+from typing import TYPE_CHECKING
+
+from tar_toolkit.definitions.parsing import Language, language_of, nodes_of, parse
+from tarloop import Context
+
+from ..sources import read_source
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+CALLS = ("call", "call_expression")
+STRINGS = ("string", "template_string", "interpreted_string_literal", "raw_string_literal")
+NAMES = ("identifier", "property_identifier", "field_identifier")
+FUNCTIONS = (
+    *("function_definition", "function_declaration", "method_declaration", "method_definition"),
+    *("lambda", "arrow_function", "function_expression", "func_literal"),
+)
+_BINDINGS = (
+    *("assignment", "named_expression", "variable_declarator", "assignment_expression"),
+    *("short_var_declaration", "assignment_statement", "var_spec", "const_spec"),
+)
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from (\S+) )?import (\([^)]*|.*)", re.M)
+_QUOTED_PATH = re.compile(r"""["']([\w.@~-]*/[\w./-]+)["']""")
+_MAX_REACHED = 200
+
+
+@dataclass(frozen=True)
+class Part:
+    """A node of a syntax tree, with its file."""
+
+    file: File
+    node: Node
+
+    @property
+    def kind(self) -> str:
+        return self.node.type
+
+    @property
+    def text(self) -> str:
+        return (self.node.text or b"").decode(errors="replace")
+
+    @property
+    def children(self) -> list[Part]:
+        return [Part(self.file, n) for n in self.node.named_children if n.type != "comment"]
+
+    @property
+    def arguments(self) -> list[Part]:
+        """Those of a call."""
+        arguments = self.get("arguments")
+        return arguments.children if arguments else []
+
+    @property
+    def callee(self) -> str:
+        """The text of the function that a call calls."""
+        function = self.get("function") if self.kind in CALLS else None
+        return function.text if function else ""
+
+    @property
+    def string(self) -> str | None:
+        """What is between the quotes, if this is a string."""
+        return self.text.lstrip("rbfuRBFU").strip("\"'`") if self.kind in STRINGS else None
+
+    def get(self, *fields: str) -> Part | None:
+        """The first of these fields that it has. Each grammar has its own names for them."""
+        node = next(filter(None, map(self.node.child_by_field_name, fields)), None)
+        return Part(self.file, node) if node else None
+
+    def ancestors(self) -> Iterator[Part]:
+        """What holds it, the nearest first."""
+        node = self.node
+        while parent := node.parent:
+            node = parent
+            yield Part(self.file, node)
+
+    def holds(self, other: Part) -> bool:
+        ours, theirs = self.node, other.node
+        inside = ours.start_byte <= theirs.start_byte and theirs.end_byte <= ours.end_byte
+        return inside and self.file is other.file
+
+    def find(self, *kinds: str) -> list[Part]:
+        """The nodes of these kinds in it, itself included, in the order of the source."""
+        nodes = nodes_of(self.node, self.file.language, kinds)
+        return [Part(self.file, node) for node in sorted(nodes, key=lambda n: n.start_byte)]
+
+
+@dataclass(frozen=True)
+class Definition:
+    statement: Part
+    """A function, or an assignment."""
+    value: Part
+    position: int | None = None
+    """Which of several results the name takes, as in `value, found := ...`."""
+
+    @cached_property
+    def scope(self) -> Part | None:
+        """The function that it is local to."""
+        return next((part for part in self.statement.ancestors() if part.kind in FUNCTIONS), None)
+
+
+@dataclass(eq=False)
+class File:
+    path: str
+    language: Language
+    text: str = field(repr=False)
+
+    @cached_property
+    def root(self) -> Part:
+        return Part(self, parse(self.text.encode(), self.language).root_node)
+
+    @cached_property
+    def calls(self) -> list[Part]:
+        return self.root.find(*CALLS)
+
+    @cached_property
+    def classes(self) -> list[Part]:
+        return self.root.find("class_definition") if self.language == "python" else []
+
+    @cached_property
+    def definitions(self) -> dict[str, list[Definition]]:
+        found: dict[str, list[Definition]] = {}
+        for function in self.root.find(*FUNCTIONS):
+            if name := function.get("name"):
+                found.setdefault(name.text, []).append(Definition(function, function))
+        for binding in self.root.find(*_BINDINGS):
+            target, value = binding.get("left", "name"), binding.get("right", "value")
+            if target and value:
+                if target.kind in ("attribute", "member_expression"):  # As in `cls.url = ...`.
+                    target = target.children[-1]
+                names = target.find(*NAMES, "shorthand_property_identifier_pattern")
+                several = len(names) > 1 or target.kind == "object_pattern"
+                for at, name in enumerate(names):
+                    definition = Definition(binding, value, at if several else None)
+                    found.setdefault(name.text, []).append(definition)
+        return found
+
+
+class Code:
+    """The workspace's source files, each parsed at most once."""
+
+    def __init__(self, ctx: Context, paths: Collection[str]) -> None:
+        self._ctx, self._paths = ctx, paths
+        self._files: dict[str, File | None] = {}
+        self._related: dict[File, list[File]] = {}
+        self._definitions: dict[Part, list[Definition]] = {}
+
+    def file(self, path: str) -> File | None:
+        """None for a file that is missing, secret or in another language."""
+        if path not in self._files:
+            language = language_of(path)
+            text = read_source(self._ctx, path) if language else ""
+            self._files[path] = File(path, language, text) if language and text else None
+        return self._files[path]
+
+    def related(self, file: File) -> list[File]:
+        """The files from which names can come: its imports, its Go package, its conftest files."""
+        if file not in self._related:
+            paths = (p for name in self._imported(file) for p in self._by_name.get(name, ())[:50])
+            others = filter(None, map(self.file, dict.fromkeys(paths)))
+            self._related[file] = [other for other in others if other is not file]
+        return self._related[file]
+
+    def definitions(self, name: Part) -> list[Definition]:
+        """Where a name may have got its value. This goes by spelling and scope, not by types."""
+        if name not in self._definitions:
+            self._definitions[name] = self._look_up(name)
+        return self._definitions[name]
+
+    def reach(self, parts: list[Part]) -> list[Part]:
+        """These parts, and the definitions of all the names that they use, however indirectly."""
+        reached, waiting = dict.fromkeys(parts), list(parts)
+        while waiting and len(reached) < _MAX_REACHED:
+            for name in waiting.pop(0).find(*NAMES):
+                for definition in self.definitions(name):
+                    if (part := _with_context(definition)) not in reached:
+                        reached[part] = None
+                        waiting.append(part)
+        return list(reached)
+
+    def _look_up(self, name: Part) -> list[Definition]:
+        word, parent = name.text, next(name.ancestors(), name)
+        if parent.get("name", "key") == name:  # It is being defined, or it names an argument.
+            return []
+        own = name.file.definitions.get(word, [])
+        if parent.get("attribute", "property", "field") == name:
+            if not parent.text.startswith(("self.", "cls.", "this.")):
+                own = [d for d in own if not d.scope and d.value.kind in FUNCTIONS]
+            elif own:
+                return own
+        if local := [d for d in own if d.scope and d.scope.holds(name)]:
+            earlier = [d for d in local if d.statement.node.end_byte <= name.node.start_byte]
+            return earlier[-1:] if name.file.language == "go" else earlier  # Go reuses `err`.
+        if any(not d.scope for d in own):
+            return [d for d in own if not d.scope or name.file.language != "python"]
+        others = (other for other in self.related(name.file) if word in other.text)
+        return [d for other in others for d in other.definitions.get(word, ()) if not d.scope]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """The source files under each ending of their paths, such as `db` and `tests/db`."""
+        found: dict[str, list[str]] = {}
+        for path in filter(language_of, self._paths):
+            stem = dirname(path) if path.endswith(".go") else path.rpartition(".")[0]
+            parts = ["", *re.sub(r"/(__init__|index)$", "", stem).split("/")]
+            for at in range(len(parts)):  # With a slash first, it is the whole path.
+                found.setdefault("/".join(parts[at:]), []).append(path)
+        return found
+
+    def _imported(self, file: File) -> Iterator[str]:
+        """Keys of `_by_name`."""
+        folder = dirname(file.path)
+        if file.language == "python":
+            for source, names in _PYTHON_IMPORT.findall(file.text):
+                dots = len(source) - len(source.lstrip("."))
+                start = f"/{folder}/{'../' * (dots - 1)}" if dots else ""
+                for name in ("", *re.findall(r"[\w.]+", names)):
+                    module = f"{source}.{name}".strip(".").replace(".", "/")
+                    yield normpath(start + module).replace("//", "/")
+            parts = file.path.split("/")
+            yield from ("/".join(["", *parts[:at], "conftest"]) for at in range(len(parts)))
+        elif file.language == "go":
+            yield f"/{folder}"
+            for path in _QUOTED_PATH.findall(file.text):
+                parts = path.split("/")
+                yield from ("/".join(["", *parts[at:]]) for at in range(1, len(parts)))
+        else:
+            for path in _QUOTED_PATH.findall(file.text):
+                stem = re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", path)
+                relative = path.startswith(".")
+                yield f"/{normpath(f'./{folder}/{stem}')}" if relative else stem.partition("/")[2]
+
+
+def _with_context(definition: Definition) -> Part:
+    """A flag that is set in a `try` or an `if` depends on the rest of that statement."""
+    for part in definition.statement.ancestors():
+        if part.kind in FUNCTIONS or definition.value.kind in FUNCTIONS:
+            break
+        if part.kind in ("try_statement", "if_statement"):
+            return part
+    return definition.statement
