@@ -137,3 +137,16 @@ async def test_a_plugin_may_call_verify_itself_or_stop_the_run(calc):
     calc.commit().write(FIX)
     result = await calc.box(plugins=[judging(hook)]).call("verify")
     assert (result.status, result.data["reason"]) == ("unknown", "It gave pass, but it is Friday.")
+
+
+async def test_what_a_plugin_redacts_stays_out_of_the_evidence(calc):
+    class Hide:
+        @hookimpl
+        def redact(self, text):
+            return text.replace("db.internal", "[host]")
+
+    calc.write({"host.py": "HOST = 'db.internal'\n"})
+    change = {"calc.py": ("return a * 2", "raise OSError(__import__('host').HOST)")}
+    run = await calc.claim(change, plugins=[Hide()])
+    assert "[host]" in run.finished.receipt and "[host]" in calc.told(run)[0]
+    assert "db.internal" not in run.trace.read_text()

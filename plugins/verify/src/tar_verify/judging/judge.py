@@ -46,8 +46,16 @@ async def judge(
     if moved:
         text = f"The verdict is void: {some(list(moved), 3)} changed during the check."
         found = Judgement(found.base, found.tree, found.changed, doubts=[Finding(text)])
+    found.failures = [await _redacted(ctx, finding) for finding in found.failures]
+    found.doubts = [await _redacted(ctx, finding) for finding in found.doubts]
     found.seconds["total"] = round(time.monotonic() - started, 3)
     return found
+
+
+async def _redacted(ctx: Context, finding: Finding) -> Finding:
+    """Evidence quotes files, and results from views, which a host's plugins have not seen."""
+    evidence = [await ctx.redact(line) for line in finding.evidence]
+    return Finding(await ctx.redact(finding.text), evidence, finding.advice)
 
 
 async def _attempt(
