@@ -1,9 +1,9 @@
 """A run at the terminal: choosing its model, asking for approval, and reporting how it ended."""
 
+import atexit
 import json
 import os
 import sys
-import termios
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -25,6 +25,7 @@ from tarloop import (
 )
 from tarloop.events import Event, RunStarted
 
+from .keyboard import discard_typed_input, read_line
 from .view import View
 
 _SET_UP = """\
@@ -46,6 +47,7 @@ class Session:
         """Gives a reason to deny a change without asking, even with `--yes`."""
         self._runs = Path()
         self._view = View(sys.stderr, live=True)
+        atexit.register(_keep_typing_from_the_shell)
 
     def agent(self, model: str | Model | None, folder: Path, settings: Settings) -> Agent:
         self._runs = settings.runs_dir
@@ -96,8 +98,8 @@ class Session:
             return "there is no terminal to ask on. To allow changes, the user must pass --yes."
         with self._terminal() as view:
             view.request(approval)
-            view.ask("Allow this? [y]es, [N]o, [a]ll from now on, or say what to do instead: ")
-        reply = (await in_thread(_read_line)).strip()
+            _ask(view, "Allow this? [y]es, [N]o, [a]ll from now on, or say what to do instead: ")
+        reply = (await in_thread(read_line)).strip()
         self._yes = reply.lower() in ("a", "all")
         if self._yes or reply.lower() in ("y", "yes"):
             return True
@@ -112,13 +114,12 @@ class Session:
             return None
         offer = f"Download {DEFAULT_MODEL} ({DEFAULT_SIZE}) and run it here?"
         with self._terminal() as view:
-            view.ask(f"No model is set up. {offer} [y/N] ")
-        return "local:" if _read_line().strip().lower() in ("y", "yes") else None
+            _ask(view, f"No model is set up. {offer} [y/N] ")
+        return "local:" if read_line().strip().lower() in ("y", "yes") else None
 
     @contextmanager
     def _terminal(self) -> Iterator[View]:
         """Where a question is seen, even if standard error goes to a file."""
-        termios.tcflush(0, termios.TCIFLUSH)  # What was typed before a question is no answer to it.
         if sys.stderr.isatty():
             yield self._view
         else:
@@ -127,6 +128,16 @@ class Session:
                 yield View(screen)
 
 
-def _read_line() -> str:
-    # Not `input`: a thread that is left waiting in it holds a lock that the exit needs.
-    return os.read(0, 4096).decode(errors="replace")
+def _ask(view: View, question: str) -> None:
+    discard_typed_input()  # What was typed before the question shows is no answer to it.
+    view.ask(question)
+
+
+def _keep_typing_from_the_shell() -> None:
+    """A user may type a message for the model during a run. The shell would run it as a command."""
+    if discard_typed_input():
+        print(
+            "What you typed during the run was dropped. "
+            'To tell the model: tarloop resume last "MESSAGE"',
+            file=sys.stderr,
+        )

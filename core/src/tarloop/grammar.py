@@ -8,6 +8,7 @@ from itertools import chain, islice, zip_longest
 
 from pydantic_core import to_json
 
+from .completion import NOT_DONE
 from .models import Message, Reply, Request
 from .tools import Example, Tool
 from .values import Call
@@ -28,7 +29,7 @@ _NEXT = 'If that settles the task, reply with "Answer:" and what it shows.'
 
 _MARKER = re.compile(
     r"^[ \t]*(?:(?P<fence>`{3,}|~{3,})(?P<info>.*)"
-    r"|\**(?P<word>Thought|Call|Observation|Answer|Final Answer)\**:\**[ \t]*)",
+    rf"|\**(?P<word>Thought|Call|Observation|Answer|Final Answer|{NOT_DONE})\**:\**[ \t]*)",
     re.MULTILINE,
 )
 _CALL = re.compile(r"`?([\w.-]*)`?[ \t]*\(?\s*")
@@ -121,7 +122,7 @@ class TextGrammar(NativeGrammar):
                 kept_end = found.start()
                 break
             if word != "Call":
-                if answer := text[position:].strip():
+                if answer := text[found.start() if word == NOT_DONE else position :].strip():
                     return Turn(reply.replace(calls=()), _thought(text[:thought_end]), answer)
                 break
             call, position = _read_call(text, position)

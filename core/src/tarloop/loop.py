@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from . import events
+from .completion import Completion
 from .context import Context
 from .errors import ContextOverflow, ModelError, TarloopError
 from .grammar import NativeGrammar, TextGrammar, Turn
@@ -33,7 +34,7 @@ class Loop:
         self.box = ctx.toolbox
         kind = TextGrammar if ctx.settings.grammar == "text" else NativeGrammar
         self.grammar = kind(list(self.box.tools.values()))
-        self.answer = ""
+        self.completion = Completion()
         self._wasted = 0
         self._last_usage: Usage | None = None
         """This model's. A resumed run's total may come from another."""
@@ -94,6 +95,7 @@ class Loop:
         elif turn.answer is not None:
             return await self._judge(turn.answer)
         else:
+            self.completion.work_went_on()
             await self._call(turn.reply.calls)
         return None
 
@@ -176,14 +178,17 @@ class Loop:
         return tool is None or tool.effects <= {"read", "network"}
 
     async def _judge(self, answer: str) -> Verdict | None:
-        self.answer = answer
-        opinions = await ask(self.ctx, self.box.hooks.impls["before_answer"], answer)
+        if request := self.completion.read(answer):
+            await self.ctx.emit(events.Told(text=request.reason, source="tarloop"))
+            return None
+        hooks = self.box.hooks.impls["before_answer"]
+        opinions = await ask(self.ctx, hooks, self.completion.answer)
         for retry in retries(opinions):
             await self.ctx.emit(events.Told(text=retry.value.reason, source=retry.plugin))
             return None
         if self.ctx.shared.stop_reason:
             return None
-        return standing(self.ctx, opinions)
+        return self.completion.apply_to(standing(self.ctx, opinions))
 
 
 def _size(run: Run) -> int:

@@ -114,7 +114,7 @@ ACCURACY = (
 )
 ERROR_KINDS = {
     "tool misuse": "The last call of some tool was an error.",
-    "stopped": "A budget, a repetition, a refusal or a full context ended the run.",
+    "stopped": "A budget, a repetition, a refusal or a full context ended the run, or it gave up.",
     "no change": "The task has tests, and no file was changed.",
     "misinterpretation": "The last check of the final files failed, and the model answered anyway.",
     "over-reliance": "The last check of the final files passed, or could not tell.",
