@@ -90,15 +90,6 @@ async def test_a_cache_that_cannot_be_written_costs_no_answer(once, write, cache
     assert (await once("total")).data["total"] == 1
 
 
-async def test_the_index_of_a_workspace_long_unused_is_dropped(once, write, cache):
-    for name in "old", "recent":
-        (cache / "cs" / name).mkdir(parents=True)
-    os.utime(cache / "cs/old", (0, 0))
-    write({"a.py": "def total(): ...\n"})
-    await once("total")
-    assert (cache / "cs/recent").exists() and not (cache / "cs/old").exists()
-
-
 def test_a_full_disk_costs_no_answer_and_leaves_no_draft(write, workspace, cache):
     write({"a.py": "def total(): ...\n"})
     script = """

@@ -58,6 +58,7 @@ class Settings(BaseModel):
     max_result_chars: PositiveInt = 30_000
     state_dir: Folder = Field(default_factory=lambda: platformdirs.user_state_path("tarloop"))
     cache_dir: Folder = Field(default_factory=lambda: platformdirs.user_cache_path("tarloop"))
+    max_cache_mb: PositiveFloat = 5000
 
     _workspace_tables: dict[str, Any] = PrivateAttr(default_factory=dict)
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 
+from tar_toolkit.caches.entries import workspace_key
 from tar_toolkit.storing import read_cache, write_cache
 from tar_toolkit.workspace import Stamp, Workspace
 from tarloop import Context
@@ -18,7 +19,9 @@ class Notes:
     def __init__(self, ctx: Context, subject: str) -> None:
         workspace = ctx.service(Workspace)
         name = hashlib.sha256(os.fsencode(f"{_FORMAT} {workspace.root} {subject}")).hexdigest()
-        self._file = ctx.settings.cache_dir / "cc" / name[:32]
+        self._file = (
+            ctx.settings.cache_dir / "cc" / f"{workspace_key(workspace.origin)}-{name[:32]}"
+        )
         self._lasts = workspace.root == workspace.origin  # A view is gone by the next process.
         self._notes: dict[str, tuple[int, str]] = json.loads(read_cache(self._file) or "{}")
         self._unsaved = 0

@@ -8,9 +8,7 @@ one for a month are dropped when another workspace gets its first.
 
 import json
 import os
-import shutil
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -18,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 _FORMAT = 1
-_KEPT_SECONDS = 30 * 86_400
 _CHECKSUM = sha256().digest_size
 
 
@@ -42,20 +39,13 @@ class Index:
         body = json.dumps(value, separators=(",", ":")).encode()
         draft = entry.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         with suppress(OSError):  # A full or read-only cache only costs time.
-            if not self._folder.exists():
-                self._begin()
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
                 draft.write_bytes(checksum(body) + body)
                 draft.replace(entry)
             finally:
                 draft.unlink(missing_ok=True)
         return value
-
-    def _begin(self) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for other in self._folder.parent.iterdir():
-            if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                shutil.rmtree(other, ignore_errors=True)
 
 
 def _name(key: str) -> str:

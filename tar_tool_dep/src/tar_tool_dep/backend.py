@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+from tar_toolkit.caches.entries import InUse
 from tar_toolkit.sandbox import Finished, Sandbox
 from tar_toolkit.toolchains import Project, Toolchains
 from tarloop import CannotCheck, Context, clip, in_thread
@@ -26,6 +27,10 @@ _CREDENTIAL = re.compile(
 _FULL = re.compile("no space left on device|disk quota exceeded|file too large", re.I)
 _SHORTEST_CREDENTIAL = 6
 _DAY = 86_400
+
+
+def _hold_cache(ctx: Context) -> InUse:
+    return InUse(ctx.settings.cache_dir / "dep")
 
 
 class Backend(ABC):
@@ -89,6 +94,7 @@ class Backend(ABC):
         for name in (self.cache.name, *names):
             if os.path.lexists(folder := folder / name) and not folder.is_dir():
                 folder.unlink(missing_ok=True)
+        self.ctx.state(_hold_cache)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 

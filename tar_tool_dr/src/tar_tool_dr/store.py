@@ -3,14 +3,11 @@
 import hashlib
 import os
 import sys
-import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from .index import Index
-
-_KEEP_S = 30 * 86_400
 
 
 class Store:
@@ -37,10 +34,6 @@ class Store:
         part = self._folder / f"{os.urandom(8).hex()}.part"
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            for entry in os.scandir(self._folder):
-                with suppress(OSError):
-                    if entry.stat().st_mtime < time.time() - _KEEP_S:
-                        os.unlink(entry)
             try:
                 part.write_bytes(data)
                 part.replace(self._path(key))

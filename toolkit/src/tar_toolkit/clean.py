@@ -16,9 +16,16 @@ def clean(
         ),
     ] = None,
 ) -> None:
-    """Free the copies of files that no recorded run needs."""
+    """Free what no recorded run needs, and the caches of deleted workspaces."""
     from tarloop import Settings, printable
 
+    from .caches.eviction import evict
     from .changes.cleaning import clean_state
 
-    print(printable(clean_state(Settings.trusted(Path.cwd()), older_than)))
+    settings = Settings.trusted(Path.cwd())
+    freed, kept = evict(settings.cache_dir, settings.max_cache_mb)
+    summary = (
+        f"Freed {freed / 1e6:,.1f} MB of caches. {settings.cache_dir} holds {kept / 1e6:,.1f} MB."
+    )
+    print(printable(summary))
+    print(printable(clean_state(settings, older_than)))

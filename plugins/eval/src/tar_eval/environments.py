@@ -23,6 +23,7 @@ from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.storing import try_lock
 from tarloop import CannotCheck, Settings, Toolbox, in_thread
 
+from .cache_folder import eval_cache
 from .reading import parse_toml
 from .task import Environment
 
@@ -71,7 +72,7 @@ async def _installed(kind: Kind, packages: Sequence[str], settings: Settings) ->
             raise CannotCheck(f"{package!r} is not a package's name and version.")
     key = repr((sorted(packages), sys.implementation.cache_tag, sysconfig.get_platform()))
     name = f"{kind}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    folder = settings.cache_dir / "eval" / "environments" / name
+    folder = eval_cache(settings) / "environments" / name
     if await in_thread(lambda: _is_whole(folder)):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)

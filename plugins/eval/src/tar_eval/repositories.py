@@ -15,6 +15,7 @@ from tar_toolkit.git import git, run_git
 from tar_toolkit.snapshots.revisions import SUBMODULE, in_revision, read_blobs
 from tarloop import CannotCheck, Settings, TarloopError, ToolError
 
+from .cache_folder import eval_cache
 from .trees import Changes, File, Tree, check_size, read_file, write_tree
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ def at_commit(url: str, revision: str, settings: Settings, read: Callable[[Path,
             git(folder, "rev-parse", "--git-dir")
         return use(found)
     name = hashlib.sha256(url.encode()).hexdigest()[:16]
-    folder = settings.cache_dir / "eval" / "repositories" / f"{name}.git"
+    folder = eval_cache(settings) / "repositories" / f"{name}.git"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -14,6 +14,8 @@ class McpSettings(Section):
     """Whether results have structured content. By default that depends on the host."""
     idle_s: PositiveFloat = 300
     """The server's run ends after this long without a call."""
+    journal_mb: PositiveFloat = 32
+    """How much of servers' traces is kept whole. Of older ones, only the changes are kept."""
     servers_file: Path | None = None
     """A JSON file with more `mcpServers`."""
     connect: bool = True

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, Context
 
+from ..caches.entries import InUse
 from ..removal import remove_tree
 from ..workspace import Workspace
 from . import backends
@@ -46,8 +47,7 @@ class Sandbox:
         """Kept for this workspace and its views. Project code can write here, and plant links."""
         private = Path(tempfile.mkdtemp(prefix="tar")).resolve()
         self._remove_private = weakref.finalize(self, remove_tree, private)
-        with suppress(OSError):
-            self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._cache_in_use = InUse(self.cache)
         if not self.cache.is_dir() or not os.access(self.cache, os.W_OK):  # Slower, but it works.
             self.cache = private / "cache"
             self.cache.mkdir()
@@ -177,6 +177,7 @@ class Sandbox:
         await asyncio.gather(*(process.aclose() for process in tuple(self._running)))
         self._launcher.close()
         self._remove_private()
+        self._cache_in_use.close()
 
     def _new(self, max_output: int | None) -> Process:
         folders = (self._workspace.root, self.temp, self.cache, *self.granted_paths)

@@ -10,6 +10,7 @@ from typing import Self
 
 from tarloop import Settings, UsageError
 
+from ..cache_folder import eval_cache
 from ..reading import MAX_FILE_BYTES
 
 
@@ -61,7 +62,7 @@ class Place:
 
 def download(url: str, settings: Settings) -> Path:
     """Each address is fetched once. A copy is named by its digest, which shows any damage."""
-    folder = settings.cache_dir / "eval" / "downloads"
+    folder = eval_cache(settings) / "downloads"
     name = hashlib.sha256(url.encode()).hexdigest()[:16]
     for path in folder.glob(f"{name}-*"):
         if path.name == f"{name}-{_digest(path)}":

@@ -29,7 +29,7 @@ async def serve(box: Toolbox, transport: Transport) -> None:
         # Hosts allow the handshake only seconds, and the first opening of a large workspace takes
         # longer. So only the calls wait for it.
         opening = asyncio.create_task(exits.enter_async_context(box))
-        journal = Journal(box, settings.idle_s, transport.shared)
+        journal = Journal(box, settings, transport.shared)
         try:
             if not box.registry.complete:
                 await opening

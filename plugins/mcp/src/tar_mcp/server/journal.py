@@ -9,8 +9,11 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tarloop import Context, Result, TarloopError, Toolbox, log, own_verdict
+from tarloop import Context, Result, TarloopError, Toolbox, in_thread, log, own_verdict
 from tarloop.events import CallFinished, CallStarted, Event
+
+from ..settings import McpSettings
+from .retention import EVICTABLE, evict_journals
 
 T = TypeVar("T")
 MAX_TRACE_BYTES = 4 << 20
@@ -37,10 +40,10 @@ class _Stretch:
 
 
 class Journal:
-    def __init__(self, box: Toolbox, idle_s: float, shared: bool) -> None:
-        self._box, self._idle_s = box, idle_s
+    def __init__(self, box: Toolbox, settings: McpSettings, shared: bool) -> None:
+        self._box, self._settings = box, settings
         self.shared = shared
-        self._marks: dict[str, Any] = {"served": True, "shared": shared}
+        self._marks: dict[str, Any] = {"served": True, "shared": shared, EVICTABLE: True}
         """A served run holds the lock only while a call writes. A shared one is never rewound.
         `follows` is the trace of the last run that changed files, for `rewind` to go on in."""
         self._current: _Stretch | None = None
@@ -129,7 +132,7 @@ class Journal:
         if stretch.calls:
             return
         if stretch is self._current:
-            delay = 0 if stretch.is_full() else self._idle_s
+            delay = 0 if stretch.is_full() else self._settings.idle_s
             self._timer = asyncio.get_running_loop().call_later(delay, self._retire)
         else:
             self._end_soon(stretch)
@@ -152,6 +155,8 @@ class Journal:
                 await self._box.finish(stretch.ctx, own_verdict(stretch.ctx.run))
         except TarloopError as error:
             log("warning", str(error))
+        runs_dir = self._box.settings.runs_dir
+        await in_thread(lambda: evict_journals(runs_dir, self._settings.journal_mb))
 
     def _spawn(
         self, work: Coroutine[Any, Any, T], context: contextvars.Context | None = None
