@@ -57,6 +57,10 @@ class Gaps:
             if items:
                 found.doubts.append(Finding(f"{text}: {some(items, 3)}.", advice=advice))
 
+        if skips := original.sandbox_skips | final.sandbox_skips:
+            grants = list(dict.fromkeys(skips.values()))
+            text = f"Skipped because of the sandbox: {some(list(skips), 3)}. {grants[0]}"
+            found.doubts.append(Finding(text, grants[1:]))
         if final.problems:
             advice = "" if self._before.problems or final.blocked else "They all ran at the start."
             found.doubts.append(Finding("The tests did not all run.", final.problems, advice))

@@ -37,6 +37,8 @@ class Results:
     """Whether the run failed as a whole, and not in one test."""
     blocked: bool = False
     """Whether the sandbox caused its failures."""
+    sandbox_skips: dict[str, str] = field(default_factory=dict)
+    """The tests that were skipped only because of the sandbox, each with the grant it lacks."""
     runners: list[str] = field(default_factory=list)
     languages: list[str | None] = field(default_factory=list)
     """Of the suites with a passing test. None is a command, which may test any."""
@@ -90,6 +92,9 @@ class Results:
             [*data.get("grants", ()), *dict.fromkeys(map(placeless, problems))],
             crashed=crashed,
             blocked=result.status == "unknown" and bool(data.get("grants")),
+            sandbox_skips={
+                placeless(skip["test"]): skip["grant"] for skip in data.get("sandbox_skips", ())
+            },
             runners=sorted({p["runner"] for p in data["projects"] if p["runner"]}),
             languages=[
                 project["language"]
