@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from tarloop import Context, ToolError
 
 _RUN = re.compile(r"[A-Za-z0-9+/]{12,}=*")
+_SHORT_RUN = re.compile(r"[A-Za-z0-9+/]{8,}=*")
 _UNLIKE_A_NAME = re.compile(r"[A-Z][A-Z0-9+]|[0-9+][A-Z]|=$")
 _KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----|\Z)", re.S)
 _FULL_LINE = re.compile(rb"[A-Za-z0-9+/]{32}")
@@ -22,10 +23,13 @@ def _is_random(run: str) -> bool:
 
 
 class Keys:
-    """The private keys in the files that results have named."""
+    """The private keys in the files that results have named.
 
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
+    `on_text` gets the text of each such file, to learn its other secrets.
+    """
+
+    def __init__(self, ctx: Context, on_text: Callable[[str], object]) -> None:
+        self._ctx, self._on_text = ctx, on_text
         self._read: dict[str, tuple[int, int]] = {}
         self._bodies: dict[str, str] = {}
 
@@ -34,7 +38,7 @@ class Keys:
 
         No file is opened unless the text has something that looks like part of a key.
         """
-        if not any(map(_is_random, _RUN.findall(text))):
+        if not any(map(_is_random, _SHORT_RUN.findall(text))):
             return False
         found = {name for pattern in _PATHS for name in pattern.findall(text)}
         return sum(map(self._look_in, found.union(names()))) > 0
@@ -55,7 +59,9 @@ class Keys:
         if len(self._read) > _MAX_REMEMBERED:
             self._read.clear()
         self._read[name] = stamp
-        bodies = _KEY.findall(data.replace(b"\0", b""))  # Without them, UTF-16 reads as ASCII.
+        data = data.replace(b"\0", b"")  # Without them, UTF-16 reads as ASCII.
+        self._on_text(data.decode("latin-1"))
+        bodies = _KEY.findall(data)
         if keys := b"\n".join(filter(_FULL_LINE.search, bodies)):
             self._bodies[name] = keys.decode("latin-1")
         return bool(keys)

@@ -8,6 +8,7 @@ from typing import Any
 
 from tarloop import Call, Context, Result, Section
 
+from .fragments import Fragments
 from .keys import Keys
 
 _SECRET_NAME = re.compile(
@@ -16,6 +17,8 @@ _SECRET_NAME = re.compile(
 # Blanking out a password such as "postgres", or the path of a key, would only garble results.
 _HARMLESS = re.compile(r".{0,7}|[A-Za-z_]{0,15}|[/~][\w./-]*/[\w.-]{1,30}")
 _TOKEN = re.compile(r"(?=.*\d)[\w.+/=-]{16,}", re.ASCII)
+_MAX_LEARNT_TOKENS = 200
+_MAX_LEARNT_CHARS = 500
 _MARK = re.compile(r"\[redacted-\d+\]")
 
 # Each shape is searched for only in text that holds its sign, which is far cheaper to find.
@@ -63,8 +66,11 @@ class Redactor:
         known = ctx.toolbox.secrets
         known += [value for value in values if _TOKEN.fullmatch(value) and value not in known]
         self._values = sorted(filter(None, {*values, *known}), key=len, reverse=True)
+        self._fragments = Fragments()
+        for value in self._values:
+            self._fragments.add(value)
         self._patterns = settings.redact_patterns
-        self._keys = Keys(ctx)
+        self._keys = Keys(ctx, self._learn_tokens)
         self._marks: dict[str, str] = {}
         self._cleared: dict[str, set[str]] = {}
         self._literal: set[str] = set()
@@ -110,10 +116,26 @@ class Redactor:
                 text = text.replace(value, self._mark(value))
         for sign, shape in _SHAPES.items():
             if sign in text:
-                text = re.sub(shape, lambda m: m[0].replace(m[1], self._mark(m[1])), text)
+                text = re.sub(shape, self._without_shape, text)
         for pattern in self._patterns:
             text = pattern.sub(lambda m: m[0] and self._mark(m[0]), text)
-        return self._keys.redact(text, self._mark)
+        return self._fragments.redact(self._keys.redact(text, self._mark), self._mark)
+
+    def _without_shape(self, found: re.Match[str]) -> str:
+        self._learn_token(found)
+        return found[0].replace(found[1], self._mark(found[1]))
+
+    def _learn_tokens(self, text: str) -> None:
+        """A result may show only part of a file's long line, and so only part of a token."""
+        for sign, shape in _SHAPES.items():
+            for found in re.finditer(shape, text) if sign in text else ():
+                self._learn_token(found)
+
+    def _learn_token(self, found: re.Match[str]) -> None:
+        """A token that was met whole is from then on known by its parts too."""
+        is_token = found[1] == found[0] and len(found[0]) <= _MAX_LEARNT_CHARS
+        if is_token and len(self._fragments) < _MAX_LEARNT_TOKENS and self._fragments.add(found[0]):
+            self._cleared.clear()
 
     def _data(self, value: Any) -> Any:
         if isinstance(value, dict):
