@@ -44,8 +44,6 @@ class Workspace:
 
     def __init__(self, ctx: Context) -> None:
         self.root = ctx.workspace
-        self.origin = self.root
-        """The real workspace, if this one is a view of it. Set it before the first scan."""
         self.keep_warm = False
         """Whether to go on watching when the Toolbox closes, since it is likely to open again."""
         self._lock = threading.Lock()
@@ -53,7 +51,9 @@ class Workspace:
         spare = _SPARE.take(ctx.settings, self.root)
         self.settings: FileSettings = spare.settings if spare else self._owner.section(FileSettings)
         self._secrets: Secrets = (
-            spare.secrets if spare else Secrets(self.root, self.settings.secrets)
+            spare.secrets
+            if spare
+            else Secrets(self.root, self.settings.secrets, ctx.settings.state_dir)
         )
         self._hidden: set[str] = spare.hidden if spare else set()
         self._scanner: Scanner | None = spare.scanner if spare else None
@@ -66,6 +66,15 @@ class Workspace:
                 if own == self.root:
                     raise UsageError(f"{own} holds tarloop's own files. Work in another folder.")
                 self.hide(own)
+
+    @property
+    def origin(self) -> Path:
+        """The real workspace, if this one is a view of it. Set it before the first scan."""
+        return self._secrets.withheld.root
+
+    @origin.setter
+    def origin(self, path: Path) -> None:
+        self._secrets.withheld.root = path
 
     def hide(self, path: Path) -> None:
         """Treat a file or folder of our own as secret, if it lies in the workspace."""
@@ -101,6 +110,8 @@ class Workspace:
                 raise ToolError(f"{text} belongs to git, and no tool may change it.")
             if in_git or self.is_secret(relative):  # Git holds tokens, and secrets once committed.
                 raise ToolError(f"{text} is hidden from every tool, since it may hold secrets.")
+        if write and real.name.lower() == ".gitignore":
+            self.survey()  # What is secret by the present rules is noted, and so stays hidden.
         return real
 
     def relative(self, path: str | Path) -> str:
@@ -116,7 +127,7 @@ class Workspace:
             raise ToolError(f"Cannot read {self.relative(path)}: {error.strerror}.") from None
 
     def is_secret(self, relative: str) -> bool:
-        """Whether a path is secret by its name. `resolve` also checks where links lead."""
+        """Whether a path is secret. `resolve` also checks where links lead."""
         inside = f"{relative}/".lower()
         own = any(inside.startswith(f"{hidden}/".lower()) for hidden in tuple(self._hidden))
         return own or self._secrets.covers(relative)

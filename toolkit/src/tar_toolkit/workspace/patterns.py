@@ -23,9 +23,10 @@ class _Rule(NamedTuple):
     parts: tuple[str, ...]
     negated: bool
     folders_only: bool
+    label: str
 
 
-def _parse(line: str) -> _Rule | None:
+def _parse(line: str, label: str) -> _Rule | None:
     bare = line.rstrip(" ")
     line = line[: len(bare) + 1] if bare.endswith("\\") else bare
     negated = line.startswith("!")
@@ -35,7 +36,7 @@ def _parse(line: str) -> _Rule | None:
     parts = body.removeprefix("/").split("/") if "/" in body else ["**", body]
     if parts[-1] == "**":
         parts.append("*")
-    return _Rule(tuple(map(_as_glob, parts)), negated, line.endswith("/"))
+    return _Rule(tuple(map(_as_glob, parts)), negated, line.endswith("/"), label)
 
 
 def _as_glob(part: str) -> str:
@@ -84,21 +85,26 @@ class Patterns:
         self._ends = _Names({rule.parts[0] for rule in self._last})
         self._ways = _Names({r.parts[0] for r in self._open if r.parts[1:]} - {"**"})
 
-    def plus(self, text: str) -> "Patterns":
-        """These patterns, and then the lines of an ignore file in this folder."""
+    def plus(self, text: str, label: str = "") -> "Patterns":
+        """These patterns, and then the lines of an ignore file in this folder, under a label."""
         lines = text.replace("\r\n", "\n").split("\n")
-        return _made(self._rules + tuple(rule for line in lines if (rule := _parse(line))))
+        return _made(self._rules + tuple(rule for line in lines if (rule := _parse(line, label))))
 
     def candidates(self, names: list[str]) -> list[str]:
         """The names that `fits` may be true of."""
         return self._ends.among(names)
 
     def fits(self, name: str, is_folder: bool) -> bool:
+        """Whether an entry of this folder is matched, and not let off by a later `!` pattern."""
+        return self.label_of(name, is_folder) is not None
+
+    def label_of(self, name: str, is_folder: bool) -> str | None:
+        """The label of the pattern by which an entry fits, or None if it does not."""
         if self._ends.among([name]):
             for rule in self._last:
                 if (is_folder or not rule.folders_only) and _glob(rule.parts[0]).among([name]):
-                    return not rule.negated
-        return False
+                    return None if rule.negated else rule.label
+        return None
 
     def inside(self, name: str) -> "Patterns":
         """The patterns that hold in a subfolder."""

@@ -47,6 +47,8 @@ class Repository:
         self._index: Path | None = None
         self._worktrees: set[str] = set()
         top = next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
+        if not top:
+            self._note(folder / ".git")
         self.patterns = self._read(top) if top else NO_PATTERNS
 
     def _read(self, top: Path) -> Patterns:
@@ -110,12 +112,17 @@ class Repository:
                 self._stamps[path] = stamp._replace(check=0)  # From now on its times will tell.
         return True
 
+    def depend_on_index(self) -> None:
+        """From now on, `is_current` is false once git's index has changed."""
+        if self._index and str(self._index) not in self._stamps:
+            self._note(self._index)
+
     def tracks(self, relative: str) -> bool:
         """Whether git tracks this file, or any in this folder."""
         if self._tracked is None:
             listed = ""
             if self._index:
-                self._note(self._index)
+                self.depend_on_index()
                 with suppress(ToolError):
                     listed = os.fsdecode(git(self._folder, "ls-files", "-z"))
             paths = set(listed.split("\0"))

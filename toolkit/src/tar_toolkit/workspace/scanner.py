@@ -238,6 +238,7 @@ class Scanner:
                 entries.pop(hidden[len(prefix) :], None)
         names = list(entries)
         for name in self._secrets.among(secret, path, names):
+            repository.depend_on_index()  # Some are secret only until git tracks them.
             folder.others[prefix + name] = "secret"
             del entries[name]
         kept = set()
@@ -314,6 +315,7 @@ class Scanner:
                 left_out,
                 left_out.union(those("ignored", "ignored special")),
                 frozenset(p[:-1] for p, folder in self._folders.items() if folder.unreadable),
+                frozenset(self.finds.secrets),
             )
             self.tree = old if vars(new) == vars(old) else new
         elif self._restamped:

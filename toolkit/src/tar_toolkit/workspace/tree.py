@@ -122,6 +122,8 @@ class Tree:
     """Those folders, and the ignored files outside them. No secret is among them."""
     unreadable: frozenset[str]
     """Folders that could not be listed."""
+    secret: frozenset[str] = frozenset()
+    """The secret files and folders outside the ignored folders."""
 
     @property
     def entries(self) -> Mapping[str, Stamp]:
@@ -130,7 +132,7 @@ class Tree:
 
     def ignores(self, path: str) -> bool:
         """Whether the scan passed over this path, or over a folder above it."""
-        while path and path not in self.ignored and path not in self.unreadable:
+        while path and not (path in self.ignored or path in self.unreadable or path in self.secret):
             path = path.rpartition("/")[0]
         return bool(path)
 
