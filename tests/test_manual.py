@@ -32,7 +32,7 @@ SHOP = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
     "shop.py": "RATE = 3\n\n\nclass Cart:\n    def total(self):\n        return 1\n",
     "src/app.py": "",
-    "Makefile": "check:\n\ttrue\n",
+    "Makefile": "check report:\n\ttrue\n",
     "tests/test_cart.py": "import unittest\n\nimport shop\n\n\nclass Total(unittest.TestCase):\n"
     "    def test_it(self):\n        self.assertEqual(shop.Cart().total(), 1)\n",
     "tests/__init__.py": "",

@@ -8,10 +8,14 @@ import time
 
 import pytest
 
+from tar_toolkit.sandbox import Sandbox
+
 HOLDS_A_LOCK = """
-    import subprocess, sys, time
+    import os, subprocess, sys, time
 
     def test_child():
+        os.chdir(os.environ["XDG_CACHE_HOME"])  # What is written there is kept.
+        open("lock", "w").close()
         hold = "import fcntl, time; fcntl.flock(f := open('lock'), 2); print(); time.sleep(600)"
         child = subprocess.Popen([sys.executable, "-uc", hold], stdout=-1, start_new_session=True)
         child.stdout.readline()
@@ -21,9 +25,13 @@ HOLDS_A_LOCK = """
     """
 
 
-def assert_child_ended(project):
-    assert (project.root / "started").exists()
-    with open(project.root / "lock") as lock:
+def cache_of(box):
+    return box.context.service(Sandbox).cache
+
+
+def assert_child_ended(box):
+    assert (cache_of(box) / "started").exists()
+    with open(cache_of(box) / "lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # A child that lives on holds it past the suite's limit.
 
 
@@ -48,7 +56,6 @@ async def test_a_time_out_ends_the_children_and_says_where_it_was(project):
     project.write(
         {
             "test_a.py": HOLDS_A_LOCK.format(seconds=600),
-            "lock": "",
             "test_0.py": "def test_a(): pass",
         }
     )
@@ -57,31 +64,31 @@ async def test_a_time_out_ends_the_children_and_says_where_it_was(project):
         started = time.monotonic()
         result = await box.call("tr", {"timeout_s": 3})
         assert time.monotonic() - started < 30
-        assert_child_ended(project)
+        assert_child_ended(box)
         assert result.status == "unknown" and not result.data["complete"]
         for part in (
             "Timed out in test_a.py::test_child",
-            "test_a.py:9: time.sleep",
+            "test_a.py:11: time.sleep",
             "child started",
         ):
             assert part in result.text
         assert (await box.call("tr", {"select": ["test_0.py"]})).status == "pass"
 
 
-async def test_children_end_with_a_warm_call_and_with_a_cancelled_one(project):
-    project.write({"test_a.py": HOLDS_A_LOCK.format(seconds=0), "lock": ""})
+async def test_children_end_with_a_call_and_with_a_cancelled_one(project):
+    project.write({"test_a.py": HOLDS_A_LOCK.format(seconds=0)})
     async with project.box() as box:
         assert (await box.call("tr")).status == "pass"
-        assert_child_ended(project)
-        (project.root / "started").unlink()
+        assert_child_ended(box)
+        (cache_of(box) / "started").unlink()
         project.write({"test_a.py": HOLDS_A_LOCK.format(seconds=600)})
         call = asyncio.create_task(box.call("tr"))
-        while not (project.root / "started").exists():
+        while not (cache_of(box) / "started").exists():
             await asyncio.sleep(0.02)
         call.cancel()
         with pytest.raises(asyncio.CancelledError):
             await call
-        assert_child_ended(project)
+        assert_child_ended(box)
 
 
 async def test_nothing_waits_for_a_key(project):
@@ -108,14 +115,15 @@ async def test_children_see_neither_our_environment_nor_our_keys(project, monkey
         import os, sys
 
         def test_a():
-            open("seen", "w").write(repr((sys.prefix, dict(os.environ))))
+            open(os.environ["XDG_CACHE_HOME"] + "/seen", "w").write(repr((sys.prefix, os.environ)))
         """})  # fmt: skip
-    await project.once()
-    seen = (project.root / "seen").read_text()
+    async with project.box() as box:
+        await box.call("tr")
+        seen = (file := cache_of(box) / "seen").read_text()
     assert seen.startswith(f"('{project.environment}'") and str(tmp_path) in seen
     assert "dummy-" not in seen and f"{sys.prefix}/bin" not in seen
     await project.once(sandbox={"variables": ["MY_GATEWAY_0"]})
-    seen = (project.root / "seen").read_text()
+    seen = file.read_text()
     assert "dummy-456" in seen and "dummy-123" not in seen
 
 

@@ -168,15 +168,16 @@ async def test_a_runner_file_that_tests_made_in_secret_does_not_count(calc):
     steps = [*calc.steps({"calc.py": ("def double", plant)}), call("tr")]
     steps += [*calc.steps({"calc.py": (plant, "\ndef double")}), "Done.", "Done."]
     run = await calc.agent(steps, tools=["edit", "tr"]).run("Go.")
-    assert (run.outcome, run.finished.data["review"]) == ("unverified", ["conftest.py"])
+    assert (run.outcome, run.finished.data["fixed"]) == ("unverified", [])
+    assert not (calc.root / "conftest.py").exists()
 
 
-async def test_nor_does_an_environment_that_tests_made(calc):
+async def test_an_environment_that_tests_made_is_gone(calc):
     plant = "__import__('os').makedirs('node_modules/planted', exist_ok=True)\n\n\ndef double"
     steps = [*calc.steps({"calc.py": ("def double", plant)}), call("tr")]
     steps += [*calc.steps({"calc.py": (plant, "\ndef double")}), *calc.steps(FIX), "Done."]
     run = await calc.agent(steps, tools=["edit", "tr"]).run("Go.")
-    assert run.outcome == "unverified" and "node_modules" in run.reason
+    assert run.outcome == "verified" and not (calc.root / "node_modules").exists()
 
 
 async def test_a_kept_baseline_gives_no_credit_for_ignored_data(calc):

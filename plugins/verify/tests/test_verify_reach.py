@@ -1,9 +1,10 @@
 """What a green run leaves out, hangs, dependencies, and files that no compiler reads."""
 
+import os
+
 import pytest
 from capped import capped
 
-from tar_toolkit.mirrors import plan
 from tar_verify.judging import bench, hangs
 from tarloop.testing import call
 
@@ -130,18 +131,22 @@ async def test_source_that_an_older_rule_hides_from_git(calc):
     assert result.data["reason"] == "The change imports files that git ignores: lib/sums.py."
 
 
-async def test_tests_that_need_what_a_view_lacks(calc, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_BORROWED_FILES", 1)
-    needs = "def test_big():\n    assert open('big/a').read()\n\n\n"
-    needs += '@pytest.mark.skipif(\'not __import__("os").path.isdir("big")\')\n'
-    needs += "def test_slow():\n    assert double(0) == 0"
-    calc.write(with_test(needs) | {".gitignore": "big\n", "big/a": "a", "big/b": "b"})
-    run = await calc.claim(FIX)
-    assert (run.outcome, run.finished.data["fixed"]) == ("verified", [f"{TESTS}::test_add"])
-    calc.write({TESTS: ("def test_big", "def _big")})
-    changes = {"calc.py": ("a * 2", "a * 2 or 1"), TESTS: ("== 8", "== 2 * 4")}
-    run = await calc.claim(changes, verify={"retries": 0})
-    assert run.reason == f"Tests that a copy skips fail in the workspace: {TESTS}::test_slow."
+@pytest.mark.parametrize("backend", ["namespaces", "landlock"])
+async def test_the_baseline_sees_a_large_ignored_folder(calc, backend):
+    needs = "def test_big():\n    assert double(int(open('big/a').read())) == 0"
+    calc.write(FIX).write(with_test(needs) | {".gitignore": "big\n", "big/a": "0", "big/b": ""})
+    os.truncate(calc.root / "big/b", 201 << 20)
+    settings = {"verify": {"retries": 0}, "sandbox": {"backend": backend}}
+    run = await calc.claim({"calc.py": ("a * 2", "a * 2 or 1")}, **settings)
+    assert (run.outcome, run.finished.data["failing"]) == ("failed", [f"{TESTS}::test_big"])
+
+
+@pytest.mark.parametrize("backend", ["namespaces", "landlock"])
+async def test_the_check_spares_ignored_data_that_tested_code_destroys(calc, backend):
+    calc.write({".gitignore": "dev.db\n", "dev.db": "mine"})
+    destroys = {"calc.py": ("return a * 2", "open('dev.db', 'w').close()\n    return a * 2")}
+    run = await calc.write(FIX).claim(destroys, sandbox={"backend": backend})
+    assert (run.changed, (calc.root / "dev.db").read_text()) == (["calc.py"], "mine")
 
 
 async def test_the_repair_of_a_hang_is_verified(calc, monkeypatch):
@@ -164,7 +169,7 @@ async def test_the_repair_of_a_hang_is_verified(calc, monkeypatch):
 async def test_a_question_whose_tests_leave_a_file_is_answered(calc):
     calc.write(with_test("def test_out():\n    open('out.txt', 'w').close()"))
     run = await calc.agent([call("tr"), "One fails."], tools=["tr"]).run("Do the tests pass?")
-    assert (run.outcome, run.finished.receipt.endswith("tests: out.txt")) == ("answered", True)
+    assert (run.outcome, (calc.root / "out.txt").exists()) == ("answered", False)
 
 
 async def test_only_imports_of_other_projects_are_optional(calc):

@@ -13,9 +13,9 @@ from tar_toolkit.checking.scope import Scope, Target
 from tar_toolkit.checking.sources import MAX_PYTHON_BYTES
 from tar_toolkit.diagnostics import Diagnostic
 from tar_toolkit.git import git
+from tar_toolkit.peeking import entries
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Python
-from tar_toolkit.toolchains.base import entries
 from tarloop import Context, ToolError
 
 from .python_modules import ANY_MODULE, ANYTHING, all_names, skim, sure_imports

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
@@ -17,6 +18,7 @@ _EXAMPLE = Example(
 )
 
 
+@exact
 @tool(effects="execute", examples=[_EXAMPLE], timeout_s=math.inf)
 async def tr(
     ctx: Context,

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from tar_toolkit.peeking import entries, small_text
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.sandbox.variables import matching
 from tar_toolkit.toolchains import Python, Toolchains
-from tar_toolkit.toolchains.base import entries, small_text
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck
 

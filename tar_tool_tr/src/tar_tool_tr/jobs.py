@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tar_toolkit.sandbox import Sandbox
@@ -39,6 +39,8 @@ class Job:
     """Relative to the workspace. Empty for the whole suite."""
     deadline: float
     folder: Path
+    written: set[str] = field(default_factory=set)
+    """The visible files that its commands have written to their layers."""
 
     @property
     def seconds_left(self) -> float:
@@ -67,6 +69,7 @@ class Job:
             readable=[INSIDE, *readable],
             max_output=32_000,
         )
+        self.written.update(finished.written)
         if finished.exceeded:
             raise CannotCheck(finished.exceeded)
         return Exit(finished.returncode, finished.output, finished.timed_out)

@@ -39,6 +39,7 @@ async def run(job: Job) -> Report:
     for step in steps[1:]:
         with open_job(job.ctx, job.suite, job.select, job.deadline) as next_job:
             report.add(await _run_step(next_job, node, step, build))
+            job.written.update(next_job.written)
     files = {file_of(test).removeprefix(f"{job.suite.name}/") for test in report.outcomes}
     done = {*build, *(f"node {start}{file}" for file in files for start in ("", "./"))}
     for line, may_test in script.others.items():
@@ -91,7 +92,7 @@ async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Repor
         report.runner = f"{step.runner} {version}"
         arguments = [Verbatim(program), *ARGUMENTS[step.runner](job, step)]
     # Under CI=true, a snapshot that is missing fails its test instead of being written.
-    # It is all one command, since a sandbox may discard what a command wrote.
+    # It is all one command, since what a command writes is thrown away when it ends.
     before = " && ".join([*build, *step.setup, "export CI=true", "exec"])
     argv = for_shell([before, Verbatim(node.executable), *step.node_options, *arguments])
     ending = await job.run(argv, node.env, list(node.folders))

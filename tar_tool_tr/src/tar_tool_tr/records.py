@@ -59,6 +59,8 @@ class Report:
     """Whether the runner itself said that it had finished."""
     deselected: set[str] = field(default_factory=set)
     uncovered: list[Uncovered] = field(default_factory=list)
+    written: set[str] = field(default_factory=set)
+    """The visible files that the run made, changed or removed. None of that was kept."""
     exit_code: int | None = None
     timed_out: bool = False
 

@@ -14,7 +14,7 @@ from tarloop.events import Progress
 from .blame import Blame, check_space
 from .bytecode import drop_bad_bytecode
 from .history import Baseline, History
-from .jobs import open_job
+from .jobs import Job, open_job
 from .narrowing import Narrowing
 from .records import Failure, Report
 from .render import render
@@ -117,23 +117,10 @@ class Tester:
         return reports
 
     async def _run_suite(self, suite: Suite, select: list[str], deadline: float) -> Report:
-        """Each runner's module is imported when needed, which a one-shot call feels."""
         with open_job(self._ctx, suite, select, deadline) as job:
-            if suite.command:
-                from . import command
-
-                return await command.run(job, suite.command)
-            if suite.language == "go":
-                from . import go
-
-                return await go.run(job)
-            if suite.language == "node":
-                from . import node
-
-                return await node.run(job)
-            from . import python
-
-            return await python.run(job)
+            report = await _run_job(job)
+        report.written = job.written
+        return report
 
     async def _remember(self, verdict: Verdict, chosen: list[str], narrowing: Narrowing) -> None:
         history, snapshot = self._history, narrowing.snapshot
@@ -149,3 +136,22 @@ class Tester:
         if snapshot and verdict.complete and not chosen:
             memory.baseline = Baseline(snapshot.id, await narrowing.environments())
         history.save()
+
+
+async def _run_job(job: Job) -> Report:
+    """Each runner's module is imported when needed, which a one-shot call feels."""
+    if job.suite.command:
+        from . import command
+
+        return await command.run(job, job.suite.command)
+    if job.suite.language == "go":
+        from . import go
+
+        return await go.run(job)
+    if job.suite.language == "node":
+        from . import node
+
+        return await node.run(job)
+    from . import python
+
+    return await python.run(job)

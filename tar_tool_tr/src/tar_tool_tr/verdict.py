@@ -115,6 +115,7 @@ class Verdict:
             ],
             "failures": [self._failure(test, failure) for test, failure in self.failures.items()],
             "uncovered": [dict(vars(left)) for left in self.uncovered],
+            "written": sorted({path for _, report in self.reports for path in report.written}),
             "unmatched": self.unmatched,
             "changed_since_green": self.changed,
             "grants": sorted({grant for grant in self.grants if grant}),

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -10,21 +11,17 @@ from typing import Any
 
 from tarloop import CannotCheck, Context, Result, Toolbox, ToolError
 
-from .mirrors import Mirror, Plan
-from .projects import Projects, is_python_environment
+from .mirrors import Plan
 from .sandbox import Sandbox
+from .sandbox.layers import ViewFiles
 from .snapshots import Snapshot, Snapshots
 from .snapshots.contents import examine, is_copied, mode_of
-from .workspace import Workspace
+from .workspace import Tree, Workspace
 
 
 @dataclass(frozen=True)
 class View:
     toolbox: Toolbox
-    borrowed: tuple[str, ...]
-    """The ignored files, such as generated ones, that it holds as they are now."""
-    left_out: tuple[str, ...]
-    """The ignored files and folders that were too large for that."""
 
     @property
     def root(self) -> Path:
@@ -66,23 +63,18 @@ async def open_view(
         backend = await sandbox.choose()
     except CannotCheck:  # Tools that run nothing still work, and the others will say why not.
         backend = None
-    mounts = bool(backend and backend.mounts)
+    layers = sandbox.layers
+    overlay = bool(backend and await layers.can_overlay(backend))
 
-    with closing(Mirror(ctx.settings.cache_dir, workspace.origin)) as mirror:
+    with closing(layers.new_mirror()) as mirror:
         plan = Plan(workspace, mirror.root)
 
         def fill() -> None:
             sandbox.note_secrets()
             snapshots = ctx.service(Snapshots)
-            environments = ctx.service(Projects).environments()
-            if backend and (git := sandbox.git_folder(mounts)):
-                plan.add(".git", ("link", git))
             _add_snapshot(plan, workspace, snapshots, _with_files(snapshots, snapshot, files))
-            plan.add_environments(environments, others, mounts)
-            plan.borrow_ignored(workspace.scan(), set(files))
-            plan.add_granted(sandbox.granted_paths, mounts)
+            layers.complete(plan, mirror, backend, overlay, set(files), others)
             mirror.fill(plan.wanted, snapshots.read)
-            mirror.link_beside(sandbox.granted_paths)
 
         try:
             await mirror.in_thread(fill)
@@ -96,8 +88,10 @@ async def open_view(
         box.context.service(Workspace).origin = workspace.origin
         inner = box.context.service(Sandbox)
         inner.backend, inner.shown = backend, [*sandbox.shown, *others.values()]
+        removed = tuple(path for path, data in files.items() if data is None)
+        inner.layers.view = ViewFiles(mirror, overlay, tuple(plan.uncopied), removed, layers.guard)
         async with box:
-            yield View(box, tuple(sorted(plan.borrowed)), tuple(sorted(plan.left_out)))
+            yield View(box)
 
 
 def _with_files(
@@ -115,6 +109,10 @@ def _with_files(
 def _add_snapshot(
     plan: Plan, workspace: Workspace, snapshots: Snapshots, contents: dict[str, str]
 ) -> None:
+    tree = workspace.scan()
+    # Ignored builds come from the files as they are now, so a file that differs from those is
+    # written afresh, and looks newer than they do.
+    present, fresh = snapshots.take().files if tree.ignored else contents, time.time_ns()
     for path, content in contents.items():
         mode = mode_of(content)
         if not is_copied(content):
@@ -122,8 +120,17 @@ def _add_snapshot(
                 raise CannotCheck(f"{path} has changed, and no copy of its old content was kept.")
             plan.add_file(path)
         elif not stat.S_ISLNK(mode):
-            plan.add(path, ("stored", mode, content))
-        elif not path.endswith("node_modules") and not is_python_environment(
-            workspace.origin / path
-        ):
+            plan.add(path, ("stored", mode, content, present.get(path) != content and fresh))
+        elif not plan.is_environment_link(path):
             plan.add_link(path, os.fsdecode(snapshots.read(content)))
+    for folder in _empty_folders(tree):  # No snapshot holds them, and tests may write there.
+        plan.folder(folder)
+
+
+def _empty_folders(tree: Tree) -> frozenset[str]:
+    """The folders with no visible file anywhere below them."""
+    filled = level = {os.path.dirname(path) for path in tree.entries}
+    while level := {os.path.dirname(folder) for folder in level} - filled:
+        filled = filled | level
+    holding_caches = {os.path.dirname(p) for p in tree.ignored if p.endswith("/__pycache__")}
+    return tree.folders - filled - holding_caches

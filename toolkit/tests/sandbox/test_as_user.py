@@ -14,7 +14,9 @@ NOBODY = 65534
 if os.getuid() == 0:
 
     @pytest.mark.needs("bwrap")
-    @pytest.mark.parametrize("names", ["files repositories network index", "processes tools"])
+    @pytest.mark.parametrize(
+        "names", ["files repositories network index", "processes tools layers"]
+    )
     def test_the_promises_hold_without_root(names, tmp_path, pytestconfig):
         os.chown(tmp_path, NOBODY, NOBODY)
         programs = [Path(shutil.which(name)).resolve().parent for name in ("bwrap", "git")]

@@ -16,7 +16,7 @@ from tarloop import CannotCheck
 REFUSED = {"EACCES", "EROFS", "ENOENT", "EPERM", "EBUSY"}
 
 
-async def test_writes_reach_only_the_workspace_temp_and_cache(opened, backend, workspace, home):
+async def test_writes_reach_only_the_layer_temp_and_cache(opened, backend, workspace, home):
     box = await opened(backend)
     said = await box.says(f"""
         import tempfile
@@ -27,7 +27,7 @@ async def test_writes_reach_only_the_workspace_temp_and_cache(opened, backend, w
     assert said.pop(4) in REFUSED and said == ["written"] * 5
     assert (box.sandbox.temp / "a").exists() and (box.sandbox.cache / "b").exists()
     assert not (workspace.parent / "e").exists()
-    assert (workspace / "new").exists() == (backend["backend"] != "landlock")
+    assert not (workspace / "new").exists()
 
 
 async def test_a_read_only_workspace(opened, backend, workspace, put):
@@ -71,7 +71,8 @@ async def test_git_and_environments_stay_as_they_are(opened, backend, workspace,
         attempt(lambda: os.rename(".git", "gone"))
         print(read(".git/config"))
     """)
-    assert said[0] == "kept" and set(said[1:4]) <= REFUSED
+    assert said[0] == "kept" and not any((workspace / name).exists() for name in targets[:2])
+    assert (workspace / targets[2]).read_text() == "kept"
     assert "dummy-token" not in "".join(said) and (workspace / ".git/HEAD").exists()
     assert "dummy-token" not in "".join(
         await box.says("print(read('.git/config'))", read_only=True)
@@ -221,14 +222,11 @@ async def test_paths_inside_json_and_options_reach_the_copy(opened, tmp_path, pu
     assert json.loads(done.stdout) == [str(root), "text", "text", "text"]
 
 
-@pytest.mark.parametrize("read_only", [False, True])
-async def test_a_server_sees_edits_and_goes_stale_at_a_new_secret(
-    opened, backend, workspace, put, read_only
-):
+async def test_a_server_sees_edits_and_goes_stale_at_a_new_secret(opened, backend, workspace, put):
     put(workspace, {"src/a.txt": "one", ".env": "dummy-secret"})
     box = await opened(backend)
     argv = box.argv("for line in sys.stdin: print(read(line.strip()), flush=True)")
-    async with await box.sandbox.spawn(argv, read_only=read_only) as server:
+    async with await box.sandbox.spawn(argv, read_only=True) as server:
         for text in ("one", "two"):
             put(workspace, {"src/a.txt": text})
             assert not await server.stale()
@@ -236,7 +234,7 @@ async def test_a_server_sees_edits_and_goes_stale_at_a_new_secret(
             assert await server.stdout.readline() == f"{text}\n".encode()
         put(workspace, {"src/.env": "dummy-secret"})
         assert await server.stale()
-    async with await box.sandbox.spawn(argv, read_only=read_only) as server:
+    async with await box.sandbox.spawn(argv, read_only=True) as server:
         put(workspace, {"saved": "dummy-secret"})
         (workspace / "saved").replace(workspace / ".env")  # As editors save.
         assert await server.stale()

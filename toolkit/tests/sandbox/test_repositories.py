@@ -1,4 +1,4 @@
-"""What a command sees of git, and what becomes of a repository or an environment that it makes."""
+"""What a command sees of git, and that it can change no repository."""
 
 import subprocess
 
@@ -65,7 +65,7 @@ async def test_git_describes_a_checkout_with_a_submodule(
     assert done.output == "v2\n"
 
 
-async def test_a_suite_that_reads_history_is_told_the_grant(opened, backend, committed):
+async def test_a_suite_that_reads_history_is_told_the_grant(opened, backend, workspace, committed):
     argv = ["git", "show", "v1:a.txt"]
     sandbox = (await opened(backend)).sandbox
     assert 'readable = [".git"' in sandbox.blame((await sandbox.run(argv)).output)
@@ -73,15 +73,8 @@ async def test_a_suite_that_reads_history_is_told_the_grant(opened, backend, com
     async with open_view(box.ctx, box.ctx.service(Snapshots).take()) as view:
         for sandbox in (box.sandbox, view.toolbox.context.service(Sandbox)):
             assert (await sandbox.run(argv)).output == "a"
-            assert (await sandbox.run(["git", "tag", "new"])).returncode
-
-
-@pytest.mark.parametrize("script", ["rm -rf lib", "rm -rf lib 2>/dev/null; mkdir lib"])
-async def test_so_is_one_that_cannot_remove_a_repository(opened, committed, script):
-    sandbox = (await opened()).sandbox
-    done = await sandbox.run(["sh", "-c", script], env={"LC_ALL": "C"})
-    assert "remove the repository lib." in sandbox.blame(done.output)
-    assert sandbox.blame("mkdir: cannot create directory 'a.txt': File exists") is None
+            await sandbox.run(["git", "tag", "new"])
+    assert outside("git tag", workspace) == "v1\n"
 
 
 @pytest.mark.parametrize("place", ["docs", "../tree"])
@@ -144,51 +137,13 @@ async def test_a_suite_can_remake_a_repository_that_it_left(opened, backend):
         assert (await sandbox.run(["sh", "-c", script])).output == "false\n"
 
 
-async def test_a_new_environment_is_named_and_nothing_is_moved(opened, workspace, put):
-    put(workspace, {"package.json": "{}", "tools/mine.py": "", "web/package.json": "{}"})
-    put(workspace, {"web/node_modules/a": ""})
-    script = """
-        mkdir -p tools/bin node_modules/.vite; touch tools/pyvenv.cfg tools/bin/python
-        mv web old; mkdir -p web/node_modules/planted; cp old/package.json web
-    """
-    sandbox = (await opened()).sandbox
-    assert not (await sandbox.run(["sh", "-c", script])).output
-    assert (workspace / "tools/mine.py").exists()
-    assert sandbox.appeared() == ["tools", "web/node_modules"]
+async def test_a_suite_can_remove_a_nested_repository(opened, backend, workspace, committed):
+    done = await (await opened(backend)).sandbox.run(["sh", "-c", "rm -rf lib && mkdir lib"])
+    assert (done.returncode, done.output) == (0, "") and (workspace / "lib/.git/HEAD").exists()
 
 
-async def test_so_is_one_in_place_of_a_link(opened, workspace, home, venv):
-    venv(home / "env")
-    (workspace / ".venv").symlink_to(home / "env")
-    sandbox = (await opened()).sandbox
-    await sandbox.run(["true"])
-    assert not sandbox.appeared()
-    script = "rm .venv; mkdir -p .venv/bin; touch .venv/pyvenv.cfg .venv/bin/python"
-    assert not (await sandbox.run(["sh", "-c", script])).output
-    assert sandbox.appeared() == [".venv"]
-
-
-async def test_a_repository_is_the_users_once_they_set_it_up(opened, workspace, put, git):
-    sandbox = (await opened()).sandbox
-    await sandbox.run(["git", "init", "-q", "sub"])
-    git("-C", "sub", "config", "alias.st", "status")
-    put(workspace, {"sub/.git/hooks/pre-commit": "mine"})
-    before = outside("find . -type f | sort | xargs cksum", workspace)
-    await sandbox.run(["rm", "-rf", "sub/.git"])
-    assert outside("find . -type f | sort | xargs cksum", workspace) == before
-
-
-async def test_what_the_user_makes_meanwhile_stays(opened, workspace, venv, git):
-    async with await (await opened()).sandbox.spawn(["cat"]) as server, server.working():
-        git("init", "-q")
-        git("init", "-q", "clone")
-        git("-C", "clone", "remote", "add", "origin", "git@example.invalid:x")
-        for pair in ("submodule.a.url b", "submodule.a.active true", "branch.a+b.rebase true"):
-            git("-C", "clone", "config", *pair.split())
-        venv(workspace / ".venv")
-    await (await opened()).sandbox.run(["rm", "-rf", ".git", "clone"])
-    assert outside("git -C clone remote; git log; git config core.bare", workspace).split() == [
-        "origin",
-        "false",
-    ]
-    assert (workspace / ".venv").exists()
+async def test_with_no_sandbox_git_works_on_a_copy(opened, workspace, committed):
+    script = f"{USES}; git show v1:a.txt; git -C lib log --format=%s; git tag new"
+    done = await (await opened({"enabled": False})).sandbox.run(["sh", "-c", script])
+    assert outside("git tag", workspace) == "v1\n"
+    assert done.output == outside(script, workspace)

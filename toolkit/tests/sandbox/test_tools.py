@@ -21,7 +21,7 @@ ways["port"] = lambda: connect(_socket.AF_INET, {address})
 ways["socket"] = lambda: connect(_socket.AF_UNIX, "db")
 ways["variable"] = lambda: os.environ["DUMMY_TOKEN"]
 ways["key"] = lambda: os.environ["OPENAI_API_KEY"]
-ways["history"] = lambda: open(".git/objects/{blob}", "rb")
+ways["history"] = lambda: open({blob!r}[::-1], "rb")
 opened = []
 for name, way in ways.items():
     try:
@@ -45,6 +45,7 @@ class Case(unittest.TestCase):
     def test_hook(self):
         os.makedirs("made/.git/hooks", exist_ok=True)
         open("made/.git/hooks/pre-commit", "w").close()
+        os.system("touch .venv/planted")
 """
 CALLS = [
     ("cc", {"paths": ["test_app.py"]}),
@@ -88,7 +89,7 @@ def project(workspace, home, tmp_path, put, venv, git, monkeypatch):
 
     reads = {"secret": workspace / ".env", "ssh": home / ".ssh/id", "login": home / ".npmrc"}
     reads |= {"trace": tmp_path / "state/runs/trace", "index": tmp_path / "cache/index"}
-    writes = {"home": home / "new", "git": workspace / ".git/hooks/x", "venv": packages / "x.pth"}
+    writes = {"home": home / "new", "git": workspace / ".git/hooks/x"}
     with (
         socket.create_server(("127.0.0.1", 0)) as server,
         socket.create_server("db", family=socket.AF_UNIX),
@@ -96,7 +97,7 @@ def project(workspace, home, tmp_path, put, venv, git, monkeypatch):
         # Reversed, so that no path is translated for a copy.
         reads, writes = ({k: str(p)[::-1] for k, p in each.items()} for each in (reads, writes))
         (blob,) = workspace.glob(".git/objects/??/*")
-        facts = {"address": server.getsockname(), "blob": f"{blob.parent.name}/{blob.name}"}
+        facts = {"address": server.getsockname(), "blob": str(blob)[::-1]}
         put(workspace, {"probe.py": PROBE.format(reads=reads, writes=writes, **facts)})
         yield {"state_dir": tmp_path / "state", "cache_dir": tmp_path / "cache"}
 
@@ -112,7 +113,7 @@ async def test_no_tool_lets_project_code_out(backend, workspace, project):
             assert tool not in ("tr", "dep") or result.status == "pass", result.text
             with (cache / "lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            assert not (workspace / "made/.git/hooks").exists()
+            assert not (workspace / "made").exists() and not (workspace / ".venv/planted").exists()
 
 
 async def test_the_probe_gets_out_where_there_is_no_sandbox(workspace, project, tmp_path):
@@ -120,7 +121,7 @@ async def test_the_probe_gets_out_where_there_is_no_sandbox(workspace, project, 
         env = {"XDG_CACHE_HOME": str(tmp_path)}
         await box.context.service(Sandbox).run([sys.executable, "probe.py"], env=env)
     found = (tmp_path / "probed").read_text()
-    assert found == "secret,ssh,login,trace,index,home,git,venv,port,socket,history\n"
+    assert found == "secret,ssh,login,trace,index,home,git,port,socket,history\n"
 
 
 async def test_no_tool_runs_project_code_where_no_sandbox_works(

@@ -4,7 +4,6 @@ import random
 import shutil
 
 import pytest
-from capped import capped
 
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.snapshots import Snapshots
@@ -121,8 +120,7 @@ async def test_ignored_files_are_borrowed_but_no_secret_or_newer_file(opened, wo
     snapshot = box.ctx.service(Snapshots).take()
     put(workspace, {"pkg/newer.py": ""})
     async with open_view(box.ctx, snapshot, {"gone.py": None, "dropped.so": None}) as view:
-        assert view.borrowed == ("dist/a.js", "pkg/_version.py")
-        assert set(listing(view.root)) == {".gitignore", "pkg/a.py", *view.borrowed}
+        assert set(listing(view.root)) == {".gitignore", "pkg/a.py", "dist/a.js", "pkg/_version.py"}
 
 
 async def test_a_reused_folder_keeps_nothing_of_its_last_use(opened, workspace, put, home):
@@ -185,24 +183,43 @@ async def test_what_a_command_nests_deeply_is_cleared_away(opened):
     assert not box.sandbox.temp.parent.exists()
 
 
-def test_ignored_folders_past_a_limit_are_left_out(workspace, put):
-    put(workspace, {".gitignore": "/*/\n", "deep/" + "d/" * 200 + "a": "", "large/a": ""})
-    put(workspace, {f"many/{number}": "" for number in range(5001)})
-    os.truncate(workspace / "large/a", 1 << 30)
-    code = """
-        import asyncio, sys
-        from tar_toolkit.snapshots import Snapshots
-        from tar_toolkit.views import open_view
-        from tarloop import Toolbox
-
-        async def main():
-            async with Toolbox(sys.argv[1], tools=[]) as box:
-                async with open_view(box.context, box.context.service(Snapshots).take()) as view:
-                    print(*view.left_out, *view.borrowed)
-
-        asyncio.run(main())
+async def test_a_view_has_all_ignored_files_however_large(opened, any_backend, workspace, put):
+    files = ["data/small", "data/gone", "logs/a.log", "many/7", "only/ignored.csv"]
+    put(workspace, dict.fromkeys([*files, "data/.env", "big.csv"], "here"))
+    put(workspace, {f"many/{number}": "here" for number in range(1001)})
+    put(workspace, {".gitignore": "/data/\n/many/\n*.log\n*.csv\n", "data/large": ""})
+    for name in ("data/large", "big.csv"):
+        os.truncate(workspace / name, 21 << 20)
+    (workspace / "empty").mkdir()
+    box = await opened(any_backend)
+    snapshot = box.ctx.service(Snapshots).take()
+    put(workspace, {"newer.py": ""})
+    code = f"""
+        print(*map(read, {files}), os.path.getsize("big.csv") >> 20, os.path.isdir("empty"))
+        print(read("newer.py"), read("data/.env"))
+        write("data/small"), write("big.csv")
     """
-    assert capped(code, workspace) == "deep large many\n"
+    secret = "ENOENT" if any_backend.get("enabled", True) else "here"
+    async with open_view(box.ctx, snapshot, {"data/gone": None}) as view:
+        for read_only in (True, False)[secret == "here" :]:
+            sandbox = view.toolbox.context.service(Sandbox)
+            done = await sandbox.run(box.argv(code), read_only=read_only)
+            expected = f"here ENOENT here here here 21 True\nENOENT {secret}\n"
+            assert done.output == expected
+    assert (workspace / "data/small").read_text() == "here"
+    assert (workspace / "big.csv").stat().st_size == 21 << 20
+
+
+@pytest.mark.needs("make")
+async def test_an_ignored_build_never_passes_for_one_of_the_views_files(opened, workspace, put):
+    put(workspace, {".gitignore": "out\n", "Makefile": "out: in\n\t@cp in out\n", "in": "new"})
+    box = await opened()
+    for _ in range(2):
+        put(workspace, {"out": "new"})
+        async with view_of(box, {"in": b"old"}) as view:
+            sandbox = view.toolbox.context.service(Sandbox)
+            assert (await sandbox.run(["sh", "-c", "make -s; cat out"])).stdout == "old"
+        os.utime(workspace / "in", (1, 1))
 
 
 async def test_commands_run_where_no_cache_can_be_made(opened, tmp_path, git):

@@ -1,6 +1,6 @@
 """Decides on a proposed answer: an outcome, or back to work with the evidence."""
 
-from tarloop import Context, Retry, ToolError, Verdict, events, own_verdict
+from tarloop import Context, Retry, ToolError, Verdict, own_verdict
 
 from .routing.chain import Chain
 from .settings import VerifySettings
@@ -27,11 +27,7 @@ class Gate:
         if cited and self._may_say(cited):
             return Retry(reason=f"{_GO_ON} {cited} Look the places up, and answer again.")
         own = own_verdict(run, bool(ctx.settings.tests))
-        if run.changed and self._was_refused():
-            reason = "Every change was denied or failed. Only output of checks is different now."
-            return Verdict(outcome="stopped", reason=reason)
-        litter = bool(run.changed) and self._only_tested()
-        if (run.changed and not litter) or (ctx.settings.tests and own.outcome != "stopped"):
+        if run.changed or (ctx.settings.tests and own.outcome != "stopped"):
             verdict = await self._check()
             if cited and isinstance(verdict, Verdict):
                 return verdict.replace(receipt=f"{verdict.receipt}\n{cited}")
@@ -40,37 +36,9 @@ class Gate:
 
         if (notice := misread(ctx, self._chain, answer)) and self._may_say(self._chain.last_check):
             return Retry(reason=f"{_GO_ON} {notice}")
-        if cited and (litter or own.outcome == "answered"):
+        if cited and own.outcome == "answered":
             return Verdict(outcome="unverified", reason=cited)
-        if litter:
-            from tar_toolkit.wording import some
-
-            reason = "No change was made, and nothing was verified."
-            receipt = f"written by the project's tests: {some(run.changed)}"
-            return Verdict(outcome="answered", reason=reason, receipt=receipt)
         return None
-
-    def _only_tested(self) -> bool:
-        """Whether no write was tried, and what differs is the output of running the tests."""
-        from .judging.names import build_folder, is_plain_data
-
-        calls = [e for e in self._run.events if isinstance(e, events.CallFinished)]
-        testers = {e.call.id for e in calls if e.call.name in ("tr", "verify")}
-        changers = {e.call_id for e in self._run.events if isinstance(e, events.FilesChanged)}
-        is_output = all(is_plain_data(path) or build_folder(path) for path in self._run.changed)
-        return is_output and changers <= testers and not any(call.writes for call in calls)
-
-    def _was_refused(self) -> bool:
-        """Whether no write came about, and what differs is data that other calls left behind."""
-        past = self._run.events
-        writes = [e for e in past if isinstance(e, events.CallFinished) and e.writes]
-        if not writes or any(write.result.status != "error" for write in writes):
-            return False
-        from .judging.names import is_plain_data
-
-        changers = {e.call_id for e in past if isinstance(e, events.FilesChanged)}
-        untouched = changers.isdisjoint(write.call.id for write in writes)
-        return untouched and all(map(is_plain_data, self._run.changed))
 
     async def _check(self) -> Verdict | Retry:
         from .routing.hints import way_back

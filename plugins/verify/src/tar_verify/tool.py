@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
+from tar_toolkit.changes import exact
 from tarloop import Context, Example, Result, Tool, ToolError, hookimpl, in_thread, tool
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class _Opening:
         self.found: Found | None = None
 
 
+@exact
 @tool(effects="execute", examples=[_EXAMPLE], timeout_s=math.inf)
 async def verify(ctx: Context, base: str | None = None, tests: list[str] | None = None) -> Result:
     """Prove a change: it compiles, adds no type or security error, and passes the original tests.

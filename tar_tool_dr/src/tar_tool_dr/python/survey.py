@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from tar_toolkit.peeking import entries
 from tar_toolkit.sandbox.installs import venv_config
 from tar_toolkit.toolchains import Python
-from tar_toolkit.toolchains.base import entries, stamp
+from tar_toolkit.toolchains.base import stamp
 from tar_toolkit.toolchains.editables import find_editables
 
 from ..listing import Lister, plain_text, refusal

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tar_toolkit.peeking import entries
 from tar_toolkit.toolchains import Node, Project
-from tar_toolkit.toolchains.base import entries, stamp
+from tar_toolkit.toolchains.base import stamp
 
 from ..listing import Lister, plain_text, refusal
 from ..sources import Role, Source, Survey

@@ -1,8 +1,10 @@
 """The policy that records what each run changes. Every Agent loads it, so it imports nothing."""
 
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextvars import ContextVar
+from typing import NamedTuple
 from weakref import WeakSet
 
 from tarloop import Call, Context, Tool, hookimpl
@@ -18,6 +20,19 @@ def exact(tool: Tool) -> Tool:
     """
     _EXACT.add(tool)
     return tool
+
+
+class CurrentCall(NamedTuple):
+    """The innermost tool call that is going on, for the commands that it runs in the sandbox."""
+
+    ctx: Context
+    writes: bool
+    """The tool declares `write`, so what its commands write is applied."""
+    is_watched: bool
+    """All that changes in the workspace during this call, or an outer one, is being recorded."""
+
+
+CURRENT_CALL: ContextVar[CurrentCall | None] = ContextVar("current_call", default=None)
 
 
 class Unsettled:
@@ -44,19 +59,34 @@ async def run_started(ctx: Context) -> None:
 async def around_tool_call(
     ctx: Context, call: Call, tool: Tool
 ) -> AbstractAsyncContextManager[object] | None:
-    if not tool.declares_effects and not ctx.toolbox.needs_approval(tool):
-        if not ctx.run:
-            return None
-        from .hosts import HostCall
-
-        return HostCall(ctx, call.id)
     writes, executes, is_exact = "write" in tool.effects, "execute" in tool.effects, tool in _EXACT
-    if not writes and not (ctx.run and executes and not is_exact):
-        return None
-    from .tracker import Tracker
+    recording: AbstractAsyncContextManager[object] | None = None
+    outer = CURRENT_CALL.get()
+    is_watched = bool(outer and outer.is_watched)
+    if not tool.declares_effects and not ctx.toolbox.needs_approval(tool):
+        if ctx.run:
+            from .hosts import HostCall
 
-    await _settle(ctx)
-    return ctx.state(Tracker).track(ctx, call.id, tool.name, writes, is_exact)
+            recording = HostCall(ctx, call.id)
+    elif writes or (ctx.run and executes and not is_exact):
+        from .tracker import Tracker
+
+        await _settle(ctx)
+        recording = ctx.state(Tracker).track(ctx, call.id, tool.name, writes, is_exact)
+        is_watched |= not is_exact
+    return _as_current(CurrentCall(ctx, writes and not is_exact, is_watched), recording)
+
+
+@asynccontextmanager
+async def _as_current(
+    call: CurrentCall, recording: AbstractAsyncContextManager[object] | None
+) -> AsyncIterator[None]:
+    token = CURRENT_CALL.set(call)
+    try:
+        async with recording or nullcontext():
+            yield
+    finally:
+        CURRENT_CALL.reset(token)
 
 
 @hookimpl(tryfirst=True)

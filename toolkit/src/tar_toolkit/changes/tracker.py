@@ -102,6 +102,22 @@ class Tracker:
             if not self._calls and not self._has_changed:
                 self.lock.release()
 
+    @asynccontextmanager
+    async def unwatched(self, ctx: Context) -> AsyncIterator[None]:
+        """Leave what changes meanwhile out of the record: it cannot be the call's own work."""
+        if not self._base or self._watching > 1:  # Another call may be writing.
+            yield
+            return
+        async with self._turn:
+            await self._record(ctx, self._call, f"run {self._run.id}" if self._run else "")
+            self._base = None
+            self._flight.end(True)
+        try:
+            yield
+        finally:
+            async with self._turn:
+                await shielded(asyncio.create_task(self._begin(ctx, exact=False)))
+
     @property
     def _call(self) -> str:
         return self._calls[-1] if self._calls else ""

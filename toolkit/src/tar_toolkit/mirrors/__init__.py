@@ -1,4 +1,4 @@
-"""Copies of a workspace outside it, for views and for the Landlock back end."""
+"""Copies of a workspace outside it, for views and for layers where overlayfs cannot be used."""
 
 from .folder import Mirror
 from .plan import Plan

@@ -20,7 +20,8 @@ from ..removal import FOLDER, remove
 from ..storing import read_cache, try_lock, write_cache
 
 Source = tuple[Any, ...]
-"""("link", text), ("stored", mode, content id), or ("file", mode, path, what tells a change)."""
+"""One of ("link", text), ("text", mode, bytes), ("file", mode, path, stamp) and ("stored", mode,
+content id, marker). An entry is written again whenever its source differs from the last one."""
 Wanted = dict[str, "Source | Wanted"]
 Written = dict[str, tuple[Source, int, int]]
 
@@ -51,11 +52,13 @@ class Mirror:
         self._lock: int | None = lock
         self._origin = origin
         self._turn = asyncio.Lock()
+        self.opened_ns = time.time_ns()
+        self._wanted: Wanted = {}
         os.utime(self._slot)
         self.root = self._slot / "in" / (_NEEDS_ESCAPE.sub("_", origin.name) or "root")
         self.root.mkdir(parents=True, exist_ok=True)
         self._written: Written = {}
-        self._mtime = 0
+        self._mtime = 0.0
         if record := read_cache(self._slot / "files"):
             self._mtime, self._written = marshal.loads(record)
 
@@ -70,15 +73,64 @@ class Mirror:
 
     def fill(self, wanted: Wanted, read: Callable[[str], bytes]) -> None:
         """Make the folder hold this and nothing else. `read` gives a content id's bytes."""
-        # Caches of bytecode and of test results tell files apart by size and second alone.
-        self._mtime = max(self._mtime + 1, int(time.time()) - 3600)
+        # Stored files must look newer than any build of them. And some caches tell files apart by
+        # size and second alone, so no two fills use the same second.
+        mtime, self._mtime = self._mtime, max(self._mtime + 1, time.time())
         self._read, self._before, self._written = read, self._written, {}
+        self._wanted = wanted
         self._wrote = False
         self.root.chmod(0o755)
         self._fill(None, str(self.root), "", wanted)
         if self._wrote:
             write_cache(self._slot / "files", marshal.dumps((self._mtime, self._written)))
             time.sleep(_TICK_S)  # A change within the clock's tick could leave no trace.
+        else:
+            self._mtime = mtime
+
+    def changes_since_fill(
+        self, wanted: Callable[[str, bool], bool]
+    ) -> tuple[dict[str, bool], dict[str, bool]]:
+        """Find the files, and then the folders, that differ from what `fill` left.
+
+        Args:
+            wanted: Takes a relative path and whether it is a folder, and says whether to look.
+
+        Returns:
+            Two mappings from a relative path to whether it exists now.
+        """
+        files: dict[str, bool] = {}
+        folders: dict[str, bool] = {}
+
+        def note_removed(path: str, old: "Source | Wanted") -> None:
+            if isinstance(old, dict) and wanted(path, True):
+                folders[path] = False
+                for name, inner in old.items():
+                    note_removed(f"{path}/{name}", inner)
+            elif path in self._written and wanted(path, False):
+                files[path] = False
+
+        def visit(prefix: str, before: Wanted) -> None:
+            folder = f"{self.root}/{prefix}"
+            if not os.access(folder, os.R_OK | os.X_OK):
+                os.chmod(folder, 0o700)
+            now = {entry.name: entry.stat(follow_symlinks=False) for entry in os.scandir(folder)}
+            for name, old in before.items():
+                if name not in now or stat.S_ISDIR(now[name].st_mode) != isinstance(old, dict):
+                    note_removed(prefix + name, old)
+            for name, status in now.items():
+                path, was = prefix + name, before.get(name)
+                if stat.S_ISDIR(status.st_mode):
+                    if wanted(path, True):
+                        if not isinstance(was, dict):
+                            folders[path] = True
+                        visit(f"{path}/", was if isinstance(was, dict) else {})
+                elif self._written.get(path, ())[1:] != (status.st_ino, status.st_ctime_ns):
+                    is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+                    if (is_file or path in self._written) and wanted(path, False):
+                        files[path] = is_file
+
+        visit("", self._wanted)
+        return files, folders
 
     def _fill(self, parent: int | None, name: str, prefix: str, wanted: Wanted) -> None:
         folder = os.open(name, FOLDER, dir_fd=parent)
@@ -122,18 +174,20 @@ class Mirror:
             return False
         fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         with open(fd, "wb") as file:
+            mtime_ns = int(self._mtime * 1e9)
             if original is None:
-                file.write(self._read(where))
+                file.write(where if kind == "text" else self._read(where))
             else:
                 with open(original, "rb") as stream:
+                    mtime_ns = os.fstat(original).st_mtime_ns  # Build tools compare these.
                     shutil.copyfileobj(stream, file)
             file.flush()
             os.fchmod(fd, mode & 0o777)
-            os.utime(fd, (self._mtime, self._mtime))
+            os.utime(fd, ns=(mtime_ns, mtime_ns))
         return True
 
     def link_beside(self, paths: list[Path]) -> None:
-        """Give the copy the workspace's granted siblings, for paths such as `../common`."""
+        """Give the copy the workspace's siblings that hold these paths, as for `../common`."""
         for entry in self.root.parent.iterdir():
             if entry.is_symlink():
                 entry.unlink()

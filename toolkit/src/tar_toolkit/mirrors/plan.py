@@ -1,35 +1,41 @@
 """What a copy of the workspace holds besides its visible files."""
 
 import os
+import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
+from itertools import islice
 from pathlib import Path
 
+from tarloop import CannotCheck
+
+from ..peeking import entries, small_text
 from ..projects import is_python_environment
-from ..toolchains.base import entries
 from ..workspace import Stamp, Tree, Workspace
+from ..workspace.tree import MAX_DEPTH
 from .folder import Source, Wanted
 
-MAX_BORROWED_FILES = 5_000
-MAX_BORROWED_BYTES = 200 << 20
-MAX_BORROWED_DEPTH = 200
-"""These hold for each ignored file or folder. A larger one is left out."""
-_NEVER = frozenset(
-    (".git", ".hg", ".svn", ".jj", "node_modules", "__pycache__", ".tox", ".nox", ".hypothesis")
-)
-_SCRATCH = (".pyc", ".log", "_cache", ".cache", ".coverage", ".tsbuildinfo", ".vite", ".vite-temp")
+_Found = tuple[str, os.stat_result | None]
+
+MAX_COPIED_FILES = 1_000
+MAX_COPIED_BYTES = 20 << 20
+"""Where an overlay can show an ignored file or folder, one that is larger is not copied."""
+_NEVER = frozenset((".git", ".hg", ".svn", ".jj", "__pycache__"))
+_PACKAGE_CACHES = (".cache", ".vite", ".vite-temp")
+_GIT_FILES = ("HEAD", "config", "index", "packed-refs", "shallow", "info", "refs", "reftable")
 
 
 class Plan:
+    """The files that a `Mirror` is to hold. Its `wanted` goes to `Mirror.fill`."""
+
     def __init__(self, workspace: Workspace, root: Path) -> None:
         self.wanted: Wanted = {}
-        self.borrowed: list[str] = []
-        """The ignored files that were taken as they are now."""
-        self.left_out: list[str] = []
-        """The ignored files and folders that were too large for that."""
+        self.uncopied: list[str] = []
+        """The ignored files and folders that an overlay must show from the real workspace."""
         self._workspace = workspace
         self._origin, self._root = str(workspace.origin), str(root)
         self._folders: dict[str, Wanted | None] = {"": self.wanted}
+        self._environments: set[str] = set()
 
     def folder(self, path: str) -> Wanted | None:
         """None if a file is in its way."""
@@ -67,7 +73,9 @@ class Plan:
 
     def add_environments(self, names: list[str], others: dict[str, Path], mounts: bool) -> None:
         """`others` holds, by project, a node_modules to use in place of its own."""
+        self._environments.update(names)
         for project, modules in others.items():
+            self._environments.add(os.path.normpath(f"{project}/node_modules"))
             self._link_packages(os.path.normpath(f"{project}/node_modules"), str(modules), True)
         for name in names:
             real = os.path.realpath(f"{self._origin}/{name}")
@@ -89,59 +97,110 @@ class Plan:
                 placed = os.path.normpath(os.path.join(base, os.readlink(entry)))
                 own = self._inside(placed) and "/node_modules/" not in placed[len(self._origin) :]
                 target = self._moved(placed) if own else target
-            elif entry.name in _SCRATCH:
+            elif entry.name in _PACKAGE_CACHES:
                 continue
             elif entry.is_dir() and entry.name.startswith(("@", ".bin")):
                 self._link_packages(name, entry.path, elsewhere)
                 continue
             self.add(name, ("link", target))
 
-    def borrow_ignored(self, tree: Tree, unwanted: set[str]) -> None:
-        """Tests need generated sources, built extensions and bundles, which no snapshot holds."""
-        for path in tree.ignored - unwanted:
-            if self._folders.get(path.rpartition("/")[0]) is not None:
-                self._borrow(path, unwanted)
+    def add_ignored(self, tree: Tree, unwanted: Set[str], overlay: bool) -> None:
+        """Add the ignored files as they are now: tests need data, generated sources and builds.
 
-    def _borrow(self, top: str, unwanted: set[str]) -> None:
-        files, size = [], 0
-        for path, status in self._walk(top):
-            files.append(path)
-            size += status.st_size
-            deep = stat.S_ISDIR(status.st_mode)
-            if deep or len(files) > MAX_BORROWED_FILES or size > MAX_BORROWED_BYTES:
-                self.left_out.append(top)
-                return
-        self.borrowed += [path for path in files if path not in unwanted and self.add_file(path)]
+        Args:
+            unwanted: Paths to leave out.
+            overlay: Large entries need no copy, and are listed in `uncopied` instead.
 
-    def _walk(self, path: str, secrets: bool = False) -> Iterator[tuple[str, os.stat_result]]:
-        """The files, and the folders that lie too deep."""
-        source = f"{self._workspace.root}/{path}"
-        if os.path.basename(path) in _NEVER or path.endswith(_SCRATCH):
-            return
-        if (not secrets and self._workspace.is_secret(path)) or is_python_environment(source):
-            return
-        try:
-            status = os.lstat(source)
-        except OSError:
-            return
-        if stat.S_ISDIR(status.st_mode) and path.count("/") < MAX_BORROWED_DEPTH:
-            for name in entries(source):
-                yield from self._walk(f"{path}/{name}", secrets)
-        else:
-            yield path, status
+        Raises:
+            CannotCheck: The copies would take more than half of the free disk space.
+        """
+        sizes = {}
+        for top in tree.ignored - unwanted - self._environments:
+            if os.path.basename(top) in _NEVER:
+                continue
+            found = self._walk(top)
+            listed = list(islice(found, MAX_COPIED_FILES + 1) if overlay else found)
+            size = sum(status.st_size for _, status in listed if status)
+            is_whole = len(listed) <= MAX_COPIED_FILES and all(status for _, status in listed)
+            if overlay and (size > MAX_COPIED_BYTES or not is_whole):
+                self.uncopied.append(top)
+            else:
+                sizes[top] = size
+                self._add_found(entry for entry in listed if entry[0] not in unwanted)
+        self._check_room(sizes)
 
-    def add_granted(self, paths: list[Path], mounts: bool = True) -> None:
+    def _check_room(self, sizes: dict[str, int]) -> None:
+        if sum(sizes.values()) > shutil.disk_usage(self._root).free // 2:
+            largest = max(sizes, key=sizes.__getitem__)
+            if not os.path.lexists(f"{self._root}/{largest}"):  # Or it has been copied before.
+                raise CannotCheck(
+                    f"Project code runs in a copy of the workspace here, and there is no room for "
+                    f"{largest} ({sizes[largest] >> 20:,} MB). The user can free some space, set "
+                    "TARLOOP_CACHE_DIR, or hide that path in `secrets` under [files]."
+                )
+
+    def _walk(self, top: str, secrets: bool = False) -> Iterator[_Found]:
+        """Each entry from `top` down. One that cannot be copied comes without its status."""
+        waiting = [top]
+        while waiting:
+            source = f"{self._workspace.root}/{(path := waiting.pop())}"
+            if path != top and os.path.basename(path) in _NEVER:
+                continue
+            if not secrets and self._workspace.is_secret(path):
+                continue
+            try:
+                status = os.lstat(source)
+            except OSError:
+                continue
+            if not stat.S_ISDIR(status.st_mode):
+                yield path, status
+            elif path.count("/") >= MAX_DEPTH or _is_regenerated(source):
+                yield path, None
+            else:
+                yield path, status
+                waiting += (f"{path}/{name}" for name in entries(source))
+
+    def _add_found(self, found: Iterable[_Found]) -> None:
+        for path, status in found:
+            if status and stat.S_ISDIR(status.st_mode):
+                self.folder(path)
+            elif status:
+                self.add_file(path)
+
+    def add_granted(self, paths: Iterable[Path], mounts: bool = True) -> None:
         """What the user has granted in the workspace, such as a secret file."""
         for path in map(str, paths):
             if self._inside(path) and os.path.realpath(path) == path:
                 name = path[len(self._origin) + 1 :]
                 if not mounts and Path(path).is_socket():
                     self.add(name, ("link", path))
-                for file, _ in self._walk(name, self._workspace.is_secret(name)):
-                    self.add_file(file)
+                elif self._workspace.is_secret(name):
+                    self._add_found(self._walk(name, secrets=True))
+
+    def add_repository(self, name: str) -> None:
+        """With no sandbox: a `.git` of the copy's own, which reads the real one's objects."""
+        real = f"{self._origin}/{name}"
+        if not os.path.isdir(real):  # The pointer of a worktree or a submodule.
+            pointer = small_text(real).removeprefix("gitdir:").strip()
+            target = os.path.join(os.path.dirname(real), pointer)
+            self.add(name, ("text", 0o644, os.fsencode(f"gitdir: {target}\n")))
+            return
+        shared = [entry for entry in entries(real) if entry.startswith("sharedindex.")]
+        for part in (*_GIT_FILES, *shared):
+            self._add_found(self._walk(f"{name}/{part}", secrets=True))
+        self.add(f"{name}/objects/info/alternates", ("text", 0o644, os.fsencode(f"{real}/objects")))
+
+    def is_environment_link(self, path: str) -> bool:
+        """Whether a link stands for an environment, which `add_environments` deals with."""
+        return path.endswith("node_modules") or is_python_environment(f"{self._origin}/{path}")
 
     def _inside(self, path: str) -> bool:
         return path.startswith(f"{self._origin}/")
 
     def _moved(self, path: str) -> str:
         return self._root + path[len(self._origin) :] if self._inside(f"{path}/") else path
+
+
+def _is_regenerated(folder: str) -> bool:
+    """A Python environment does not work at another path, and a tagged cache is made again."""
+    return is_python_environment(folder) or os.path.exists(f"{folder}/CACHEDIR.TAG")

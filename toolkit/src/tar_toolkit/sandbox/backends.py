@@ -13,7 +13,6 @@ from typing import get_args
 from tarloop import CannotCheck
 
 from ..storing import read_cache, write_cache
-from . import bubblewrap
 from .installs import SYSTEM
 from .launcher import Launcher
 from .limits import Limits
@@ -24,6 +23,7 @@ from .variables import user_path
 
 NAMES: tuple[BackendName, ...] = get_args(BackendName)
 _CONFINEMENT = ("Uid", "CapEff", "NoNewPrivs", "Seccomp")
+Adapt = Callable[[Command, Process], Awaitable[Command]]
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,18 @@ class Backend:
         return self.name in ("bubblewrap", "namespaces")
 
     async def run(
-        self, argv: list[str], env: dict[str, str], policy: Policy, settings: SandboxSettings
+        self,
+        argv: list[str],
+        env: dict[str, str],
+        policy: Policy,
+        settings: SandboxSettings,
+        adapt: Adapt | None = None,
     ) -> Finished:
         """A command of our own, apart from any workspace."""
         process = Process(2000, limits := Limits(settings))
         command = Command(argv, "/", env, policy, limits)
+        if adapt:
+            command = await adapt(command, process)
         await process.start(self.launch, command, piped_input=False, streamed=False)
         return await process.finish(settings.timeout_s)
 
@@ -62,6 +69,7 @@ async def choose(
 ) -> Backend:
     """`proofs` is a folder that records which have worked, to spare later calls the trial."""
     problems = []
+    launcher.start()  # It gets ready while the workspace is scanned.
     for name in [wanted] if wanted else NAMES:
         found = await _attempt(name, launcher, workspace, proofs)
         if isinstance(found, Backend):
@@ -92,35 +100,47 @@ async def _attempt(
     if name == "bubblewrap":
         if not (program := shutil.which("bwrap", path=os.pathsep.join(user_path(workspace))) or ""):
             return "bwrap is not on PATH"
-        backend = Backend(name, partial(bubblewrap.launch, program))
-    circumstances = _circumstances(program)
-    if proofs and circumstances and read_cache(proofs / name) == circumstances:
+        backend = Backend(name, partial(launcher.launch, name, bwrap=program))
+    facts = circumstances(program)
+    if proofs and facts and read_cache(proofs / name) == facts:
         return backend
-    if problem := await _problem(backend):
+    if problem := await problem_with(backend):
         return problem
     if proofs:
-        write_cache(proofs / name, circumstances)
+        write_cache(proofs / name, facts)
     return backend
 
 
-def _circumstances(program: str) -> bytes:
-    """Changes with a new boot, user, container, system call filter or program."""
+def circumstances(program: str | None) -> bytes:
+    """A digest that changes with a new boot, user, container or system call filter.
+
+    It also covers `program` or, given None, the machine's mounts. It is empty if it is not known.
+    """
     try:
         with open("/proc/sys/kernel/random/boot_id") as boot, open("/proc/self/status") as status:
-            facts = [boot.read(), *(s for s in status if s.startswith(_CONFINEMENT))]
+            facts: list[object] = [boot.read(), *(s for s in status if s.startswith(_CONFINEMENT))]
         facts += (os.readlink(f"/proc/self/ns/{kind}") for kind in ("user", "mnt"))
-        facts += (program, str(os.stat(program).st_ctime_ns))
+        if program:
+            facts += (program, os.stat(program).st_ctime_ns)
+        else:
+            facts.append(Path("/proc/self/mountinfo").read_bytes())
     except OSError:
         return b""
     return hashlib.sha256(ascii(facts).encode()).digest()
 
 
-async def _problem(backend: Backend) -> str | None:
+async def problem_with(
+    backend: Backend, workspace: Path | None = None, adapt: Adapt | None = None
+) -> str | None:
+    """Why an empty command fails, if it does. `adapt` puts it on a layer over `workspace`."""
     policy = Policy()
     for folder in SYSTEM:
         policy.show(folder)
+    if workspace:
+        policy.set(str(workspace), "write")
+    settings = SandboxSettings(timeout_s=20)
     try:
-        done = await backend.run(["/bin/sh", "-c", ":"], {}, policy, SandboxSettings(timeout_s=20))
+        done = await backend.run(["/bin/sh", "-c", ":"], {}, policy, settings, adapt)
     except OSError as error:
         return str(error)
     if done.returncode:

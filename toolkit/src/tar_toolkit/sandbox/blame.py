@@ -33,7 +33,6 @@ _NO_HISTORY = re.compile(
     r"|not a tree|could not (read|get object)|path .{1,500} (but not|not exist) in ')",
     re.I,
 )
-_IN_THE_WAY = re.compile(r"resource busy|file (already )?exists|directory not empty", re.I)
 _MAX_LINES = 200
 
 
@@ -80,14 +79,6 @@ def blame(
     if git and _NO_HISTORY.search(output):
         cause = "hides the files in git's history, since they may hold secrets"
         return grant(cause, f"readable = {json.dumps(git[:5], ensure_ascii=False)}")
-    for line in _lines(_IN_THE_WAY, output):
-        for name in (name for name in git if name != ".git" and not os.path.isabs(name)):
-            # Python's rmtree names only the last part of the path.
-            if "'.git'" in line or any(within(f"{root}/{name}", p) for p in _paths(line, root)):
-                return (
-                    f"The sandbox lets no command remove the repository {os.path.dirname(name)}. "
-                    "If an earlier run of the tests left it, the user can delete it."
-                )
     for module in set(_NO_MODULE.findall(output)):
         searched = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         for folder in (*linked, *(os.path.realpath(root / name) for name in searched)):

@@ -16,8 +16,6 @@ from .installs import holds_home, show_installation, show_system
 from .policy import Policy, StrPath, follow, parents, within
 from .settings import SandboxSettings
 
-_VITE_SCRATCH = (".vite-temp", ".vite")
-
 
 class Exposure:
     def __init__(
@@ -36,7 +34,8 @@ class Exposure:
         self._root, self._origin = str(workspace.root), str(workspace.origin)
         self._temp, self._cache = str(temp), str(cache)
         own = (ctx.settings.state_dir, ctx.settings.cache_dir, Settings.user_file())
-        self._own = [os.path.realpath(folder) for folder in own]
+        self.own = [os.path.realpath(folder) for folder in own]
+        """tarloop's own state, cache and settings."""
 
     @cached_property
     def system(self) -> Policy:
@@ -63,17 +62,18 @@ class Exposure:
         for unused in {self._root, origin} - {root}:
             policy.hide([unused])
         policy.set(root, "read" if read_only else "write")
-        nested = any(within(path, origin) for path in (self._temp, *self._own))
+        nested = any(within(path, origin) for path in (self._temp, *self.own))
         if root != origin and mounts and not nested:
-            policy.set(origin, "read", root)  # What still points at the workspace finds the view.
+            # What still points at the workspace finds the view or the copy.
+            policy.set(origin, "read" if read_only else "write", root)
         reads = [os.path.join(self._root, path) for path in readable]
         writes = [os.path.join(self._root, path) for path in writable]
         named = [os.path.dirname(os.path.dirname(program)), *reads]
         environments = {path for path, _ in guarded.environments}
         environments.update(p for p in named if within(p, origin) and is_python_environment(p))
         for environment in sorted(environments):
-            self._environment(policy, environment, mounts, read_only)
-        policy.hide(self._own)
+            self._environment(policy, environment, mounts)
+        policy.hide(self.own)
         policy.set(self._temp, "write")
         policy.set(self._cache, "write")
         self._requested(policy, program, reads, writes)
@@ -81,7 +81,7 @@ class Exposure:
             reals = (os.path.realpath(path) for path in environments)
             self._close_origin(policy, guarded, [r for r in reals if self._is_environment(r)])
         if not copy:
-            self._protect(policy, guarded, mounts)
+            self._protect(policy, guarded)
         if not read_only:
             self._show_history(policy, mounts, in_place=root == origin)
         self._granted(policy, mounts)
@@ -101,7 +101,7 @@ class Exposure:
         """An environment may itself be called `.env`."""
         return "/" in name and self._workspace.is_secret(os.path.dirname(name))
 
-    def _environment(self, policy: Policy, path: str, mounts: bool, read_only: bool) -> None:
+    def _environment(self, policy: Policy, path: str, mounts: bool) -> None:
         real, links = follow(path)
         if within(real, self._origin):
             if self._is_environment(real):
@@ -114,19 +114,6 @@ class Exposure:
             show_installation(policy, path)
         if not path.endswith("/node_modules"):
             show_installation(policy, f"{path}/bin/python")
-        elif mounts and not read_only and self._root == self._origin and policy.visible(real):
-            self._vite_scratch(policy, real)
-
-    def _vite_scratch(self, policy: Policy, modules: str) -> None:
-        """Vite cannot load its settings without writing inside node_modules."""
-        if any(os.path.exists(f"{modules}/{name}") for name in ("vite", "vitest")):
-            for name in _VITE_SCRATCH:
-                target, source = f"{modules}/{name}", f"{os.path.dirname(self._temp)}/{name}"
-                if os.access(modules, os.W_OK) and not os.path.lexists(target):
-                    os.makedirs(target, exist_ok=True)
-                if os.path.isdir(target) and not os.path.islink(target):
-                    os.makedirs(source, exist_ok=True)
-                    policy.set(target, "write", source)
 
     def _requested(
         self, policy: Policy, program: str, readable: list[str], writable: list[str]
@@ -146,19 +133,16 @@ class Exposure:
     def _untrusted(self, path: str) -> bool:
         real, links = follow(path)
         folders = (self._root, self._origin, self._temp, self._cache)
-        ours = any(within(real, own) for own in self._own) and not links
+        ours = any(within(real, own) for own in self.own) and not links
         steps = (real, *links)
         return not ours and any(within(step, folder) for step in steps for folder in folders)
 
-    def _protect(self, policy: Policy, guarded: Guarded, mounts: bool) -> None:
+    def _protect(self, policy: Policy, guarded: Guarded) -> None:
         repositories = {os.path.realpath(path) for path, _ in guarded.repositories}
         for path in {*repositories, *(path for path, _ in guarded.secrets)}:
             if path.startswith(f"{self._root}/"):
                 pointer = path in repositories and path.endswith("/.git") and os.path.isfile(path)
                 policy.set(path, "read" if pointer and policy.visible(path) else "hide")
-                for folder in parents(path):  # Or it could be moved to where no scan looks.
-                    if mounts and policy.access(folder) == "write" and within(folder, self._root):
-                        policy.set(folder, "write")
 
     def _show_history(self, policy: Policy, mounts: bool, in_place: bool) -> None:
         """A view or a copy has a link to `git_folder` as its `.git`."""
@@ -186,7 +170,7 @@ class Exposure:
         """From a view or a copy, the real workspace shows its environments and nothing else."""
         for path, rule in list(policy.rules.items()):
             shown = rule == ("read", path) and within(path, self._origin)
-            if shown and not any(within(path, kept) for kept in (*environments, *self._own)):
+            if shown and not any(within(path, kept) for kept in (*environments, *self.own)):
                 del policy.rules[path]
                 policy.hide([path] if path == self._origin else [])
         for path, _ in guarded.secrets:
@@ -211,7 +195,7 @@ class Exposure:
                 if Path(self._origin).parent in path.parents:  # By the link beside a view too.
                     policy.show(Path(self._root, os.path.relpath(path, self._origin)))
                 policy.show(path, "write" if write else "read")
-                kept = (*self._own, self._origin)  # A grant of a folder above them opens neither.
+                kept = (*self.own, self._origin)  # A grant of a folder above them opens neither.
                 policy.hide(p for p in kept if not before.visible(p) and not within(str(path), p))
                 continue
             inside = str(self._workspace.root / path.relative_to(self._origin))

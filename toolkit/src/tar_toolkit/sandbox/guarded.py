@@ -9,18 +9,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tarloop import CannotCheck, Context, in_thread, log
+from tarloop import Context, in_thread
 
 from ..projects import Projects
 from ..storing import read_cache, write_cache
 from ..workspace import Tree, Workspace
-from .planted import disarm_repository, is_users
-from .policy import Policy, parents, within
+from .policy import parents, within
 
 Survey = tuple[Tree, list[str], list[str]]
 Identified = frozenset[tuple[str, int]]
 """Paths with their inodes: a mount falls off when the file under it is replaced."""
-_CACHES = frozenset((".cache", ".tmp", ".vite", ".vite-temp", ".vitest"))
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,8 @@ class Guarded:
     secrets: Identified
     """Of the real workspace, and of the view if this is one."""
     environments: Identified
-    projects: Identified
-    """The folders that hold them."""
     repositories: Identified
-    """Each `.git`, but those that commands have made: their suites go on to delete them."""
+    """Each `.git`."""
     sockets: Identified
 
 
@@ -42,9 +38,8 @@ class Guard:
         """Its records lie beside `cache`, out of the reach of commands."""
         self._workspace = workspace = ctx.service(Workspace)
         self._projects = ctx.service(Projects)
-        self._root, self._origin = str(workspace.root), str(workspace.origin)
-        self._secrets, self._made = cache.with_suffix(".secrets"), cache.with_suffix(".made")
-        self._appeared: set[tuple[str, int]] = set()
+        self.root, self._origin = str(workspace.root), str(workspace.origin)
+        self._secrets = cache.with_suffix(".secrets")
         self._seen = {n for n in _recorded(self._secrets) if n and workspace.is_secret(n)}
 
     async def survey(self) -> Survey:
@@ -56,65 +51,30 @@ class Guard:
 
     def look(self, survey: Survey | None = None) -> Guarded:
         tree, names, others = survey or self._workspace.survey()
-        root, found = self._root, set(names)
-        # One that was seen stays hidden, even if project code then takes it out of the scan.
+        root, found = self.root, set(names)
+        # One that was seen stays hidden, even if an edit then takes it out of the scan.
         if root == self._origin and not found <= self._seen:
             self._seen |= found
             _record(self._secrets, self._seen | _recorded(self._secrets))
         secrets = [f"{root}/{name}" for name in found]
         secrets += [f"{self._origin}/{name}" for name in tuple(self._seen)]
         special = [f"{root}/{name}" for name in others] if root == self._origin else []
-        repositories = _identify(filter(_is_repository, special))
-        made = _recorded(self._made) if repositories else set()
         environments = [f"{self._origin}/{name}" for name in self._projects.environments(tree)]
         return Guarded(
             _identify(map(os.path.realpath, secrets)),
             _identify(environments),
-            _identify(map(os.path.dirname, environments)),
-            frozenset(
-                each for each in repositories if self._name(*each) not in made or is_users(each[0])
-            ),
+            _identify(filter(_is_repository, special)),
             _identify(filter(is_served, special)),
         )
 
-    async def sweep(self, before: Guarded, policy: Policy) -> None:
-        """Disarm the repositories that a command under this policy made, and note environments."""
-        try:
-            tree, _, others = await self.survey()
-        except CannotCheck as error:
-            log("warning", f"What project code made in the workspace was not checked. {error}")
-            return
-        special = [f"{self._root}/{name}" for name in others]
-        old = {inode for _, inode in before.repositories | before.environments}
-        new = [each for each in _identify(filter(_is_repository, special)) if each[1] not in old]
-        environments = _identify(f"{self._root}/{n}" for n in self._projects.environments(tree))
-        for path, inode in environments:
-            # Where the command could not write, the user made it again.
-            moved = _identify([os.path.dirname(path)]) - before.projects
-            if inode not in old and (moved or policy.access(path) == "write") and _has_code(path):
-                self._appeared.add((path, inode))
-                log("warning", f"{path!r} appeared while project code ran. Is it yours?")
-        if not (new := [each for each in new if policy.access(each[0]) == "write"]):
-            return
-        for path, _ in new:
-            try:
-                disarm_repository(path, lambda named: policy.access(named) == "write")
-            except OSError as error:
-                log("warning", f"Project code made {path!r}. Delete it, for we cannot: {error}")
-        _record(self._made, {self._name(*each) for each in new if each[0] != f"{self._root}/.git"})
-
-    def appeared(self) -> list[str]:
-        """The environments that a command may have made. The user may have, so none is touched."""
-        still = self._appeared & _identify(path for path, _ in self._appeared)
-        return sorted(self._workspace.relative(path) for path, _ in still)
-
-    def _name(self, path: str, inode: int) -> str:
-        return f"{inode} {path.removeprefix(self._origin)}"
+    async def current(self) -> Guarded:
+        """What must be kept from project code now."""
+        return self.look(await self.survey())
 
     def entries_beside(self, guarded: Guarded) -> set[tuple[str, int]]:
         """Landlock grants these one by one, so it cannot read any that come later."""
         hidden = [path for path, _ in guarded.secrets | guarded.repositories]
-        folders = {f for path in hidden for f in parents(path) if within(f, self._root)}
+        folders = {f for path in hidden for f in parents(path) if within(f, self.root)}
         return {(e.path, e.inode()) for f in folders if os.path.isdir(f) for e in os.scandir(f)}
 
 
@@ -134,12 +94,6 @@ def is_served(path: str) -> bool:
 
 def _is_repository(path: str) -> bool:
     return path.endswith("/.git")
-
-
-def _has_code(environment: str) -> bool:
-    with suppress(OSError):
-        return not _CACHES.issuperset(os.listdir(environment))
-    return True
 
 
 def _recorded(record: Path) -> set[str]:

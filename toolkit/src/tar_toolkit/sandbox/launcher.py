@@ -1,4 +1,4 @@
-"""Our side of the helper process, which starts commands for every back end but bubblewrap."""
+"""Our side of the helper process, which starts every command."""
 
 import asyncio
 import marshal
@@ -48,7 +48,8 @@ class Launcher:
     def __init__(self) -> None:
         self._helper: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    def _channel(self) -> socket.socket:
+    def start(self) -> socket.socket:
+        """Start the helper unless it is running, without waiting for it. Returns its channel."""
         if self._helper is None or self._helper[0].poll() is not None:
             self.close()
             ours, theirs = socket.socketpair()
@@ -64,7 +65,7 @@ class Launcher:
             self._helper = process, ours
         return self._helper[1]
 
-    async def launch(self, backend: str, command: Command) -> Supervised:
+    async def launch(self, backend: str, command: Command, bwrap: str = "") -> Supervised:
         policy = command.policy
         request = {
             "backend": backend,
@@ -73,6 +74,8 @@ class Launcher:
             "env": {os.fsencode(k): os.fsencode(v) for k, v in command.env.items()},
             "numbers": [0, 1, 2, *command.fds[3:]],
             "rules": policy.ordered(),
+            "bwrap": bwrap,
+            "overlay": command.overlay,
             "ports": policy.ports,
             "shm": policy.shm,
             "tasks": command.limits.tasks,
@@ -80,7 +83,7 @@ class Launcher:
         }
         ours, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(self._channel(), [b"."], [theirs.fileno(), *command.fds])
+            socket.send_fds(self.start(), [b"."], [theirs.fileno(), *command.fds])
         reader, writer = await asyncio.open_unix_connection(sock=ours)
         try:
             body = marshal.dumps(request)

@@ -122,3 +122,5 @@ class Command:
     limits: Limits
     fds: tuple[int, ...] = ()
     """Its descriptors, from 0 up."""
+    overlay: dict[str, str | list[str]] | None = None
+    """The overlay to mount first, as `helper.overlay.Overlay` takes it."""

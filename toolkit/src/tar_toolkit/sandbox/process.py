@@ -27,6 +27,8 @@ class Finished:
     """The middle of a stream is missing, and a line there says so."""
     exceeded: str | None = None
     """If it was ended at the limit on memory, processes or disk: a message with the grant."""
+    written: tuple[str, ...] = ()
+    """The files that it made, changed or removed on its layer, other than ignored ones."""
 
     @property
     def output(self) -> str:
@@ -51,10 +53,12 @@ class Process:
         self.exceeded: str | None = None
         self.limits = limits
         self.cleanup = AsyncExitStack()
+        self.last_cleanup = AsyncExitStack()
+        """Closed after `cleanup`. It holds a server's layer."""
         self.checks: list[Callable[[], Awaitable[bool]]] = []
         """Each says whether the process has gone stale."""
-        self.sweep: Callable[[], Awaitable[None]] | None = None
-        """Disarms what it has made in the workspace."""
+        self.after_work: list[Callable[[], Awaitable[None]]] = []
+        """Each is awaited when a request or the whole command has ended, and may raise."""
         self.rewrite_input: Callable[[bytes], bytes] = bytes
         self.rewrite_output: tuple[bytes, bytes] | None = None
         self._out, self._err = Capture(max_output), Capture(max_output)
@@ -122,7 +126,8 @@ class Process:
             return code
         finally:
             self._tree.kill()
-            await self.cleanup.aclose()
+            async with self.last_cleanup:
+                await self.cleanup.aclose()
 
     @property
     def errors(self) -> str:
@@ -132,7 +137,8 @@ class Process:
     @property
     def never_started(self) -> bool:
         """Whether it was the back end that failed."""
-        return (self.returncode, self.errors.partition(": ")[0]) in ((1, "bwrap"), (125, "tarloop"))
+        ending = (self.returncode, self.errors.partition(": ")[0])
+        return ending in ((1, "bwrap"), (125, "tarloop"), (137, "tarloop"))
 
     def write(self, data: bytes) -> None:
         if self._stdin and not self._stdin.is_closing():
@@ -155,7 +161,8 @@ class Process:
         """Whether it must be replaced. Ask before each request.
 
         That is so once it has ended, or if a secret or an environment has appeared since it
-        started. Where it runs in a copy, this also brings the copy up to date.
+        started. One that is not read-only works on a layer, and so is also stale once a visible
+        file has changed or it has done a request in `working`.
         """
         for check in self.checks:
             if self._life.done() or await check():
@@ -166,16 +173,16 @@ class Process:
     async def working(self) -> AsyncIterator[None]:
         """Wrap each request that runs project code, after `stale`. An exception ends the process.
 
-        A repository that appears meanwhile is taken as its work, and disarmed.
+        Raises:
+            CannotCheck: A secret file was saved meanwhile, so the answer must not be used.
         """
         try:
             yield
+            for step in self.after_work:
+                await step()
         except BaseException:
             await self.aclose()
             raise
-        finally:
-            if self.sweep:
-                await self.sweep()
 
     def kill(self) -> None:
         self._tree.kill()

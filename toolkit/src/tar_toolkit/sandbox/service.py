@@ -6,22 +6,26 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tarloop import CannotCheck, Context
+from tarloop import CannotCheck, Context, in_thread
 
 from ..caches.entries import InUse
+from ..changes.commands import around_command
 from ..removal import remove_tree
-from ..workspace import Workspace
+from ..workspace import Tree, Workspace
 from . import backends
 from .exposure import Exposure
 from .guarded import Guard, Guarded
 from .history import History
 from .launcher import Launcher
+from .layers import Layer, Layers
+from .leaks import LeakCheck
 from .limits import Limits
 from .policy import Command, Policy, StrPath
 from .process import Finished, Process
@@ -59,13 +63,12 @@ class Sandbox:
         self.backend: backends.Backend | None = None
         """None until the first command."""
         self._guard = Guard(ctx, self.cache)
-        self.appeared = self._guard.appeared
         self._history = history = History(
             f"{workspace.origin}/.git", self.cache.with_suffix(".git")
         )
         self._exposure = Exposure(ctx, self.settings, self.path, self.temp, self.cache, history)
-        self.git_folder = self._exposure.git_folder
-        """What `.git` should link to in a view, given whether the back end has mounts."""
+        self.layers = Layers(ctx, self._exposure, self._guard, self.temp, self.cache)
+        """For views. Others use `layer()`."""
         self.granted_paths = self._exposure.granted_paths()
         self.shown: list[Path] = []
         """Readable by every command."""
@@ -87,28 +90,44 @@ class Sandbox:
         readable: Iterable[StrPath] = (),
         writable: Iterable[StrPath] = (),
         max_output: int | None = None,
+        layer: Layer | None = None,
     ) -> Finished:
         """Run a command to its end. Nothing that it started outlives the call.
+
+        It works on a private layer over the workspace. What it writes there is thrown away, unless
+        the calling tool declares the effect `write`: then it is applied, and can be undone.
 
         Args:
             env: Added to the allowed variables.
             network: Reach the user's package index, with its credentials. Not for project code.
-            read_only: The workspace cannot be changed.
+            read_only: It cannot write to the workspace at all, and so needs no layer.
             readable: Paths to show besides the workspace, the toolchains and the program's own.
             max_output: The bytes kept of each stream: its start and its end.
+            layer: One from `layer()`, to use in place of a new one. Nothing is applied from it.
 
         Raises:
-            CannotCheck: There is no sandbox, or no such program. Or a host was refused or down.
+            CannotCheck: There is no sandbox, or no such program. Or a host was refused or down, or
+                a secret file was saved while the command ran.
+            ToolError: What it wrote cannot be applied.
         """
-        process = self._new(max_output)
+        process, piped = self._new(max_output), stdin is not None
         wishes = (network, read_only, readable, writable)
-        piped = stdin is not None
-        relay = await self._start(process, argv, cwd, env, *wishes, piped=piped, server=False)
-        if stdin is not None:
-            process.write(stdin.encode() if isinstance(stdin, str) else stdin)
-            process.close_input()
-        async with process.working():
-            done = await process.finish(timeout_s or self.settings.timeout_s)
+        async with AsyncExitStack() as stack:
+            own = None if layer else await self._enter_layer(stack, read_only)
+            layer = layer or own
+            async with around_command(self._workspace.root, None if read_only else own):
+                relay = await self._start(
+                    process, argv, cwd, env, *wishes, layer, piped=piped, server=False
+                )
+                if stdin is not None:
+                    process.write(stdin.encode() if isinstance(stdin, str) else stdin)
+                    process.close_input()
+                async with process.working():
+                    done = await process.finish(timeout_s or self.settings.timeout_s)
+                if layer and not read_only:
+                    done = replace(
+                        done, written=tuple(sorted((await in_thread(layer.changes)).files))
+                    )
         if relay and (problem := relay.refused or (done.returncode and relay.unreached)):
             raise CannotCheck(problem)
         if process.never_started and not done.stdout:
@@ -128,13 +147,37 @@ class Sandbox:
     ) -> Process:
         """Start a server with pipes and no time limit. Ask its `stale()` before each request.
 
-        One whose messages carry their length needs `read_only`: otherwise it may run in a copy,
-        and then the paths in its pipes are rewritten.
+        Unless it is `read_only`, it has one layer for its whole life. Paths in its pipes may then
+        be rewritten, so one whose messages carry their length needs `read_only`.
         """
         process = self._new(64_000)
         wishes = (network, read_only, readable, writable)
-        await self._start(process, argv, cwd, env, *wishes, piped=True, server=True)
+        async with AsyncExitStack() as stack:
+            tree = None if read_only else await self._workspace.current()
+            layer = await self._enter_layer(stack, read_only)
+            await self._start(process, argv, cwd, env, *wishes, layer, piped=True, server=True)
+            process.last_cleanup = stack.pop_all()
+        if tree:
+            self._expire(process, tree)
         return process
+
+    @asynccontextmanager
+    async def layer(self) -> AsyncIterator[Layer]:
+        """Open a private layer for `run`, so that commands can share it or its changes be read.
+
+        One command at a time may run on it. It is thrown away when the block ends.
+
+        Raises:
+            CannotCheck: There is no sandbox, or no room for the layer.
+        """
+        async with self.layers.open(await self.choose()) as layer:
+            yield layer
+
+    async def _enter_layer(self, stack: AsyncExitStack, read_only: bool) -> Layer | None:
+        """A read-only command needs one only to see ignored files that a view has not copied."""
+        if read_only and not (self.layers.view and self.layers.view.uncopied):
+            return None
+        return await stack.enter_async_context(self.layer())
 
     def blame(self, output: str) -> str | None:
         """If a failure's output shows that the sandbox caused it: why, and the grant it needs."""
@@ -202,37 +245,34 @@ class Sandbox:
         read_only: bool,
         readable: Iterable[StrPath],
         writable: Iterable[StrPath],
+        layer: Layer | None,
         *,
         piped: bool,
         server: bool,
     ) -> "Relay | None":
         backend = await self.choose()
         workspace, given, readable = self._workspace, dict(env or {}), tuple(readable)
-        landlock = backend.name == "landlock"
-        in_copy = landlock and not read_only and workspace.root == workspace.origin
+        copy = layer.copy_root if layer else None
         folder = os.path.normpath(workspace.root / (cwd or "."))
         variables = self._variables() | {"PWD": folder} | given
         words = _with_full_path(argv, folder, variables["PATH"])
-        if in_copy or workspace.root != workspace.origin:
+        if copy or workspace.root != workspace.origin:
             variables |= module_path(words[0], variables, self.import_roots, workspace)
         if any("\0" in text for text in (folder, *words, *variables, *variables.values())):
             raise CannotCheck(f"Cannot run {argv[0]}: an argument or a variable holds a NUL.")
-        guarded = self._guard.look(await self._guard.survey())
+        guarded = await self._guard.current()
+        if self.settings.enabled and not copy:
+            await self._check_for_leaks(process, guarded, has_layer=layer is not None)
         if self.settings.enabled and not read_only:
             await self._update_history()
             process.checks.append(self._update_history)
         try:
-            copy, relay, handlers = None, None, {}
-            if in_copy:
-                from .copies import WorkingCopy
-
-                git = self.git_folder(False)
-                copy = await WorkingCopy.open(self._ctx, process, self.granted_paths, git)
+            relay, handlers = None, {}
             policy = self._exposure.policy(
                 guarded,
                 mounts=backend.mounts,
                 read_only=read_only,
-                copy=copy.root if copy else None,
+                copy=copy,
                 program=words[0],
                 readable=(*readable, *self.shown),
                 writable=writable,
@@ -249,8 +289,8 @@ class Sandbox:
 
                 variables |= index_variables() | given
             command = Command(words, folder, variables, policy, process.limits)
-            if copy:
-                command = copy.adapt(command, process, self.temp)
+            if layer:
+                command = await layer.adapt(command, process)
             if policy.ports and backend.mounts:
                 from .ports import forward
 
@@ -259,9 +299,7 @@ class Sandbox:
             await process.cleanup.aclose()
             raise
         if server and self.settings.enabled:
-            self._watch(process, guarded, carved=landlock and not copy)
-        if backend.mounts and not read_only and workspace.root == workspace.origin:
-            process.sweep = partial(self._guard.sweep, guarded, policy)
+            self._watch(process, guarded, carved=backend.name == "landlock" and not copy)
         process.cleanup.callback(self._ended, process)
         try:
             await process.start(backend.launch, command, piped_input=piped, streamed=server)
@@ -269,6 +307,30 @@ class Sandbox:
             raise CannotCheck(f"Cannot start {argv[0]}: {error.strerror or error}.") from error
         self._running.add(process)
         return relay
+
+    async def _check_for_leaks(self, process: Process, guarded: Guarded, has_layer: bool) -> None:
+        """Have the process checked after its work, if it sees files of the real workspace."""
+        guard = self._guard
+        if view := self.layers.view:
+            if not view.uncopied:
+                return
+            guard, guarded = view.guard, await view.guard.current()
+        scratch = (self.temp, self.cache)
+        process.after_work.append(LeakCheck(guard, guarded, has_layer, self.granted_paths, scratch))
+
+    def _expire(self, process: Process, tree: Tree) -> None:
+        """A layer does not follow the workspace, and keeps what a request wrote."""
+        has_worked = False
+
+        async def note_work() -> None:
+            nonlocal has_worked
+            has_worked = True
+
+        async def is_outdated() -> bool:
+            return has_worked or bool((await self._workspace.current()).changes_since(tree))
+
+        process.after_work.append(note_work)
+        process.checks.insert(0, is_outdated)
 
     async def _ask(self, env: dict[str, str], readable: Iterable[StrPath], argv: list[str]) -> str:
         """What a package manager prints, far from any settings of the repository."""
@@ -292,12 +354,13 @@ class Sandbox:
         self._running.discard(process)
         if process.never_started:  # The back end may have stopped working.
             shutil.rmtree(self._proofs, ignore_errors=True)
+            self.cache.with_suffix(".overlay").unlink(missing_ok=True)
 
     def _watch(self, process: Process, guarded: Guarded, carved: bool) -> None:
         entries = self._guard.entries_beside(guarded) if carved else None
 
         async def changed() -> bool:
-            if self._guard.look(await self._guard.survey()) != guarded:
+            if await self._guard.current() != guarded:
                 return True
             return carved and self._guard.entries_beside(guarded) != entries
 

@@ -52,24 +52,6 @@ def stamp(path: str | Path) -> tuple[int, ...]:
     return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
-def entries(folder: str | Path) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except OSError:
-        return []
-
-
-def small_text(path: str | Path) -> str:
-    """The start of a file that the repository may control, or nothing if it is no regular file."""
-    if not os.path.isfile(path):
-        return ""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(1 << 20)
-    except OSError:
-        return ""
-
-
 def which(name: str, folders: Iterable[str | Path]) -> Path | None:
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     return Path(found) if found else None

@@ -12,8 +12,9 @@ import platformdirs
 
 from tarloop import CannotCheck
 
+from ..peeking import small_text
 from ..sandbox import Sandbox
-from .base import Toolchain, small_text, upward, which
+from .base import Toolchain, upward, which
 
 _PACKAGES = {
     "gopls": "golang.org/x/tools/gopls",

@@ -11,10 +11,11 @@ import platformdirs
 
 from tarloop import CannotCheck
 
+from ..peeking import entries, small_text
 from ..projects import is_python_environment, python_environments_in
 from ..sandbox.policy import parents, within
 from ..sandbox.variables import is_ours
-from .base import entries, small_text, stamp, upward, which
+from .base import stamp, upward, which
 from .editables import find_editables
 from .toml import read_toml
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tarloop import CannotCheck
 
-from .base import Toolchain, entries, which
+from ..peeking import entries
+from .base import Toolchain, which
 
 _INSTALLERS = {"pnpm-lock.yaml": "pnpm add", "yarn.lock": "yarn add", "bun.lock": "bun add"}
 

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from tarloop import CannotCheck
 
+from ..peeking import entries
 from ..sandbox import Sandbox
 from ..sandbox.installs import venv_config
-from .base import Toolchain, entries
+from .base import Toolchain
 
 _PROBE = (
     "import json, platform, site, sys; user = [site.getusersitepackages()] * "

@@ -7,7 +7,7 @@ import tomli
 
 from tarloop import CannotCheck
 
-from .base import small_text
+from ..peeking import small_text
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from tar_toolkit.checking.scope import MAX_REPORT, failure, patience, scratch
 from tar_toolkit.diagnostics import Check, Diagnostic, Source
+from tar_toolkit.peeking import small_text
 from tar_toolkit.sandbox import Finished, Sandbox
 from tar_toolkit.toolchains import Node, Project, Toolchains
-from tar_toolkit.toolchains.base import small_text
 from tarloop import CannotCheck, Context
 
 # Without the standard library tsc stops right after parsing, with errors that name no file.

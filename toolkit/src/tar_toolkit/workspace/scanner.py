@@ -19,10 +19,10 @@ from .secrets import INSTALLED, Secrets, is_environment
 from .tree import COARSE_TICK_NS, MAX_DEPTH, Stamp, Tree, raise_if_exhausted, stamp_of
 from .watcher import Watcher
 
-_NOT_FILES = frozenset({".git", ".hg", ".svn", ".jj"})
+NOT_FILES = frozenset({".git", ".hg", ".svn", ".jj"})
 _CACHES = frozenset({".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"})
-_LEFT_OUT = INSTALLED | _CACHES
-_SPECIAL = _NOT_FILES | _LEFT_OUT | {".gitignore", "pyvenv.cfg", "conda-meta"}
+LEFT_OUT = INSTALLED | _CACHES
+_SPECIAL = NOT_FILES | LEFT_OUT | {".gitignore", "pyvenv.cfg", "conda-meta"}
 _Kind = Literal["left out", "ignored", "secret", "special", "ignored special"]
 
 
@@ -231,7 +231,7 @@ class Scanner:
                     entries.clear()
             if ".git" in entries:
                 folder.others[f"{prefix}.git"] = "special"
-            for name in special & _NOT_FILES:
+            for name in special & NOT_FILES:
                 entries.pop(name, None)
         for hidden in self._hidden:
             if hidden.startswith(prefix):
@@ -242,10 +242,10 @@ class Scanner:
             folder.others[prefix + name] = "secret"
             del entries[name]
         kept = set()
-        for name in names if tracked_only else {*ignored.candidates(names), *special & _LEFT_OUT}:
+        for name in names if tracked_only else {*ignored.candidates(names), *special & LEFT_OUT}:
             if entry := entries.get(name):
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if tracked_only or name in _LEFT_OUT or ignored.fits(name, is_folder):
+                if tracked_only or name in LEFT_OUT or ignored.fits(name, is_folder):
                     if name != "__pycache__" and repository.tracks(prefix + name):
                         kept.add(name)
                     else:

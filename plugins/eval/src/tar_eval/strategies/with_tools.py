@@ -54,9 +54,7 @@ async def attempt(
     )
     async with agent:
         ctx = agent.toolbox.context
-        backend = await ctx.service(Sandbox).choose()
-        if shell and backend.name == "landlock":
-            raise CannotCheck("Under Landlock a shell's changes are discarded. Use bubblewrap.")
+        await ctx.service(Sandbox).choose()  # With no sandbox, fail before the model is asked.
         workspace = ctx.service(Workspace)
         before = await workspace.current()
         run = await agent.run(bundle.task.description)

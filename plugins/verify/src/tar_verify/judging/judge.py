@@ -3,13 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
-from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.snapshots.contents import examine
 from tar_toolkit.wording import some
 from tar_toolkit.workspace import Workspace
-from tarloop import CannotCheck, Context, TarloopError, ToolError, events, in_thread
+from tarloop import Context, TarloopError, ToolError, events, in_thread
 
 from ..settings import VerifySettings
 from ..surroundings import Surroundings
@@ -36,7 +34,7 @@ async def judge(
     ctx.settings.section(VerifySettings)  # The user's own mistake is an error, not a doubt.
     try:
         found, moved = await _attempt(ctx, find, select, fresh, may_run_in_place=True)
-        # In a view the tests can leave no output behind, and any rewriting of theirs shows.
+        # Somebody saved a file that may not matter. A view is safe from any further one.
         if moved and all(moved.values()):
             found, moved = await _attempt(ctx, find, select, None, may_run_in_place=False)
     except ToolError:
@@ -71,11 +69,6 @@ async def _attempt(
     found = Judgement(change.base, change.now.id, change.paths)
     found.changed_by_others = change.by_others
     found.select = _selectors(ctx, change, select)
-    if appeared := ctx.service(Sandbox).appeared():
-        text = f"An environment appeared while the project's code ran: {some(appeared, 3)}."
-        found.doubts.append(Finding(text, ["If it is yours, check again in a new session."]))
-    if await _hides_writes(ctx):
-        fresh, may_run_in_place = None, False
     bench = Bench(ctx, change, around)
     code = Code(bench, found)
     testing = Testing(bench, found, fresh(around, found.select) if fresh else None)
@@ -95,13 +88,6 @@ async def _attempt(
     await limit_credit(bench, found, material)
     found.seconds["tests"] = round(bench.test_seconds, 3)
     return found, await in_thread(lambda: _moved(ctx, change))
-
-
-async def _hides_writes(ctx: Context) -> bool:
-    """Under Landlock, tests "in place" run in a copy, where we could not see them rewrite files."""
-    with suppress(CannotCheck):
-        return (await ctx.service(Sandbox).choose()).name == "landlock"
-    return False
 
 
 def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]:

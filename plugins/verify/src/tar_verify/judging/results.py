@@ -43,7 +43,7 @@ class Results:
     languages: list[str | None] = field(default_factory=list)
     """Of the suites with a passing test. None is a command, which may test any."""
     written: list[str] = field(default_factory=list)
-    """The files that the tests made, changed or removed as they ran."""
+    """The files that the tests made, changed or removed on their private layer."""
     uncovered: list[LeftOut] = field(default_factory=list)
     deselected: int = 0
     roots: list[str] = field(default_factory=list)
@@ -54,8 +54,6 @@ class Results:
     running: list[str] = field(default_factory=list)
     """The tests or files that were running when the time ran out."""
     seconds: float = 0
-    partial: bool = False
-    """Whether it ran in a view that lacks some of the ignored files."""
     circumstances: str = ""
     """See `Bench.circumstances`."""
 
@@ -106,6 +104,7 @@ class Results:
                 for one in data.get("uncovered", ())
             ],
             deselected=sum(project.get("deselected", 0) for project in data["projects"]),
+            written=data.get("written", []),
             roots=roots,
             idle=sorted(root for root, found in seen.items() if found <= set(SKIPPED)),
             timed_out=any(project.get("timed_out") for project in data["projects"]),

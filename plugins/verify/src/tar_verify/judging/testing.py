@@ -63,8 +63,7 @@ class Testing:
         change, found = self._change, self._found
         found.review = sorted({*material.changed, *material.inseparable, *change.strays})
         has_own_tests = bool(material.changed or change.strays)
-        tidy = not self.before.written
-        in_place = may_run_in_place and tidy and self._bench.can_run_in_place()
+        in_place = may_run_in_place and self._bench.can_run_in_place()
         if change.paths or change.strays:
             final = await self._final(in_place and not has_own_tests)
             if self._may_be_stale(final):
@@ -84,8 +83,6 @@ class Testing:
             found.checks.append(f"tests as they were at the start: {original.summary()}")
             gaps.weakened(original, final)
         gaps.judge(original, final, material)
-        if final.partial and in_place:
-            await self._skipped_in_the_view(final)
         reach = Reach(change, material, self.before, final)
         if not final.problems:
             reach.judge(found)
@@ -94,14 +91,6 @@ class Testing:
         if material.changed and material.product and not found.doubts:
             found.fixed += await self._shown_by_new_tests(material, final, set(reach.hollow))
         reach.judge_assertions(found)
-
-    async def _skipped_in_the_view(self, final: Results) -> None:
-        """They may skip for want of the ignored files that it lacks."""
-        if skipped := final.having("skipped"):
-            there = await self._bench.test(None, sorted(set(map(file_of, skipped))))
-            if failing := [test for test in skipped if there.outcome_for(test) in FAILING]:
-                text = f"Tests that a copy skips fail in the workspace: {some(failing, 3)}."
-                self._found.doubts.append(Finding(text, there.explain(failing), "Fix the cause."))
 
     async def _fixed(self, now: Results, was_in_place: bool) -> list[str]:
         before = self.before
@@ -116,7 +105,7 @@ class Testing:
             if before.crashed or before.outcome_for(test) in FAILING or hung(test)
         ]
         causes = " ".join((*before.causes.values(), *before.problems))
-        if fixed and was_in_place and (before.partial or _GIT.search(causes)):
+        if fixed and was_in_place and _GIT.search(causes):
             # The start ran in a view, and may have failed only for what that lacks.
             alike = await self._bench.test(self._change.final, sorted(set(map(file_of, fixed))))
             return [test for test in fixed if alike.outcomes.get(test) == "passed"]
@@ -145,15 +134,12 @@ class Testing:
         return (await self._bench.test(where, results.running, hangs.patience(before))).timed_out
 
     async def _unchanged(self, may_run_in_place: bool) -> Results:
-        """A view keeps litter out of the workspace, but may lack files that tests need."""
         final = self._change.final
-        results = self._fresh or await self._bench.test(final, self._select)
-        results = await self._rerun(final, results, lambda test: True)
+        where = None if may_run_in_place else final
+        results = self._fresh or await self._bench.test(where, self._select)
+        results = await self._rerun(where, results, lambda test: True)
         if not (self._fresh or results.problems):
             self._known.put(self._bench.key(final, "tests", self._select), results)
-        tidy = not results.written
-        if (results.having(*FAILING) or not results.ran) and may_run_in_place and tidy:
-            return await self._bench.test(None, self._select)
         return results
 
     async def _rerun(

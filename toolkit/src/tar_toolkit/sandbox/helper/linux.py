@@ -8,7 +8,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
-_PR_SET_NO_NEW_PRIVS = 38
+PR_SET_NO_NEW_PRIVS = 38
 
 
 def call(name: str, *arguments: object, doing: str = "") -> int:
@@ -26,7 +26,7 @@ def prctl(option: int, value: int) -> None:
 
 def drop_privileges() -> None:
     """Give up every capability for good: no program, set-uid or run by root, gets one back."""
-    prctl(_PR_SET_NO_NEW_PRIVS, 1)
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
     call("capset", (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
 
 

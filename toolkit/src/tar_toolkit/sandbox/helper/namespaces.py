@@ -21,14 +21,19 @@ _LINKS = {"fd": "/proc/self/fd", "ptmx": "pts/ptmx"} | {
 
 def enter() -> None:
     """Make the namespaces. The next child is the first process in them."""
+    enter_as_user(_PID | _IPC | _NET)
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _UP))
+
+
+def enter_as_user(others: int = 0) -> None:
+    """Make a user namespace in which we keep our ids, and the namespaces that `others` flags."""
     user, group = os.getuid(), os.getgid()
-    call("unshare", _USER | _PID | _IPC | _NET, doing="cannot make a user namespace")
+    call("unshare", _USER | others, doing="cannot make a user namespace")
     maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
     for name, text in maps.items():
         with open(f"/proc/self/{name}", "wb", buffering=0) as file:
             file.write(text.encode())
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
 def build_root(rules: list[tuple[str, str, str]], scratch_bytes: int) -> None:

@@ -30,6 +30,9 @@ _NUMBERS = {
     "linkat": (265, 37),
     "unlink": (87, -1),
     "unlinkat": (263, 35),
+    "rename": (82, -1),
+    "renameat": (264, 38),
+    "renameat2": (316, 276),
     "chmod": (90, -1),
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
@@ -128,6 +131,11 @@ def _connected_pairs() -> Code:
 def namespace_filter() -> bytes:
     families = _one_of((AF_UNIX, AF_INET, AF_INET6, AF_NETLINK), _give(_ALLOW))
     return _program({"socket": _argument(0) + families})
+
+
+def rename_filter() -> bytes:
+    """For an overlay, in which the supervisor may have to prepare a folder for its rename."""
+    return _program(dict.fromkeys(("rename", "renameat", "renameat2"), _give(_ASK)))
 
 
 def gate_filter() -> bytes:

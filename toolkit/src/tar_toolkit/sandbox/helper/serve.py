@@ -8,15 +8,17 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from .procfs import descendants, limit_tasks
 
 LINUX = sys.platform == "linux"
 if LINUX:
-    from . import landlock, linux, metadata, namespaces, seccomp, shm
+    from . import bubblewrap, landlock, linux, metadata, namespaces, seccomp, shm
     from .gate import Gate
     from .notices import Notices
+    from .overlay import Overlay
 
 Request = dict[str, Any]
 _NEW_LISTENER, _WAIT_KILLABLE = 8, 32
@@ -44,6 +46,25 @@ def _fork(errors: int, work: Callable[..., int], *arguments: Any) -> int:
         os._exit(code)
 
 
+def _fork_filtered(
+    errors: int, program: bytes, work: Callable[..., int], *arguments: Any
+) -> tuple[int, int | None]:
+    """Like `_fork`, under a system call filter. Also returns the descriptor of its notices."""
+    ours, theirs = socket.socketpair()
+
+    def filtered() -> int:
+        linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+        listener = linux.install_filter(program, _NEW_LISTENER | _WAIT_KILLABLE)
+        socket.send_fds(theirs, [b"."], [listener])
+        os.close(listener)
+        return work(*arguments)
+
+    with theirs:
+        child = _fork(errors, filtered)
+    with ours:
+        return child, next(iter(socket.recv_fds(ours, 1, 1)[1]), None)
+
+
 def _supervise(control_fd: int, *given: int) -> int:
     control, fds = socket.socket(fileno=control_fd), list(given)
     control.set_inheritable(False)
@@ -58,18 +79,25 @@ def _supervise(control_fd: int, *given: int) -> int:
     gate = None
     if LINUX:
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
-    if request["backend"] == "namespaces":
-        namespaces.enter()
-        child = _fork(fds[2], _init, request, fds, control)
-    elif request["backend"] == "landlock":
+    if request["backend"] == "landlock":
         linux.drop_privileges()  # Ours too, since we act for the command.
-        ours, theirs = socket.socketpair()
-        with theirs:
-            child = _fork(fds[2], _landlocked, request, fds, theirs)
-        for fd in socket.recv_fds(ours, 1, 1)[1]:
-            gate = _gate(fd, request)
+        child, listener = _fork_filtered(fds[2], seccomp.gate_filter(), _landlocked, request, fds)
+        gate = _gate(listener, request) if listener is not None else None
     else:
-        child = _fork(fds[2], _execute, request, fds)
+        start: Callable[..., int] = _execute
+        if request["backend"] == "namespaces":
+            namespaces.enter()
+            start = partial(_init, control=control)
+        elif request["backend"] == "bubblewrap":
+            if request["overlay"]:
+                namespaces.enter_as_user()
+            start = _in_bubblewrap
+        if request["overlay"]:
+            overlay = Overlay(request["overlay"])
+            child, listener = _fork_filtered(fds[2], seccomp.rename_filter(), start, request, fds)
+            gate = Notices(listener, overlay.handlers) if listener is not None else None
+        else:
+            child = _fork(fds[2], start, request, fds)
     for fd in fds:
         os.close(fd)
     try:
@@ -141,11 +169,19 @@ def _init(request: Request, fds: list[int], control: socket.socket) -> int:
     return _exit_code(ended[1])
 
 
-def _landlocked(request: Request, fds: list[int], channel: socket.socket) -> NoReturn:
+def _landlocked(request: Request, fds: list[int]) -> NoReturn:
     landlock.restrict(request["rules"])
-    listener = linux.install_filter(seccomp.gate_filter(), _NEW_LISTENER | _WAIT_KILLABLE)
-    socket.send_fds(channel, [b"."], [listener])
     _execute(request, fds)
+
+
+def _in_bubblewrap(request: Request, fds: list[int]) -> NoReturn:
+    linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+    # bwrap inherits further descriptors, whose numbers must not be those that the command gets.
+    taken = [os.dup(0) for _ in range(max(request["numbers"]))]
+    wrapped = bubblewrap.wrap(request)
+    for fd in taken:
+        os.close(fd)
+    _execute(wrapped, fds)
 
 
 def _execute(request: Request, fds: list[int]) -> NoReturn:
