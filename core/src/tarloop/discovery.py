@@ -1,5 +1,8 @@
 """Finding and importing installed plugins, by name and only when they are needed."""
 
+import os
+import sys
+from functools import lru_cache
 from importlib import metadata
 from typing import Any
 
@@ -32,13 +35,26 @@ class _Importer(NamedExtensionManager[Any]):
         return [self._entry]
 
 
+def _folder_state(folder: str) -> tuple[str, int]:
+    """Installing or removing a package changes the time of the folder that it is in."""
+    try:
+        return os.path.abspath(folder), os.stat(folder or ".").st_ctime_ns
+    except OSError:
+        return folder, 0
+
+
+@lru_cache(maxsize=1)
+def _entry_points(state_of_path: object) -> tuple[metadata.EntryPoint, ...]:
+    found = metadata.entry_points()
+    groups = sorted(group for group in found.groups if group.startswith("tarloop."))
+    return tuple(entry for group in groups for entry in found.select(group=group))
+
+
 class Catalog:
-    """The entry points that are installed now."""
+    """The entry points that are installed now, of every group whose name starts `tarloop.`."""
 
     def __init__(self) -> None:
-        found = metadata.entry_points()
-        groups = (PLUGINS, POLICIES, MODELS, COMMANDS)
-        self.entries = [entry for group in groups for entry in found.select(group=group)]
+        self.entries = list(_entry_points(tuple(map(_folder_state, sys.path))))
 
     def names(self, group: str) -> list[str]:
         return sorted({entry.name for entry in self.entries if entry.group == group})

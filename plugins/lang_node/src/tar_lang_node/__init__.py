@@ -1,0 +1,21 @@
+"""The language pack for TypeScript and JavaScript. Every command imports this module."""
+
+from tar_toolkit.languages import Language
+
+TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
+JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
+
+NODE = Language(
+    name="node",
+    title="TypeScript, JavaScript",
+    suffixes=TYPESCRIPT + JAVASCRIPT,
+    dialects={"typescript": TYPESCRIPT, "javascript": JAVASCRIPT},
+    manifests=("package.json",),
+    tests=tuple(
+        stem + suffix
+        for stem in ("*[._-]test", "*[._-]spec", "*[._-]test-d", "*[._-]spec-d", "test", "test-*")
+        for suffix in TYPESCRIPT + JAVASCRIPT
+    ),
+    package_folders=("node_modules",),
+    toolchain="tar_lang_node.toolchain:find_node",
+)
