@@ -34,3 +34,10 @@ async def test_a_long_one_is_cut_and_says_so(workspace):
     assert len(system) < 20_000
     assert "84,000 more characters" in system
     assert notices
+
+
+async def test_a_secret_in_it_is_redacted_as_when_it_is_read(workspace, monkeypatch):
+    monkeypatch.setenv("STAGING_TOKEN", token := "dummy-7c1f09e2b6d84a35")
+    (workspace / "AGENTS.md").write_text(f"Deploy with the token {token}.")
+    system, _ = await told(workspace)
+    assert "Deploy with the token [redacted-1]." in system

@@ -20,6 +20,7 @@ async def run_started(ctx: Context) -> str | None:
     except ToolError as error:
         await ctx.warn(f"The model is not given AGENTS.md. {error}")
         return None
+    text = await ctx.redact(text)
     if (rest := len(text) - MAX_CHARS) > 0:
         await ctx.warn(f"The model is given the first {MAX_CHARS:,} characters of AGENTS.md.")
         text = f"{text[:MAX_CHARS]}\n[{rest:,} more characters: read AGENTS.md for them]"
