@@ -14,6 +14,7 @@ from . import calls, events
 from .context import Context, Instances, Listener
 from .errors import UsageError, explain
 from .hooks import Hooks
+from .ordering import CallOrder
 from .registry import Registry, ToolChoice
 from .run import Run, new_call_id, new_run_id
 from .settings import Settings
@@ -61,6 +62,7 @@ class Toolbox:
         self.hooks = Hooks()
         self.services = Instances()
         self.context = Context(self)
+        self._order = CallOrder()
         self._users = 0
         self._runs = 0
         """How many runs are being recorded."""
@@ -92,6 +94,8 @@ class Toolbox:
     ) -> Result:
         """Call a tool, with arguments as a dict or as JSON text. Every call gets a result.
 
+        Calls may overlap. One that runs code waits for the changes that were called before it.
+
         Args:
             within: A context from `record`, to make the call part of that run.
             on_event: Receives this call's events, such as its progress.
@@ -105,9 +109,13 @@ class Toolbox:
         async with self:
             ctx = copy(within) if within else Context(self)
             ctx.listener = on_event or ctx.listener
+            tool = self.tools.get(name)
+            changes = tool is not None and self.needs_approval(tool)
+            executes = tool is not None and "execute" in tool.effects
             try:
-                await ctx.emit(events.CallStarted(call=call))
-                await ctx.emit(finished := await self.perform(ctx, call))
+                async with self._order.turn(changes=changes, executes=executes):
+                    await ctx.emit(events.CallStarted(call=call))
+                    await ctx.emit(finished := await self.perform(ctx, call))
             finally:
                 if within is None:
                     await ctx.shared.states.close()

@@ -76,7 +76,11 @@ class Journal:
         caller: str,
     ) -> Result:
         tool = self._box.tools.get(name)
-        async with self._writing if tool and "write" in tool.effects else nullcontext():
+        effects = tool.effects if tool else frozenset()
+        if "execute" in effects and "write" not in effects:
+            async with self._writing:  # A check must see the changes that were sent before it.
+                pass
+        async with self._writing if "write" in effects else nullcontext():
             try:
                 stretch = await self._join()
             except TarloopError as error:
