@@ -1,7 +1,6 @@
 """A folder that is kept between uses, so that filling it again costs only the difference."""
 
 import asyncio
-import hashlib
 import itertools
 import marshal
 import os
@@ -10,12 +9,12 @@ import shutil
 import stat
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tarloop import in_thread
 
+from ..caches.entries import workspace_key
 from ..removal import FOLDER, remove
 from ..storing import read_cache, try_lock, write_cache
 
@@ -28,7 +27,6 @@ Written = dict[str, tuple[Source, int, int]]
 _FORMAT = 1
 _NEEDS_ESCAPE = re.compile(r"[^\w.-]", re.ASCII)
 _TICK_S = 0.011
-_UNUSED_S = 7 * 86_400
 
 
 class Mirror:
@@ -41,12 +39,10 @@ class Mirror:
     def __init__(self, cache_dir: Path, origin: Path) -> None:
         home = cache_dir / f"copies-v{_FORMAT}"
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        key = hashlib.sha256(os.fsencode(origin)).hexdigest()[:12]
+        key = workspace_key(origin)
         for number in itertools.count():
             self._slot = home / f"{key}-{number}"
-            if not self._slot.exists():
-                _remove_unused(home)
-                self._slot.mkdir(exist_ok=True)
+            self._slot.mkdir(exist_ok=True)
             if (lock := _lock(self._slot)) is not None:
                 break
         self._lock: int | None = lock
@@ -211,13 +207,3 @@ def _lock(slot: Path) -> int | None:
         return fd
     os.close(fd)
     return None
-
-
-def _remove_unused(home: Path) -> None:
-    for slot in home.iterdir():
-        with suppress(OSError):
-            if time.time() - slot.stat().st_mtime > _UNUSED_S and (lock := _lock(slot)):
-                try:
-                    remove(None, str(slot))
-                finally:
-                    os.close(lock)
