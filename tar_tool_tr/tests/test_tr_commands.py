@@ -1,5 +1,11 @@
 """unittest, and commands from the settings."""
 
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 CASES = """
@@ -113,3 +119,32 @@ async def test_other_runners(project, command, status, words):
     project.write({"a.rb": "nil\n"})
     result = await project.once(tr={"command": command})
     assert (result.status, words in result.text) == (status, True), result.text
+
+
+ACCENTS = {
+    "a command": ('[tr]\ncommand = "echo caf\u00e9 && python -m pytest {files}"', "."),
+    "a folder": ('[tr.projects."caf\u00e9"]\ncommand = "python -m pytest"', "caf\u00e9"),
+    "a selection": ("", "caf\u00e9/test_a.py"),
+}
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap", "namespaces", "landlock"])
+@pytest.mark.parametrize(("settings", "select"), ACCENTS.values(), ids=ACCENTS)
+def test_accents_under_an_ascii_locale(project, tmp_path, settings, select, backend):
+    project.write({"tarloop.toml": settings, "caf\u00e9/test_a.py": "def test_a(): pass\n"})
+    # pytest itself cannot write such a path to its cache under this locale.
+    project.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider\n"})
+    (project.root / ".venv").symlink_to(project.environment)
+    (tmp_path / "donn\u00e9es").mkdir()
+    user = f'[sandbox]\nbackend = "{backend}"\nreadable = ["{tmp_path}/donn\u00e9es"]\n'
+    (tmp_path / "config.toml").write_text(user)
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    env = {**os.environ, **locale, "TARLOOP_CONFIG": str(tmp_path / "config.toml")}
+    call = [
+        Path(sys.executable).with_name("tarloop"),
+        "call",
+        "tr",
+        json.dumps({"select": [select]}),
+    ]
+    done = subprocess.run(call, cwd=project.root, env=env, capture_output=True)
+    assert b"pass: 1 passed" in done.stdout, done

@@ -1,4 +1,10 @@
+import subprocess
+
 import pytest
+
+from tarloop import Agent
+from tarloop.events import CallFinished
+from tarloop.testing import ScriptedModel, call
 
 FILES = {
     "money.py": "RATE = 1\n",
@@ -73,3 +79,63 @@ async def test_only_affected(project, more, edit, expected):
     everything = [name for name in project.listing() if name.startswith("test_")]
     assert sorted({test["file"] for test in result.data["tests"]}) == (expected or everything)
     assert ("Only the tests that the changes" if expected else "Not narrowed") in result.text
+
+
+@pytest.mark.parametrize(("rule", "path"), [("data/", "data/rate"), ("*.db", "rate.db")])
+async def test_a_changed_ignored_file_keeps_affected_from_narrowing(project, rule, path):
+    test = f"def test_d():\n    assert open('{path}').read() == '1'\n"
+    project.write(FILES | {".gitignore": rule, path: "1", "test_data.py": test})
+    async with project.box() as box:
+        await box.call("tr")
+        project.write({path: "2", "words.py": "WORD = 1  # changed\n"})
+        result = await box.call("tr", {"only": "affected"})
+    assert result.status == "fail" and "an ignored file has changed" in result.text
+
+
+def commit(project):
+    for words in (["init"], ["add", "."], ["commit", "-m", "change"]):
+        user = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *user, *words], cwd=project.root, check=True, capture_output=True)
+
+
+async def test_a_failure_that_was_committed_is_not_new(project):
+    project.write(FILES)
+    commit(project)
+    await project.once()
+    project.write({"money.py": "RATE = 2\n", "test_more.py": "def test_m():\n    assert 0\n"})
+    commit(project)
+    assert ages(await project.once()) == {
+        "test_more.py::test_m": None,
+        "test_prices.py::test_p": None,
+    }
+    project.write({"words.py": "WORD = 2\n"})
+    assert ages(await project.once())["test_words.py::test_w"] == "new"
+
+
+BREAK_WORDS = call("edit", edits=[{"path": "words.py", "old": "1", "new": "2"}])
+READ_WORDS, TEST = call("read", path="words.py"), call("tr")
+PRICES, WORDS = "test_prices.py::test_p", "test_words.py::test_w"
+RUNS = {
+    "tests first": (True, [TEST, READ_WORDS, BREAK_WORDS, TEST], {PRICES: "old", WORDS: "new"}),
+    "edits first": (True, [READ_WORDS, BREAK_WORDS, TEST], {PRICES: None, WORDS: None}),
+    "starts green": (False, [READ_WORDS, BREAK_WORDS, TEST], {WORDS: "new"}),
+}
+
+
+@pytest.mark.parametrize(("broken", "calls", "expected"), RUNS.values(), ids=RUNS)
+async def test_only_what_a_run_broke_is_new_in_it(project, broken, calls, expected):
+    project.write(FILES)
+    await project.once()
+    project.write({"money.py": "RATE = 2\n"} if broken else {})
+    agent = Agent(
+        ScriptedModel([*calls, "Done."]),
+        workspace=project.root,
+        tools=["tr", "read", "edit"],
+        state_dir=project.state,
+        toolchains={"python": str(project.python)},
+        approve=True,
+        verify={"retries": 0},
+    )
+    run = await agent.run("Change the word.")
+    results = [event.result for event in run.events if isinstance(event, CallFinished)]
+    assert ages(results[len(calls) - 1]) == expected

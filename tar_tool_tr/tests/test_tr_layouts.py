@@ -270,3 +270,36 @@ async def test_a_script_with_a_runner_that_is_not_read_cannot_pass(project):
     result = await project.once()
     assert (result.status, result.data["complete"]) == ("unknown", False)
     assert (await project.once({"select": ["a.test.js"]})).status == "pass"
+
+
+@pytest.mark.needs("go")
+async def test_a_go_test_with_a_name_that_go_passes_over_is_listed(project):
+    project.write({"go.mod": "module example.com/a\n\ngo 1.21\n", "a_test.go": """
+        package a
+
+        import "testing"
+
+        func TestA(t *testing.T) { t.Run("helper", testHelper) }
+        func testHelper(t *testing.T) {}
+        func testTotal(t *testing.T) { t.Fail() }
+        """})  # fmt: skip
+    result = await project.once()
+    assert [left["detail"] for left in result.data["uncovered"]] == ["a_test.go::testTotal"]
+    assert "Not collected by the runner: a_test.go::testTotal" in result.text
+
+
+@pytest.mark.needs("go")
+@pytest.mark.parametrize("settings", [{}, {"command": "go test ./..."}], ids=str)
+@pytest.mark.parametrize("has_cache", [False, True])
+async def test_go_modules_must_be_downloaded(project, tmp_path, monkeypatch, settings, has_cache):
+    monkeypatch.setenv("GOMODCACHE", str(tmp_path / "go/pkg/mod"))
+    (tmp_path / ("go/pkg/mod" if has_cache else "other")).mkdir(parents=True)
+    digest = "h1:" + "A" * 43 + "="
+    project.write({
+        "a_test.go": 'package a\n\nimport _ "example.com/absent"\n',
+        "go.mod": "module example.com/a\n\ngo 1.21\n\nrequire example.com/absent v1.0.0\n",
+        "go.sum": "".join(f"example.com/absent v1.0.0{end} {digest}\n" for end in ("", "/go.mod")),
+    })  # fmt: skip
+    result = await project.once(tr=settings)
+    assert result.status == "unknown" and "go mod download" in result.text, result.text
+    assert "writable" not in result.text

@@ -162,3 +162,14 @@ async def test_a_runner_that_cannot_be_used_is_unknown(project, script, words):
     result = await project.once()
     assert result.status == "unknown" and words in result.text
     assert (await project.once(tr={"languages": ["python"]})).status == "pass"
+
+
+@pytest.mark.parametrize("runner", ["vitest", "jest"])
+async def test_ci_is_not_set_and_a_missing_snapshot_still_fails(project, runner):
+    body = """
+        (process.env.CI ? test.skip : test)("local", () => {});
+        test("snapshot", () => { expect(add(1, 2)).toMatchSnapshot(); });
+        """
+    set_up(project, runner, 'import { expect } from "vitest";' * (runner == "vitest") + body)
+    outcomes = project.outcomes(await project.once())
+    assert outcomes == {"a.test.js::local": "passed", "a.test.js::snapshot": "failed"}

@@ -2,15 +2,17 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import PurePosixPath
 from posixpath import basename
 
+from tar_toolkit.sandbox.blame import GO_DOWNLOAD, GO_MODULE_MISSING
 from tar_toolkit.toolchains import Toolchains
 from tarloop import CannotCheck
 
-from .go_events import DOWNLOAD, NOT_DOWNLOADED, GoReader, Package
+from .go_events import GoReader, Package
 from .jobs import MAX_PATTERN, Job, escape
 from .records import Exit, Failure, Report, Uncovered, file_of
 from .sources import read_source
@@ -18,6 +20,7 @@ from .suites import within
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 _TEST = re.compile(r"^[ \t]*func ((?:Test|Fuzz|Example)(?![a-z])\w*)\(", re.M)
+_MISNAMED = re.compile(r"^func ((?:test|Test[a-z])\w*)\(\w+ \*testing\.T\) \{", re.M)
 # The report goes to a file, since it holds all that the tests print and may be of any size.
 _TO_FILE = 'out=$1; shift; pwd -P > "$out.folder"; exec "$@" > "$out"'
 _IGNORED = '{{range .IgnoredGoFiles}}{{printf "%s/%s\\n" $.ImportPath .}}{{end}}'
@@ -58,9 +61,9 @@ async def run(job: Job) -> Report:
 
     report = Report("go test", go.description)
     GoReader(report, package, locate).read(job.lines("go.jsonl"), ending)
-    if not report.outcomes and NOT_DOWNLOADED.search(ending.output):
-        raise CannotCheck(DOWNLOAD)
-    if Failure(DOWNLOAD) in report.gaps and ending.exit_code == 1:
+    if not report.outcomes and GO_MODULE_MISSING.search(ending.output):
+        raise CannotCheck(GO_DOWNLOAD)
+    if Failure(GO_DOWNLOAD) in report.gaps and ending.exit_code == 1:
         ending = Exit(0)  # The gap accounts for the exit code.
     if "matched no packages" in ending.output and not report.outcomes:
         ending, report.ended = Exit(0), True
@@ -70,7 +73,17 @@ async def run(job: Job) -> Report:
             report.uncovered += (
                 Uncovered("tests", file, t) for t in tests if t not in report.outcomes
             )
+        for files in by_folder.values():
+            report.uncovered += _misnamed(job, files)
     return report.settle(report.keep(job.select, ending))
+
+
+def _misnamed(job: Job, files: list[str]) -> list[Uncovered]:
+    """A package's functions such as `testTotal(t *testing.T)`, which nothing calls or runs."""
+    sources = {file: read_source(job.ctx, file) for file in files}
+    found = [(file, name) for file, text in sources.items() for name in _MISNAMED.findall(text)]
+    uses = Counter(re.findall(r"\w+", "\n".join(sources.values())) if found else ())
+    return [Uncovered("tests", file, f"{file}::{name}") for file, name in found if uses[name] == 1]
 
 
 def _with_variants(

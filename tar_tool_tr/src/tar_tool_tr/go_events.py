@@ -8,6 +8,8 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
+from tar_toolkit.sandbox.blame import GO_DOWNLOAD, GO_MODULE_MISSING
+
 from .events import MAX_UNREADABLE, UNREADABLE
 from .inside.tarloop_tr.report import LIMIT, selectors, shorten
 from .records import Exit, Failure, Outcome, Report
@@ -18,8 +20,6 @@ _LOGGED = re.compile(r"^[ \t]+([^\s:]+\.go):(\d{1,9}): ?", re.M)
 _STACK = re.compile(r"^[ \t]+(\S.*\.go):(\d{1,9})(?: \+0x\w+)?$", re.M)
 _PANIC = re.compile(r"^(panic|fatal error): .*", re.M)
 _COMPILED = re.compile(r"^(?:vet: )?([^\s:][^:\n]*\.go):(\d{1,9})(?::\d+)?: ", re.M)
-NOT_DOWNLOADED = re.compile("GOPROXY=off|/cache/download.*: (read-only file|permission denied)")
-DOWNLOAD = "A module that the tests need is not downloaded. Run: go mod download"
 _COMPARED = (
     re.compile(r"expected ?: (?P<expected>.*)\n\s*actual *: (?P<actual>.*)"),
     re.compile(r"(?:\bgot:?| =) (?P<actual>.{1,300}?)[,;]? want(?:ed)?:? (?P<expected>.*)"),
@@ -156,10 +156,10 @@ class GoReader:
         package.ended = True
         if event.FailedBuild or (event.Action == "fail" and "[build failed]" in text):
             built = str(self._builds.get(event.FailedBuild, ending.output))
-            if not NOT_DOWNLOADED.search(built):
+            if not GO_MODULE_MISSING.search(built):
                 report.record(package.folder, "error", self._build_failure(built))
-            elif Failure(DOWNLOAD) not in report.gaps:
-                report.gaps.append(Failure(DOWNLOAD))
+            elif Failure(GO_DOWNLOAD) not in report.gaps:
+                report.gaps.append(Failure(GO_DOWNLOAD))
             return
         for test in package.running:
             died = self._failure(package, str(package.outputs.get(test, "")) + text)

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from tar_toolkit.storing import replace_file
 
 from .inside.tarloop_tr.report import selectors
+from .moments import Moment, Present
 from .records import FAILING, Outcome, file_of
 
 MAX_GREENS = 4
@@ -30,6 +31,9 @@ class Baseline:
 
     snapshot: str
     environments: str
+    moment: Moment | None = None
+    ignored: str | None = None
+    """The fingerprint of the ignored files."""
 
 
 @dataclass
@@ -37,6 +41,8 @@ class Memory:
     version: Literal[1] = 1
     tests: dict[str, Literal["fine", "broke", "never", "not_run"]] = field(default_factory=dict)
     """A failing test either `broke` or has `never` been seen to pass."""
+    passed_at: dict[str, Moment] = field(default_factory=dict)
+    """When each test that is `fine` last ran."""
     greens: list[Green] = field(default_factory=list)
     baseline: Baseline | None = None
     broken: bool = False
@@ -70,17 +76,26 @@ class History:
     def failing(self) -> list[str]:
         return [test for test, state in self.memory.tests.items() if state != "fine"]
 
-    def age(self, test: str) -> Age | None:
-        """Whether a failure is new, was already there, or has been there from the first run."""
-        match self.memory.tests.get(test):
-            case "broke":
-                return "still"
-            case "never":
-                return "old"
-            case "fine":
-                return "new"
-        passed_before = self.memory.baseline and not self.memory.broken
-        return "new" if passed_before else None
+    def age(self, test: str, present: Present) -> Age | None:
+        """Whether a failure is new, was already there, or has been there from the start.
+
+        It is new only if the test was fine, or absent, at a moment since which nobody else can
+        have changed the files. None if that is not known.
+        """
+        state, baseline = self.memory.tests.get(test), self.memory.baseline
+        if state == "never":
+            return "old"
+        if state == "broke":
+            return "still"
+        if state == "fine":
+            fine_at = self.memory.passed_at.get(test)
+        elif baseline and not self.memory.broken:
+            fine_at = baseline.moment
+        else:
+            return None
+        if present.follows(fine_at):
+            return "new"
+        return "old" if present.unchanged else None
 
     def green_for(self, tests: list[str]) -> Green | None:
         """The newest green run that covered one of these tests."""
@@ -96,10 +111,13 @@ class History:
         narrow = [green for green in others if green.select][-MAX_GREENS:]
         self.memory.greens = [*full, *narrow, Green(select, snapshot)]
 
-    def note(self, outcomes: dict[str, Outcome], covered: list[str] | None) -> None:
+    def note(
+        self, outcomes: dict[str, Outcome], covered: list[str] | None, present: Present
+    ) -> None:
         """Take in a run. `covered` is what it saw in full, where tests that it lacks are gone."""
         tests = self.memory.tests
-        ages = {test: self.age(test) for test, outcome in outcomes.items() if outcome in FAILING}
+        failing = (test for test, outcome in outcomes.items() if outcome in FAILING)
+        ages = {test: self.age(test, present) for test in failing}
         if covered is not None and not any(
             o == "error" and "::" not in t for t, o in outcomes.items()
         ):
@@ -109,8 +127,12 @@ class History:
                     del tests[test]
         for test, outcome in outcomes.items():
             if test in ages:
-                tests[test] = "broke" if ages[test] in ("new", "still") else "never"
+                passed_once = ages[test] is None and tests.get(test) == "fine"
+                tests[test] = "broke" if passed_once or ages[test] in ("new", "still") else "never"
             elif outcome != "not_run":
                 tests[test] = "fine"
+                self.memory.passed_at[test] = present.now
             elif tests.get(test, "fine") == "fine":
                 tests[test] = "not_run"
+        passed_at = self.memory.passed_at.items()
+        self.memory.passed_at = {test: at for test, at in passed_at if tests.get(test) == "fine"}

@@ -12,6 +12,7 @@ from tarloop import CannotCheck, Context, TarloopError, in_thread
 
 from .affected import Unsure, reached
 from .history import History
+from .ignored import MAX_FILES, ignored_fingerprint
 from .inside.tarloop_tr.report import selectors
 from .records import file_of
 from .sources import read_source
@@ -59,6 +60,10 @@ class Narrowing:
             raise Unsure("no complete run of all tests is known")
         if baseline.environments != await self.environments():
             raise Unsure("the environment has changed")
+        if (ignored := await self.ignored()) is None:
+            raise Unsure(f"more than {MAX_FILES:,} files are ignored, and any may have changed")
+        if ignored != baseline.ignored:
+            raise Unsure("an ignored file has changed")
         if not changed:
             return []
         if self.tree.links.keys() - {*self.ctx.service(Projects).environments()}:
@@ -81,6 +86,10 @@ class Narrowing:
         except (TarloopError, OSError):
             return None
         return sorted(self.snapshot.changes_since(older).paths) if self.snapshot else None
+
+    async def ignored(self) -> str | None:
+        """Changes when an ignored file does. None if there are too many to tell."""
+        return await in_thread(lambda: ignored_fingerprint(self.ctx, self.tree))
 
     async def environments(self) -> str:
         """Changes when a package is installed, or a setting that decides which tests run."""

@@ -24,7 +24,7 @@ _UNCOVERED = (
     (("step",), "Not run, of the test script", 3),
     (("project",), "Not run unless selected", 5),
 )
-_AGES = {"new": " (new)", "still": " (still failing)", "old": " (failed from the first run)"}
+_AGES = {"new": " (new)", "still": " (still failing)", "old": " (failed from the start)"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(r"\s*(Use -v to get more diff|\? [ ^+-]*|Omitting \d+ identical items.*)?$")
 _NO_PACKAGE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '([\w@][^']*)'")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tar_toolkit.text import os_text
 from tar_toolkit.workspace import Workspace
 from tarloop import ToolError
 
@@ -21,7 +22,7 @@ def normalise(workspace: Workspace, select: list[str], known: Iterable[str]) -> 
     for selector in select:
         path, mark, name = selector.partition("::")
         if path not in paths:
-            plain = path.strip().removesuffix("...")  # Go's ./... is a folder.
+            plain = os_text(path).strip().removesuffix("...")  # Go's ./... is a folder.
             if not plain or "\0" in plain or not _exists(workspace, plain):
                 raise ToolError(_no_such(selector, known))
             paths[path] = workspace.relative(workspace.resolve(plain))

@@ -1,11 +1,14 @@
 """The table `[tr]` of the settings."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
+from tar_toolkit.text import os_text
 from tar_toolkit.toolchains import Language
 from tarloop import Section, log
+
+Folder = Annotated[str, AfterValidator(os_text)]
 
 
 class Command(BaseModel):
@@ -14,7 +17,7 @@ class Command(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     command: str
-    label_root: str = "."
+    label_root: Folder = "."
     """The folder that `{labels}` are counted from."""
 
 
@@ -26,11 +29,11 @@ class TrSettings(Section):
 
     command: str | None = None
     """Runs the tests of the whole workspace, apart from those of `projects`."""
-    label_root: str = "."
-    projects: dict[str, Command] = {}  # noqa: RUF012
+    label_root: Folder = "."
+    projects: dict[Folder, Command] = {}  # noqa: RUF012
     """Commands for single folders."""
     languages: tuple[Language, ...] = ("python", "node", "go")
-    ignore: tuple[str, ...] = ()
+    ignore: tuple[Folder, ...] = ()
     """Projects, by folder, that run only when selected."""
 
     @model_validator(mode="before")

@@ -15,6 +15,7 @@ from .blame import Blame, check_space
 from .bytecode import drop_bad_bytecode
 from .history import Baseline, History
 from .jobs import Job, open_job
+from .moments import Present, head_commit, present
 from .narrowing import Narrowing
 from .records import Failure, Report
 from .render import render
@@ -61,6 +62,7 @@ class Tester:
         self._tree, suites = tree, self._suites
         narrowing = Narrowing(ctx, history, suites, tree)
         taking = asyncio.ensure_future(self._snapshot(tree))  # While the tests run, if it can be.
+        commit = asyncio.ensure_future(in_thread(lambda: "" if self._in_view else head_commit(ctx)))
         if only == "affected":
             narrowing.snapshot = await taking
         chosen, notes = await narrowing.choose(select, only)
@@ -89,7 +91,8 @@ class Tester:
         if not chosen:
             verdict.uncovered = uncovered(ctx, suites, reports)
         if not self._in_view:
-            await self._remember(verdict, chosen, narrowing)
+            here = present(ctx, narrowing.snapshot, await commit)
+            await self._remember(verdict, chosen, narrowing, here)
         return verdict
 
     async def _snapshot(self, tree: Tree) -> Snapshot | None:
@@ -122,19 +125,23 @@ class Tester:
         report.written = job.written
         return report
 
-    async def _remember(self, verdict: Verdict, chosen: list[str], narrowing: Narrowing) -> None:
+    async def _remember(
+        self, verdict: Verdict, chosen: list[str], narrowing: Narrowing, here: Present
+    ) -> None:
         history, snapshot = self._history, narrowing.snapshot
         memory = history.load()
-        verdict.ages = {test: history.age(test) for test in verdict.failures}
+        verdict.ages = {test: history.age(test, here) for test in verdict.failures}
         if verdict.status == "fail" and (green := history.green_for([*verdict.failures])):
             verdict.changed = narrowing.changed_since(green.snapshot)
-        history.note(verdict.outcomes, chosen if verdict.complete else None)
+        history.note(verdict.outcomes, chosen if verdict.complete else None, here)
         if verdict.problems or not chosen:
             memory.broken = not all(r.ended and not r.problems for _, r in verdict.reports)
         if snapshot and verdict.status == "pass":
             history.note_green(chosen, snapshot.id)
         if snapshot and verdict.complete and not chosen:
-            memory.baseline = Baseline(snapshot.id, await narrowing.environments())
+            memory.baseline = Baseline(
+                snapshot.id, await narrowing.environments(), here.now, await narrowing.ignored()
+            )
         history.save()
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import os
 import re
 import warnings
 from dataclasses import dataclass
@@ -80,6 +81,18 @@ class Document:
 
 def escaped(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def os_text(text: str | os.PathLike[str]) -> str:
+    """An argument, variable or path in a form that the system takes under any locale.
+
+    Text from a settings file or a model may have characters that the locale's encoding lacks.
+    They then reach the system as UTF-8, as they would from a shell script.
+    """
+    try:
+        return os.fsdecode(os.fsencode(text))
+    except UnicodeEncodeError:
+        return os.fsdecode(os.fspath(text).encode(errors="surrogateescape"))
 
 
 def python_tree(source: str | bytes) -> ast.Module | None:

@@ -51,3 +51,22 @@ async def test_the_missing_network_is_named(opened):
     output = "socket.gaierror: [Errno -3] Temporary failure in name resolution"
     assert "no outside network" in (await opened()).sandbox.blame(output)
     assert (await opened({"enabled": False})).sandbox.blame(output) is None
+
+
+@pytest.mark.parametrize("name", ["new", ".cache/new", ".config/new"])
+async def test_no_advice_grants_the_home_folder_or_one_that_all_programs_share(opened, home, name):
+    (home / name).parent.mkdir(exist_ok=True)
+    advice = (await opened()).sandbox.blame(f"mkdir {home / name}: read-only file system")
+    assert f'`writable = ["{home / name}"]`' in advice and "create it first" in advice
+    (home / name).mkdir()
+    granted = await opened({"writable": [str(home / name)]})
+    await granted.says(f"open('{home / name}/file', 'w')")
+
+
+async def test_a_module_in_the_home_folder_is_granted_alone(opened, home, put, monkeypatch):
+    put(home, {"shop.py": ""})
+    monkeypatch.setenv("PYTHONPATH", str(home))
+    sandbox = (await opened()).sandbox
+    assert f'`readable = ["{home}/shop.py"]`' in sandbox.blame("No module named 'shop'")
+    for folder in (home, home.parent, "/var", "/tmp"):
+        assert sandbox.blame(f"Permission denied: '{folder}'") is None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tar_toolkit.sandbox import Finished
+from tar_toolkit.sandbox.blame import GO_MODULE_MISSING
 from tar_toolkit.toolchains.go import json_values
 from tar_toolkit.wording import count, some
 from tarloop import CannotCheck
@@ -19,7 +20,6 @@ _REQUEST = re.compile(
     r"(\w[\w~-]*(?:\.[\w~-]+)+(?:/\w[\w~+-]*(?:\.[\w~+-]+)*)*)(?:@[<>]?=?\w[\w.+-]*)?", re.A
 )
 _DOWNLOAD = "Some modules are not downloaded. Run: go mod download"
-_OFFLINE = "GOPROXY=off"
 # Errors that hide no import.
 _NO_MATTER = re.compile(
     r"^pattern |build constraints exclude|import cycle|use of internal package|no non-test Go"
@@ -80,7 +80,7 @@ class GoBackend(Backend):
                 name = re.search(r"[\w-]+\.[\w.-]+/[\w./~-]*\w", text)
                 text = text.partition(": import lookup disabled")[0]
                 findings.append(Finding(kind, name[0] if name else "", text, where or module.file))
-            elif _OFFLINE in text:
+            elif GO_MODULE_MISSING.search(text):
                 gaps.append(_DOWNLOAD)
             elif not _NO_MATTER.search(text):
                 gaps.append(f"go could not read all the imports: {text}")

@@ -13,7 +13,7 @@ from tarloop import Context
 from ..records import file_of
 from ..sources import read_source
 from .guards import Guard
-from .syntax import NAMES, STRINGS, Code
+from .syntax import NAMES, STRINGS, Code, Part
 from .values import Values
 
 # Most shells or CI systems set these, and many conditions mention one in passing. So one counts
@@ -47,6 +47,8 @@ class Causes:
         self._origin = self._withheld.workspace.origin
         self._blame = cache(sandbox.blame)
         self._dotenv = cache(self._read_dotenv)
+        self._path = cache(self._withheld.path)
+        self._lacking = cache(self._grants_for)
         self._decide = cache(self._grant)
 
     def grant(self, test: str, reason: str, guards: list[Guard]) -> str | None:
@@ -62,13 +64,20 @@ class Causes:
         for guard in guards:
             if (skips := sandboxed.skips(guard)) is not False:
                 certain = bool(skips) and host.skips(guard) is False
-                if grants := [*dict.fromkeys(filter(None, self._named_by(guard, path, certain)))]:
-                    return " ".join(grants[:3])
+                conditions = tuple(term.part for term in guard.terms)
+                if grants := self._lacking(conditions, path, certain):
+                    return grants
         return self._by_reason(path, reason)
 
-    def _named_by(self, guard: Guard, path: str, certain: bool) -> Iterator[str | None]:
-        """A grant, or None, for each thing that the guard's conditions mention."""
-        parts = self._code.reach([term.part for term in guard.terms])
+    def _grants_for(self, conditions: tuple[Part, ...], path: str, certain: bool) -> str:
+        grants = dict.fromkeys(filter(None, self._named_by(conditions, path, certain)))
+        return " ".join([*grants][:3])
+
+    def _named_by(
+        self, conditions: tuple[Part, ...], path: str, certain: bool
+    ) -> Iterator[str | None]:
+        """A grant, or None, for each thing that a guard's conditions mention."""
+        parts = self._code.reach(list(conditions))
         text = "\n".join(part.text for part in parts)
         strings = [s for part in parts for found in part.find(*STRINGS) if (s := found.string)]
         kinds = (*NAMES, "shorthand_property_identifier_pattern")
@@ -85,10 +94,11 @@ class Causes:
             values = (os.environ.get(name, "") for name in variables)
             ports = [a or b for value in values for a, b in _LOOPBACK_PORT.findall(value)]
             yield self._withheld.ports(map(int, [*re.findall(r"\b\d{2,5}\b", text), *ports]))
-        for string in strings:
+        uses_home, finds_program = bool(_USES_HOME.search(text)), _FINDS_PROGRAM.search(text)
+        for string in dict.fromkeys(strings):
             if len(string) < 250 and string.isprintable():
-                yield from self._paths(string, path, bool(_USES_HOME.search(text)))
-                if _FINDS_PROGRAM.search(text) and re.fullmatch(r"[\w.+-]+", string):
+                yield from self._paths(string, path, uses_home)
+                if finds_program and re.fullmatch(r"[\w.+-]+", string):
                     yield self._withheld.program(string)
         for name in variables:  # One that is passed on may lead to a place that is hidden.
             value = self._withheld.variables.get(name, "")
@@ -105,10 +115,10 @@ class Causes:
     def _paths(self, string: str, test_file: str, uses_home: bool) -> Iterator[str | None]:
         """A string may be a path from the test's folder, from one above it, or from home."""
         from_home = uses_home or string.startswith("~/")
-        if from_home and (grant := self._withheld.path(Path.home() / string.removeprefix("~/"))):
+        if from_home and (grant := self._path(Path.home() / string.removeprefix("~/"))):
             yield from (grant, self._withheld.variable("HOME"))
         for folder in PurePosixPath(test_file).parents:
-            yield self._withheld.path(str(folder / string))
+            yield self._path(str(folder / string))
 
     def _variable(self, name: str, test_file: str) -> str | None:
         if name not in os.environ and (defined := self._dotenv(test_file).get(name)):

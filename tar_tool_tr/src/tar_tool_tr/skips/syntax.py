@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from posixpath import dirname, normpath
 from typing import TYPE_CHECKING
 
@@ -117,6 +117,10 @@ class File:
         return Part(self, parse(self.text.encode(), self.language).root_node)
 
     @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"[\w$]+", self.text))
+
+    @cached_property
     def calls(self) -> list[Part]:
         return self.root.find(*CALLS)
 
@@ -151,6 +155,7 @@ class Code:
         self._files: dict[str, File | None] = {}
         self._related: dict[File, list[File]] = {}
         self._definitions: dict[Part, list[Definition]] = {}
+        self._from_related = cache(self._search_related)
 
     def file(self, path: str) -> File | None:
         """None for a file that is missing, secret or in another language."""
@@ -200,7 +205,10 @@ class Code:
             return earlier[-1:] if name.file.language == "go" else earlier  # Go reuses `err`.
         if any(not d.scope for d in own):
             return [d for d in own if not d.scope or name.file.language != "python"]
-        others = (other for other in self.related(name.file) if word in other.text)
+        return self._from_related(name.file, word)
+
+    def _search_related(self, file: File, word: str) -> list[Definition]:
+        others = (other for other in self.related(file) if word in other.words)
         return [d for other in others for d in other.definitions.get(word, ()) if not d.scope]
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 
 from tar_toolkit.checking.scope import Target
 from tar_toolkit.diagnostics import Diagnostic
+from tar_toolkit.sandbox.blame import GO_DOWNLOAD, GO_MODULE_MISSING
 from tar_toolkit.toolchains import Go
 from tar_toolkit.toolchains.go import json_values
 from tarloop import CannotCheck, ToolError, in_thread
@@ -89,8 +90,8 @@ async def build(
     if done.returncode:
         if errors := placed(target, done.stderr):  # Such as a go.mod that is broken.
             return Build(errors={"": errors})
-        if "GOPROXY=off" in done.stderr:
-            raise CannotCheck("The module's dependencies are missing. Run: go mod download")
+        if GO_MODULE_MISSING.search(done.stderr):
+            raise CannotCheck(GO_DOWNLOAD)
         raise target.failure("go list", done)
     result, workspace = Build(), target.scope.workspace
     listed = list(json_values(done.stdout))

@@ -10,10 +10,17 @@ from pathlib import Path
 from ..workspace.tree import read_regular
 from .guarded import Guarded
 from .helper.procfs import listeners
-from .installs import holds_home
 from .policy import Policy, within
 from .settings import grant
+from .withheld import grant_to_see, is_too_wide, path_setting, shown_name
 
+GO_MODULE_MISSING = re.compile(
+    r"GOPROXY=off|could not create module cache"
+    r"|(/cache/download.*|(\.go:\d+:\d+|@v\S+|\bgo): mkdir .*/cache)"
+    r": (read-only file|permission denied)"
+)
+"""What go says for a module that is not downloaded, with a module cache or without one."""
+GO_DOWNLOAD = "A Go module that the project needs is not downloaded. Run: go mod download"
 _ENDED = re.compile(r"^tarloop: (The sandbox ended it at .*)", re.M)
 _REFUSED = re.compile(r"read-only file system|permission denied|EROFS|EACCES", re.I)
 _MISSING = re.compile(
@@ -45,7 +52,7 @@ def hidden_git(origin: Path, guarded: Guarded, granted: list[Path]) -> list[str]
             own = Path(os.fsdecode(read_regular(own, 4096))[8:].partition("/worktrees/")[0])
         found.insert(0, own)
     folders = [p for p in dict.fromkeys(found) if p.name == ".git" and os.path.isdir(p)]
-    return [_name(str(path), origin) for path in folders if path not in granted]
+    return [shown_name(str(path), origin) for path in folders if path not in granted]
 
 
 def past_limit(output: str) -> str | None:
@@ -60,37 +67,39 @@ def blame(
     linked: Collection[str],
     keys: list[str],
     git: list[str],
+    origin: Path,
 ) -> str | None:
     """Needs the error's words and, where it can be told, that the host has what was missed."""
+    if GO_MODULE_MISSING.search(output):
+        return GO_DOWNLOAD
     for line in _lines(_REFUSED, output):
         if "/dev/shm" in line and policy.access("/dev/shm") != "write":
             return grant("keeps /dev/shm apart", 'writable = ["/dev/shm"]')
-        for path in _paths(line, root):
+        for path in _paths(line, root, origin):
             if os.path.exists(path) and not policy.visible(path):
-                return _hidden(path, root)
-            if policy.access(path) != "write" and (folder := _writable_on_host(path)):
-                return grant(
-                    f"keeps {_name(path, root)} read-only", _list("writable", folder, root)
-                )
+                return grant_to_see(path, root)
+            if policy.access(path) != "write" and (advice := _to_write(path, root, origin)):
+                return advice
     for line in _lines(_MISSING, output):
-        for path in _paths(line, root):
+        for path in _paths(line, root, origin):
             if os.path.exists(path) and not policy.visible(path):
-                return _hidden(path, root)
+                return grant_to_see(path, root)
     if git and _NO_HISTORY.search(output):
         cause = "hides the files in git's history, since they may hold secrets"
         return grant(cause, f"readable = {json.dumps(git[:5], ensure_ascii=False)}")
     for module in set(_NO_MODULE.findall(output)):
         searched = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         for folder in (*linked, *(os.path.realpath(root / name) for name in searched)):
-            if any(os.path.exists(f"{folder}/{module}{end}") for end in ("", ".py")):
-                if not policy.visible(folder):
-                    return _hidden(folder, root)
+            places = (f"{folder}/{module}{end}" for end in ("", ".py"))
+            if place := next(filter(os.path.exists, places), None):
+                if not policy.visible(place):
+                    return grant_to_see(place if is_too_wide(folder, origin) else folder, root)
                 if folder not in linked and "PYTHONPATH" not in passed:
                     return grant("does not pass on PYTHONPATH", 'variables = ["PYTHONPATH"]')
     for line in _lines(_NO_LISTENER, output):
-        for path in _paths(line, root):
+        for path in _paths(line, root, origin):
             if Path(path).is_socket() and not policy.visible(path):
-                return _hidden(path, root)
+                return grant_to_see(path, root)
     if _NO_LISTENER.search(output):
         numbers = set(map(int, re.findall(r"(?:[:=,(]|port)\s?(\d{2,5})\b", output)))
         if ports := sorted(numbers & {port for port, _ in listeners()} - set(policy.ports)):
@@ -115,28 +124,21 @@ def _lines(pattern: re.Pattern[str], output: str) -> Iterator[str]:
         yield before + output[match.start() : match.end() + 1000].partition("\n")[0]
 
 
-def _paths(line: str, root: Path) -> Iterator[str]:
+def _paths(line: str, root: Path, origin: Path) -> Iterator[str]:
     for quoted, bare in _PATH.findall(line):
         if "\0" not in (name := quoted or bare):
             path = os.path.realpath(root / name)
-            above = within(str(root), path) or holds_home(path)  # No grant should be so wide.
-            if not above and not path.startswith(("/proc/", "/dev/", "/sys/")):
+            if not is_too_wide(path, origin) and not within(str(root), path):
                 yield path
 
 
-def _writable_on_host(path: str) -> str | None:
+def _to_write(path: str, root: Path, origin: Path) -> str | None:
+    """The advice for a path that the user could write, and the command could not."""
     target = path if os.path.exists(path) else os.path.dirname(path)
-    return target if target != "/" and os.access(target, os.W_OK) else None
-
-
-def _hidden(path: str, root: Path) -> str:
-    key = "writable" if Path(path).is_socket() else "readable"
-    return grant(f"hides {_name(path, root)}", _list(key, path, root))
-
-
-def _name(path: str, root: Path) -> str:
-    return os.path.relpath(path, root) if within(path, str(root)) else path
-
-
-def _list(key: str, path: str, root: Path) -> str:
-    return f"{key} = [{json.dumps(_name(path, root), ensure_ascii=False)}]"
+    if target == "/" or not os.access(target, os.W_OK):
+        return None
+    cause = f"keeps {shown_name(path, root)} read-only"
+    if not is_too_wide(target, origin):
+        return grant(cause, path_setting("writable", target, root))
+    # Only what exists can be granted, and the folder around it holds too much else.
+    return f"{grant(cause, path_setting('writable', path, root))} They must create it first."

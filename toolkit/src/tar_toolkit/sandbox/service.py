@@ -18,6 +18,7 @@ from tarloop import CannotCheck, Context, in_thread
 from ..caches.entries import InUse
 from ..changes.commands import around_command
 from ..removal import remove_tree
+from ..text import os_text
 from ..workspace import Tree, Workspace
 from . import backends
 from .exposure import Exposure
@@ -190,7 +191,7 @@ class Sandbox:
         git = hidden_git(workspace.origin, guarded, self.granted_paths)
         linked = [folder for folders in self.import_roots.values() for folder in folders]
         passed, keys = {*self._variables(), "PWD"}, self._ctx.toolbox.secrets
-        return blame(output, policy, workspace.root, passed, linked, keys, git)
+        return blame(output, policy, workspace.root, passed, linked, keys, git, workspace.origin)
 
     def withheld(self) -> "Withheld":
         """Tells what the user's shell has that a command lacks, and how to grant it."""
@@ -250,6 +251,9 @@ class Sandbox:
         piped: bool,
         server: bool,
     ) -> "Relay | None":
+        argv, cwd = list(map(os_text, argv)), os_text(cwd or ".")
+        env = {os_text(name): os_text(value) for name, value in (env or {}).items()}
+        readable, writable = list(map(os_text, readable)), list(map(os_text, writable))
         backend = await self.choose()
         workspace, given, readable = self._workspace, dict(env or {}), tuple(readable)
         copy = layer.copy_root if layer else None

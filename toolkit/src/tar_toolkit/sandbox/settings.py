@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from tarloop import Section
+
+from ..text import os_text
 
 BackendName = Literal["bubblewrap", "namespaces", "landlock"]
 
@@ -13,7 +15,8 @@ def _split(value: object) -> object:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
 
-Words = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_split)]
+Word = Annotated[str, Field(min_length=1), AfterValidator(os_text)]
+Words = Annotated[tuple[Word, ...], BeforeValidator(_split)]
 Ports = Annotated[tuple[Annotated[int, Field(ge=1, le=65535)], ...], BeforeValidator(_split)]
 
 

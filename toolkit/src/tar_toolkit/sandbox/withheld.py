@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..workspace import Workspace
@@ -47,14 +48,19 @@ class Withheld:
     def ports(self, numbers: Iterable[int]) -> str | None:
         """For those of these TCP ports on which the host listens."""
         closed = set(numbers) - set(self.policy.ports)
-        ports = sorted(closed & {port for port, _ in listeners()}) if closed else []
+        ports = sorted(closed & self._listening) if closed else []
         return grant("has a loopback of its own", f"ports = {ports}") if ports else None
+
+    @cached_property
+    def _listening(self) -> set[int]:
+        return {port for port, _ in listeners()}
 
     def path(self, name: str | Path) -> str | None:
         """For a file or folder, which is absolute or counted from the workspace."""
         origin = str(self.workspace.origin)
-        path = os.path.realpath(os.path.join(origin, name))
-        if not os.path.exists(path) or is_too_wide(path, self.workspace.origin):
+        if not os.path.exists(full := os.path.join(origin, name)):
+            return None
+        if is_too_wide(path := os.path.realpath(full), self.workspace.origin):
             return None
         if within(path, origin):
             granted = any(within(path, str(folder)) for folder in self.granted)

@@ -21,7 +21,11 @@ export default class {
   #output = new Map();
   #ended = false;
 
-  onInit() {
+  onInit(vitest) {
+    // A snapshot that is missing must fail its test: written now, it would prove nothing.
+    for (const { config } of [vitest, ...(vitest.projects ?? [])]) {
+      config.snapshotOptions.updateSnapshot = "none";
+    }
     emit("begin");
   }
 
