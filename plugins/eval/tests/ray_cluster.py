@@ -76,7 +76,8 @@ class Server(ChatServer):
         self.RequestHandlerClass = Handler
 
     def change(self, request):
-        good = "good" in request["messages"][1]["content"]
+        task = next(message for message in request["messages"] if message["role"] == "user")
+        good = "good" in task["content"]
         return "write", {"path": "calc.py", "content": FIXED if good else OVERFIT}
 
 
@@ -88,7 +89,14 @@ def main(driver):
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.urandom(32).hex())
     server = Server()
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    words = [BIN / "tarloop", "eval", "tasks", "--strategies=tar", "--seeds=1", "--tools=write"]
+    words = [
+        BIN / "tarloop",
+        "eval",
+        "tasks",
+        "--strategies=tar",
+        "--seeds=1",
+        "--tools=read,write",
+    ]
     words += ["--yes", *server.flags]
     here = subprocess.Popen([*words, "--out=here"], cwd=driver, stdout=sys.stderr)
     start_node("first", driver, "--head", "--include-dashboard=false", "--disable-usage-stats")
