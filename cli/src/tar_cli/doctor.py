@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tar_toolkit.languages import installed
 from tar_toolkit.sandbox import SandboxSettings, diagnose
 from tar_toolkit.toolchains import Toolchains
 from tarloop import Agent, NoModel, Settings, TarloopError, Toolbox
@@ -72,15 +73,19 @@ async def _sandbox(folder: Path, settings: SandboxSettings) -> Finding:
 
 
 async def _environments(toolchains: Toolchains) -> AsyncIterator[Finding]:
-    for language in ("python", "node", "go"):
-        projects = toolchains.projects(language)
+    for pack in installed("toolchain"):
+        projects = toolchains.projects(pack.name)
         for project in projects[:_MOST_PROJECTS]:
-            topic = f"{language} in {project.name}"
+            topic = f"{pack.name} in {project.name}"
             try:
-                environment = await getattr(toolchains, language)(project)
+                found = await toolchains.find(project)
             except TarloopError as error:
                 yield Finding("unknown", topic, str(error))
+                continue
+            if found.setup:
+                lack = f"It has no environment of its own, so tools use {found.description}."
+                yield Finding("unknown", topic, f"{lack} To make one, run: {found.setup}")
             else:
-                yield Finding("ok", topic, environment.description)
+                yield Finding("ok", topic, found.description)
         if more := projects[_MOST_PROJECTS:]:
-            yield Finding("unknown", language, f"{len(more)} more projects were not looked at")
+            yield Finding("unknown", pack.name, f"{len(more)} more projects were not looked at")

@@ -21,3 +21,9 @@ def small_text(path: str | Path) -> str:
             return file.read(1 << 20)
     except OSError:
         return ""
+
+
+def key_values(path: str | Path) -> dict[str, str]:
+    """The `key = value` lines of a small file, with the keys in lower case."""
+    pairs = (line.partition("=") for line in small_text(path).replace("\0", "").splitlines())
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}

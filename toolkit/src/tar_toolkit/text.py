@@ -79,6 +79,15 @@ class Document:
         return escaped(self.plain)
 
 
+def decode(data: bytes) -> str:
+    """A file's bytes as text to read: UTF-8, or what a byte order mark says. It never raises.
+
+    Any other byte becomes U+FFFD. To change a file and write it back, use `Document`.
+    """
+    mark = next(mark for mark in _MARKS if data.startswith(mark))
+    return data[len(mark) :].decode(_MARKS[mark], "replace")
+
+
 def escaped(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 

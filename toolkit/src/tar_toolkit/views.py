@@ -11,6 +11,7 @@ from typing import Any
 
 from tarloop import CannotCheck, Context, Result, Toolbox, ToolError
 
+from .languages.folders import folder_names
 from .mirrors import Plan
 from .sandbox import Sandbox
 from .sandbox.layers import ViewFiles
@@ -41,22 +42,29 @@ async def open_view(
     ctx: Context,
     snapshot: Snapshot,
     files: Mapping[str, bytes | None] | None = None,
-    *,
-    python: str | Path | None = None,
-    node_modules: Mapping[str, Path] | None = None,
-    modcache: Path | None = None,
+    **environment: str | Path | Mapping[str, Path] | None,
 ) -> AsyncIterator[View]:
     """Open a child Toolbox on a copy of the snapshot.
 
     Args:
         files: By relative path, bytes to use in place of the snapshot's. None removes a file.
-        python: An interpreter to use in place of each project's own.
-        node_modules: By a project's relative folder, one to use in place of its own.
-        modcache: A Go module cache to use in place of the user's.
+        environment: A throw-away one to run in. A key of the `[toolchains]` settings takes a path.
+            The name of a pack's folder of packages takes a mapping from a project's relative
+            folder to the one that stands in for its own.
+
+    Raises:
+        ToolError: A path is not a plain relative one.
+        CannotCheck: The files cannot be copied.
     """
     workspace, sandbox = ctx.service(Workspace), ctx.service(Sandbox)
-    files, others = files or {}, dict(node_modules or {})
-    for path in (*files, *(name for name in others if name not in ("", "."))):
+    files, chosen = files or {}, {}
+    others: dict[str, Path] = {}
+    for key, value in environment.items():
+        if isinstance(value, Mapping):
+            others |= {os.path.normpath(os.path.join(at, key)): path for at, path in value.items()}
+        elif value:
+            chosen[key] = value
+    for path in (*files, *others):
         if {"", ".", "..", ".git"} & set(path.lower().split("/")) or "\0" in path:
             raise ToolError(f"{path!r} is not a plain relative path.")
     try:
@@ -80,7 +88,6 @@ async def open_view(
             await mirror.in_thread(fill)
         except OSError as error:
             raise CannotCheck(f"Cannot copy the workspace to {mirror.root}: {error}.") from error
-        chosen = {k: v for k, v in {"python": python, "modcache": modcache}.items() if v}
         box = Toolbox(
             mirror.root, tools=[], settings=ctx.settings, one_shot=True, toolchains=chosen
         )
@@ -128,9 +135,9 @@ def _add_snapshot(
 
 
 def _empty_folders(tree: Tree) -> frozenset[str]:
-    """The folders with no visible file anywhere below them."""
+    """The folders with no visible file below them, and no bytecode left of one."""
     filled = level = {os.path.dirname(path) for path in tree.entries}
     while level := {os.path.dirname(folder) for folder in level} - filled:
         filled = filled | level
-    holding_caches = {os.path.dirname(p) for p in tree.ignored if p.endswith("/__pycache__")}
-    return tree.folders - filled - holding_caches
+    bytecode = (p for p in tree.left_out if os.path.basename(p) in folder_names().bytecode)
+    return tree.folders - filled - set(map(os.path.dirname, bytecode))

@@ -163,3 +163,22 @@ async def test_go_workspaces_and_caches(opened, backend, workspace):
         argv = [go.executable, "list", "-m"]
         done = await box.sandbox.run(argv, cwd=project.root, env=go.env, readable=go.folders)
         assert done.output == f"{project.name}\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"pyproject.toml": "[project]", "uv.lock": ""}, "uv sync"),
+        ({"pyproject.toml": "[project]"}, "python3 -m venv .venv && .venv/bin/pip install -e ."),
+        ({"package.json": '{"devDependencies": {}}', "pnpm-lock.yaml": ""}, "pnpm install"),
+    ],
+)
+async def test_a_fresh_clone_is_told_to_make_its_own_environment(
+    box, workspace, put, tarloop, files, command
+):
+    put(workspace, files)
+    found = await box.toolchains.find(
+        box.toolchains.owner(".", "node" if "package.json" in files else "python")
+    )
+    assert found.setup == command and found.install_command("pytest").startswith(command)
+    assert f"To make one, run: {command}" in " ".join(tarloop("doctor").stdout.split())

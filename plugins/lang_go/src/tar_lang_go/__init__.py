@@ -2,11 +2,15 @@
 
 from tar_toolkit.languages import Language
 
+from .sandbox import NEEDS
+
 GO = Language(
     name="go",
     title="Go",
     suffixes=(".go",),
     manifests=("go.mod",),
     tests=("*_test.go",),
+    toolchain_settings=("modcache",),
+    sandbox=NEEDS,
     toolchain="tar_lang_go.toolchain:find_go",
 )

@@ -2,6 +2,8 @@
 
 from tar_toolkit.languages import Language
 
+from .sandbox import NEEDS
+
 TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
 JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
 
@@ -17,5 +19,7 @@ NODE = Language(
         for suffix in TYPESCRIPT + JAVASCRIPT
     ),
     package_folders=("node_modules",),
+    package_caches=(".cache", ".vite", ".vite-temp"),
+    sandbox=NEEDS,
     toolchain="tar_lang_node.toolchain:find_node",
 )

@@ -2,6 +2,8 @@
 
 from tar_toolkit.languages import Language
 
+from .sandbox import NEEDS, VIRTUAL_ENVIRONMENT
+
 PYTHON = Language(
     name="python",
     title="Python",
@@ -11,10 +13,10 @@ PYTHON = Language(
         *("requirements.txt", "Pipfile", "environment.yml"),
     ),
     tests=("test_*.py", "*_test.py", "test.py", "tests.py"),
-    cache_folders=(
-        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"),
-        *(".hypothesis", ".tox", ".nox"),
-    ),
-    environment_markers=("pyvenv.cfg", "conda-meta"),
+    cache_folders=(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
+    bytecode_folders=("__pycache__",),
+    environment=VIRTUAL_ENVIRONMENT,
+    sandbox=NEEDS,
+    projects="tar_lang_python.projects:pick_projects",
     toolchain="tar_lang_python.toolchain:find_python",
 )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from ..languages.folders import folder_names
 from ..snapshots import Snapshot
 from ..snapshots.contents import uncopied_id
 from ..workspace import Stamp
@@ -54,4 +55,5 @@ def _was_disturbed(ignored: Path, since: int) -> bool:
         changed = os.lstat(ignored).st_ctime_ns >= since - TICK_NS
     except OSError:
         return True
-    return changed and not ignored.name.endswith(("__pycache__", "_cache"))
+    names = folder_names()
+    return changed and ignored.name not in names.bytecode | names.caches

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tarloop import ToolError
 
+from ..languages.folders import folder_names
 from ..snapshots.contents import create, examine, mode_of
 from ..snapshots.store import digest_of
 from .diffs import Version
@@ -113,8 +114,8 @@ def _put_back(root: Path, path: str, old: Version | None) -> None:
 
 
 def _remove_if_empty(folder: Path) -> bool:
-    """A folder that holds only Python's cache counts as empty: it could still be imported."""
-    if not is_folder(folder) or os.listdir(folder) not in ([], ["__pycache__"]):
+    """A folder that holds only bytecode counts as empty: it could still be imported."""
+    if not is_folder(folder) or not folder_names().bytecode.issuperset(os.listdir(folder)):
         return False
     import shutil
 

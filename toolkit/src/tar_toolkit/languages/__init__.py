@@ -1,19 +1,36 @@
 """Language packs: the record that a pack provides, and the packs that are installed."""
 
-from .record import Capability, Language, SandboxNeeds
-from .registry import GROUP, installed, language_of, named, titles
-from .roles import TEST_FOLDERS, is_test_file, matches
+from typing import TYPE_CHECKING
+
+from ..exports import lazy_exports
+from .needs import EnvironmentLayout, PackageIndex, SandboxNeeds
+from .record import Capability, Language
+from .registry import installed, language_of, named, titles
+
+if TYPE_CHECKING:
+    from .folders import is_environment, is_installed_folder
+    from .roles import TEST_FOLDERS, is_test_file, matches
 
 __all__ = [
-    "GROUP",
     "TEST_FOLDERS",
     "Capability",
+    "EnvironmentLayout",
     "Language",
+    "PackageIndex",
     "SandboxNeeds",
     "installed",
+    "is_environment",
+    "is_installed_folder",
     "is_test_file",
     "language_of",
     "matches",
     "named",
     "titles",
 ]
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        ".folders": "is_environment is_installed_folder",
+        ".roles": "TEST_FOLDERS is_test_file matches",
+    },
+)

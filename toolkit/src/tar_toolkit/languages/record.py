@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from tarloop import CannotCheck, explain
 
+from .needs import EnvironmentLayout, SandboxNeeds
+
 Capability = Literal[
     "toolchain", "projects", "checkers", "runner", "syntax", "packages", "docs", "conventions"
 ]
@@ -20,28 +22,6 @@ _WORDS: dict[Capability, str] = {
     "docs": "documentation reader",
     "conventions": "conventions",
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class SandboxNeeds:
-    """What the language's programs need in the sandbox. A pack is trusted, like any plugin."""
-
-    variables: tuple[str, ...] = ()
-    """The user's environment variables to pass on: names, or patterns with `*`."""
-    fixed_variables: Mapping[str, str] = field(default_factory=dict)
-    """Variables to set for every command. `{cache}` stands for the workspace's cache folder."""
-    homes: Mapping[str, str] = field(default_factory=dict)
-    """Folders of toolchains to show read-only. Each key is the variable that names one, and each
-    value its usual place in the home folder."""
-    readable: tuple[str, ...] = ()
-    """More to show read-only, such as a package cache: glob patterns from the home folder."""
-    hidden: tuple[str, ...] = ()
-    """Files with credentials. An absolute one is the system's, and a relative one a glob pattern
-    from each of `homes` and from each installation."""
-    programs: tuple[str, ...] = ()
-    """Programs on PATH that are often links into an installation elsewhere, which is then shown."""
-    installation_markers: tuple[str, ...] = ()
-    """Glob patterns. A folder with a `bin` folder and one of these is an installation."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,9 +51,15 @@ class Language:
     """Names of folders that its tools fill by themselves. They are never part of the workspace."""
     package_folders: tuple[str, ...] = ()
     """Names of folders, beside a manifest, in which each entry is an installed package."""
-    environment_markers: tuple[str, ...] = ()
-    """A folder with one of these entries is an installed environment, whatever its name."""
-    sandbox: SandboxNeeds = SandboxNeeds()
+    package_caches: tuple[str, ...] = ()
+    """The entries of those that are caches, and no packages."""
+    bytecode_folders: tuple[str, ...] = ()
+    """Names of folders with compiled copies of the sources beside them. They are never copied."""
+    environment: EnvironmentLayout | None = None
+    """If its packages are installed into environments that can have any name."""
+    sandbox: SandboxNeeds = SandboxNeeds()  # noqa: RUF009 (It is immutable.)
+    toolchain_settings: tuple[str, ...] = ()
+    """Its keys in the user's `[toolchains]` table, besides its name."""
 
     toolchain: str | None = None
     """An async function from a context and a project to its `Toolchain`."""

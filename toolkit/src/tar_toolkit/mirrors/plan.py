@@ -9,9 +9,10 @@ from pathlib import Path
 
 from tarloop import CannotCheck
 
+from ..languages.folders import folder_names, is_package_folder, layout_of
 from ..peeking import entries, small_text
-from ..projects import is_python_environment
 from ..workspace import Stamp, Tree, Workspace
+from ..workspace.scanner import NOT_FILES
 from ..workspace.tree import MAX_DEPTH
 from .folder import Source, Wanted
 
@@ -20,8 +21,6 @@ _Found = tuple[str, os.stat_result | None]
 MAX_COPIED_FILES = 1_000
 MAX_COPIED_BYTES = 20 << 20
 """Where an overlay can show an ignored file or folder, one that is larger is not copied."""
-_NEVER = frozenset((".git", ".hg", ".svn", ".jj", "__pycache__"))
-_PACKAGE_CACHES = (".cache", ".vite", ".vite-temp")
 _GIT_FILES = ("HEAD", "config", "index", "packed-refs", "shallow", "info", "refs", "reftable")
 
 
@@ -36,6 +35,7 @@ class Plan:
         self._origin, self._root = str(workspace.origin), str(root)
         self._folders: dict[str, Wanted | None] = {"": self.wanted}
         self._environments: set[str] = set()
+        self._never = NOT_FILES | folder_names().bytecode
 
     def folder(self, path: str) -> Wanted | None:
         """None if a file is in its way."""
@@ -72,15 +72,14 @@ class Plan:
         return stat.S_ISREG(status.st_mode) and self.add(path, file)
 
     def add_environments(self, names: list[str], others: dict[str, Path], mounts: bool) -> None:
-        """`others` holds, by project, a node_modules to use in place of its own."""
-        self._environments.update(names)
-        for project, modules in others.items():
-            self._environments.add(os.path.normpath(f"{project}/node_modules"))
-            self._link_packages(os.path.normpath(f"{project}/node_modules"), str(modules), True)
+        """`others` holds, by its relative path, a folder of packages to use in place of that."""
+        self._environments.update(names, others)
+        for name, packages in others.items():
+            self._link_packages(name, str(packages), True)
         for name in names:
             real = os.path.realpath(f"{self._origin}/{name}")
-            if name.endswith("node_modules"):
-                if name not in self._folders and os.path.basename(real) == "node_modules":
+            if is_package_folder(name):
+                if name not in self._folders and is_package_folder(real):
                     self._link_packages(name, real, False)
             elif not mounts or real != f"{self._origin}/{name}":
                 self.add(name, ("link", real))
@@ -95,9 +94,10 @@ class Plan:
             if entry.is_symlink():
                 base = f"{self._origin}/{path}" if elsewhere else source
                 placed = os.path.normpath(os.path.join(base, os.readlink(entry)))
-                own = self._inside(placed) and "/node_modules/" not in placed[len(self._origin) :]
+                steps = placed[len(self._origin) :].split("/")[:-1]
+                own = self._inside(placed) and not any(map(is_package_folder, steps))
                 target = self._moved(placed) if own else target
-            elif entry.name in _PACKAGE_CACHES:
+            elif entry.name in folder_names().package_caches:
                 continue
             elif entry.is_dir() and entry.name.startswith(("@", ".bin")):
                 self._link_packages(name, entry.path, elsewhere)
@@ -116,7 +116,7 @@ class Plan:
         """
         sizes = {}
         for top in tree.ignored - unwanted - self._environments:
-            if os.path.basename(top) in _NEVER:
+            if os.path.basename(top) in self._never:
                 continue
             found = self._walk(top)
             listed = list(islice(found, MAX_COPIED_FILES + 1) if overlay else found)
@@ -144,7 +144,7 @@ class Plan:
         waiting = [top]
         while waiting:
             source = f"{self._workspace.root}/{(path := waiting.pop())}"
-            if path != top and os.path.basename(path) in _NEVER:
+            if path != top and os.path.basename(path) in self._never:
                 continue
             if not secrets and self._workspace.is_secret(path):
                 continue
@@ -192,7 +192,7 @@ class Plan:
 
     def is_environment_link(self, path: str) -> bool:
         """Whether a link stands for an environment, which `add_environments` deals with."""
-        return path.endswith("node_modules") or is_python_environment(f"{self._origin}/{path}")
+        return is_package_folder(path) or layout_of(f"{self._origin}/{path}") is not None
 
     def _inside(self, path: str) -> bool:
         return path.startswith(f"{self._origin}/")
@@ -202,5 +202,5 @@ class Plan:
 
 
 def _is_regenerated(folder: str) -> bool:
-    """A Python environment does not work at another path, and a tagged cache is made again."""
-    return is_python_environment(folder) or os.path.exists(f"{folder}/CACHEDIR.TAG")
+    """An environment does not work at another path, and a tagged cache is made again."""
+    return layout_of(folder) is not None or os.path.exists(f"{folder}/CACHEDIR.TAG")

@@ -5,8 +5,10 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
+from ..languages import installed
 from ..workspace.tree import read_regular
 from .guarded import Guarded
 from .helper.procfs import listeners
@@ -34,7 +36,6 @@ _NO_NETWORK = re.compile(
 )
 _NO_LISTENER = re.compile(r"connection refused|ECONNREFUSED|connect call failed", re.I)
 _UNSET = re.compile(r"KeyError|not set|unset|undefined|missing|required|environ|env var", re.I)
-_NO_MODULE = re.compile(r"No module named '(\w+)")
 _NO_HISTORY = re.compile(
     r"(fatal|error): (bad (tree )?object|unable to read|invalid object|not a git repository"
     r"|not a tree|could not (read|get object)|path .{1,500} (but not|not exist) in ')",
@@ -87,15 +88,8 @@ def blame(
     if git and _NO_HISTORY.search(output):
         cause = "hides the files in git's history, since they may hold secrets"
         return grant(cause, f"readable = {json.dumps(git[:5], ensure_ascii=False)}")
-    for module in set(_NO_MODULE.findall(output)):
-        searched = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-        for folder in (*linked, *(os.path.realpath(root / name) for name in searched)):
-            places = (f"{folder}/{module}{end}" for end in ("", ".py"))
-            if place := next(filter(os.path.exists, places), None):
-                if not policy.visible(place):
-                    return grant_to_see(place if is_too_wide(folder, origin) else folder, root)
-                if folder not in linked and "PYTHONPATH" not in passed:
-                    return grant("does not pass on PYTHONPATH", 'variables = ["PYTHONPATH"]')
+    if advice := _missing_module(output, policy, root, origin, passed, linked):
+        return advice
     for line in _lines(_NO_LISTENER, output):
         for path in _paths(line, root, origin):
             if Path(path).is_socket() and not policy.visible(path):
@@ -115,6 +109,30 @@ def blame(
             "The sandbox has no outside network. The user can serve what is needed on the loopback "
             "and grant its port (`ports` under [sandbox]), or pass --no-sandbox."
         )
+    return None
+
+
+def _missing_module(
+    output: str,
+    policy: Policy,
+    root: Path,
+    origin: Path,
+    passed: Collection[str],
+    linked: Collection[str],
+) -> str | None:
+    for pack in installed():
+        pattern, variable = pack.sandbox.missing_module, pack.sandbox.search_path
+        if not pattern or not variable:
+            continue
+        searched = filter(None, os.environ.get(variable, "").split(os.pathsep))
+        folders = (*linked, *(os.path.realpath(root / name) for name in searched))
+        for module, folder in product(set(re.findall(pattern, output)), folders):
+            places = (f"{folder}/{module}{end}" for end in ("", *pack.suffixes))
+            if place := next(filter(os.path.exists, places), None):
+                if not policy.visible(place):
+                    return grant_to_see(place if is_too_wide(folder, origin) else folder, root)
+                if folder not in linked and variable not in passed:
+                    return grant(f"does not pass on {variable}", f'variables = ["{variable}"]')
     return None
 
 

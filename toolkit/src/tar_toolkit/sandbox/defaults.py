@@ -9,22 +9,27 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ..languages import PackageIndex, installed
 from ..storing import read_cache, write_cache
 from .relay import CONNECT_S, Address, Relay, address
 
-_QUESTIONS = {
-    "uv": (("help", "pip", "compile"), r"default package index \(by default:\s+<(https://\S+)>"),
-    "pip": (("-m", "pip", "install", "--help"), r"Index\s+\(default\s+(https://[^\s)]+)"),
-    "npm": (("config", "get", "registry"), r"https://\S+"),
-    "go": (("env", "GOPROXY", "GOSUMDB"), r"(?m)^(?:https://)?[\w-]+\.[\w.-]+"),
-}
 _PAGE_BYTES = 1 << 20
 Ask = Callable[[list[str]], Awaitable[str]]
 """Runs a command in the sandbox, and gives its output."""
 
 
 def manager(argv: list[str]) -> str:
-    return "pip" if argv[1:3] == ["-m", "pip"] else os.path.basename(argv[0])
+    """The name of the package manager that a command runs, as a program or as a module."""
+    return argv[2] if argv[1:2] == ["-m"] and argv[2:] else os.path.basename(argv[0])
+
+
+def package_indexes() -> list[PackageIndex]:
+    """What the installed language packs say of their package managers."""
+    return [index for pack in installed() for index in pack.sandbox.indexes]
+
+
+def index_of(program: str) -> PackageIndex | None:
+    return next((index for index in package_indexes() if index.program == program), None)
 
 
 class Defaults:
@@ -38,25 +43,24 @@ class Defaults:
         self._refused: set[Address] = set()
 
     async def admit(self, relay: Relay, wanted: Address) -> bool:
-        if self._manager not in _QUESTIONS:
+        if not (index := index_of(self._manager)) or not index.default_hosts:
             return False
         async with self._turn:
             known = read_cache(self._record).decode().split()
             if wanted in self._refused or wanted in map(address, known):
                 return wanted not in self._refused
-            question, pattern = _QUESTIONS[self._manager]
+            question, pattern = index.default_hosts
             urls = re.findall(pattern, await self._ask([self._program, *question]))
-            paged = self._manager in ("uv", "pip") and wanted[1] == 443
-            if paged and urls and wanted not in map(address, urls):
-                urls += await _file_hosts(relay, urls[0])
+            if index.file_hosts and wanted[1] == 443 and urls and wanted not in map(address, urls):
+                urls += await _file_hosts(relay, urls[0], *index.file_hosts)
             write_cache(self._record, " ".join({*urls, *known}).encode())
             if wanted not in map(address, urls):
                 self._refused.add(wanted)
             return wanted not in self._refused
 
 
-async def _file_hosts(relay: Relay, index: str) -> set[str]:
-    """A Python index keeps its files on a host that only its pages name. Reads that of pip."""
+async def _file_hosts(relay: Relay, index: str, name: str, pattern: str) -> set[str]:
+    """Some indexes keep their files on a host that only their pages name. Reads one page."""
     import ssl
 
     parts, page = urlsplit(index), b""
@@ -65,8 +69,8 @@ async def _file_hosts(relay: Relay, index: str) -> set[str]:
             reader, writer = await relay.tunnel((parts.hostname or "", parts.port or 443))
             with closing(writer):
                 await writer.start_tls(ssl.create_default_context(), server_hostname=parts.hostname)
-                start = f"GET {parts.path.rstrip('/')}/pip/ HTTP/1.1\r\nHost: {parts.netloc}\r\n"
+                start = f"GET {parts.path.rstrip('/')}/{name} HTTP/1.1\r\nHost: {parts.netloc}\r\n"
                 writer.write(f"{start}Accept: text/html\r\nConnection: close\r\n\r\n".encode())
                 while len(page) < _PAGE_BYTES and (data := await reader.read(_PAGE_BYTES)):
                     page += data
-    return set(re.findall(r'href="(https://[\w.:-]+)/[^"]*\.whl', page.decode("latin-1")))
+    return set(re.findall(pattern, page.decode("latin-1")))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tarloop import Context, Settings
 
-from ..projects import is_python_environment
+from ..languages.folders import is_package_folder, layout_of
 from ..workspace import Workspace
 from .guarded import Guarded, is_served
 from .helper.procfs import bound_sockets
@@ -70,7 +70,7 @@ class Exposure:
         writes = [os.path.join(self._root, path) for path in writable]
         named = [os.path.dirname(os.path.dirname(program)), *reads]
         environments = {path for path, _ in guarded.environments}
-        environments.update(p for p in named if within(p, origin) and is_python_environment(p))
+        environments.update(p for p in named if within(p, origin) and layout_of(p))
         for environment in sorted(environments):
             self._environment(policy, environment, mounts)
         policy.hide(self.own)
@@ -93,7 +93,7 @@ class Exposure:
     def _is_environment(self, real: str) -> bool:
         return (
             real.startswith(f"{self._origin}/")
-            and (is_python_environment(real) or real.endswith("/node_modules"))
+            and (layout_of(real) is not None or is_package_folder(real))
             and not self._is_secret_folder(real[len(self._origin) + 1 :])
         )
 
@@ -108,12 +108,12 @@ class Exposure:
                 policy.set(real, "read")
                 policy.link(links)
                 twin = self._root + real[len(self._origin) :]
-                if mounts and is_python_environment(real) and os.path.isdir(twin):
+                if mounts and layout_of(real) and os.path.isdir(twin):
                     policy.set(twin, "read", real)
         else:
             show_installation(policy, path)
-        if not path.endswith("/node_modules"):
-            show_installation(policy, f"{path}/bin/python")
+        if layout := layout_of(path):
+            show_installation(policy, f"{path}/{layout.program}")
 
     def _requested(
         self, policy: Policy, program: str, readable: list[str], writable: list[str]

@@ -7,50 +7,38 @@ import socket
 import tempfile
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from .defaults import Ask, Defaults, manager
+from .defaults import Ask, Defaults, index_of, manager, package_indexes
 from .policy import Policy
 from .ports import Handler, serve
 from .relay import Address, Relay, address, is_loopback
 from .variables import matching
 
 _CERTIFICATES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "SSL_CLIENT_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    *("PIP_CERT", "PIP_CLIENT_CERT", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"),
-    *("NPM_CONFIG_CAFILE", "npm_config_cafile"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "SSL_CLIENT_CERT"),
+    *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
 )
-_FILES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
-_FOLDERS = ("PIP_FIND_LINKS", "UV_FIND_LINKS")
-_INDEXES = (
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
-    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
-    *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_NO_INDEX", "PIP_TRUSTED_HOST", "PIP_PROXY"),
-    *("PIP_TIMEOUT", "PIP_DEFAULT_TIMEOUT", "UV_INDEX*", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL"),
-    *("UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_INSECURE_HOST", "UV_HTTP_*", "UV_OFFLINE"),
-    *("UV_EXCLUDE_NEWER", "NPM_CONFIG_*REGISTRY", "npm_config_*registry", "npm_config_*proxy"),
-    *("NPM_CONFIG_*PROXY", "COREPACK_NPM_REGISTRY"),
-    *("GOPROXY", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOPRIVATE", "GOINSECURE"),
-)
-_SYSTEM_FILES = (
-    *("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc", "/usr/etc/npmrc"),
-    "/usr/local/etc/npmrc",
-)
-_NAMES_INDEX = re.compile(r"INDEX|FIND_LINKS|REGISTRY|^GOPROXY$|^GOSUMDB$", re.I)
+_PROXY_NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+_OTHER_PROXY_NAMES = ("ALL_PROXY", "NO_PROXY", "all_proxy", "no_proxy")
 _PROXY = re.compile(r"^[ \t]*(?:(https?|all|no)[-_]?)?proxy[ \t]*[=:][ \t]*(.*)\n?", re.I | re.M)
 _PROXY_NAME = re.compile(r"_(no)?proxy$", re.I)
-_PROXY_NAMES = (
-    *("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "PIP_PROXY"),
-    *("npm_config_proxy", "npm_config_https_proxy"),
-)
 _COMMENT = re.compile(r"(?:^|\s)[#;].*", re.M)
-_PLACE = re.compile(r"""(https?://[^\s"',|}]+)|^GOSUMDB=(?!off$)([\w.-]+)""", re.M)
-_PREFIXES = {"npm": "npm_config_", "pip": "pip_"}
+_URL = r"""(https?://[^\s"',|}]+)"""
+
+
+def _listed(field: str) -> tuple[str, ...]:
+    """One of the fields of `PackageIndex` that list names, for all package managers together."""
+    return tuple(name for index in package_indexes() for name in getattr(index, field))
 
 
 def index_variables() -> dict[str, str]:
-    return matching((*_CERTIFICATES, *_FILES, *_FOLDERS, *_INDEXES))
+    """The user's variables that a package manager needs to reach its index."""
+    kinds = ("variables", "index_variables", "path_variables", "settings_variables")
+    own = (name for kind in (*kinds, "proxy_variables") for name in _listed(kind))
+    return matching((*_CERTIFICATES, *_PROXY_NAMES, *_OTHER_PROXY_NAMES, *own))
 
 
 class Index:
@@ -65,17 +53,20 @@ class Index:
         policy.set(str(home), "write")
         self._env = index_variables() | {"HOME": str(home)} | dict(given)
         self.handlers: dict[int, Handler] = {}
-        for folder in ("/etc/xdg/pip", "/etc/uv"):  # Their settings may name files beside them.
+        for folder in _listed("settings_folders"):
             policy.show(folder)
-        for value in matching((*_CERTIFICATES, *_FOLDERS)).values():
+        for value in matching((*_CERTIFICATES, *_listed("path_variables"))).values():
             for path in (value, *value.split()):
                 if os.path.isabs(path := path.removeprefix("file://")):
                     policy.show(path)
         self._files = self._settings_files(home)
-        named = [f"{k}={value}" for k, value in self._env.items() if _NAMES_INDEX.search(k)]
+        naming = _listed("index_variables")
+        named = [f"{k}={v}" for k, v in self._env.items() if any(fnmatchcase(k, p) for p in naming)]
         text = "\n".join([*(_PROXY.sub("", each) for each in self._files.values()), *named])
         text = re.sub(r"\$\{(\w+)\??\}", lambda m: self._env.get(m[1], ""), _COMMENT.sub("", text))
-        self._named = {found for pair in _PLACE.findall(text) if (found := address(max(pair)))}
+        patterns = (_URL, *filter(None, (index.host_pattern for index in package_indexes())))
+        places = (place for pattern in patterns for place in re.findall(pattern, text, re.M))
+        self._named = set(filter(None, map(address, places)))
         for word in text.replace("=", " ").replace('"', " ").split():
             if word.startswith("/") and word.endswith((".pem", ".crt", ".cer")):
                 policy.show(word)
@@ -85,10 +76,14 @@ class Index:
         """The text of each, by its name or the variable that names it."""
         user, found = Path.home(), {}
         config = Path(os.environ.get("XDG_CONFIG_HOME") or user / ".config")
-        shown = {path: Path(path) for path in _SYSTEM_FILES}
-        shown |= {name: Path(path) for name, path in matching(_FILES).items()}
-        copied = {f".config/{n}": config / n for n in ("pip/pip.conf", "uv/uv.toml", "go/env")}
-        copied |= {name: user / name for name in (".pip/pip.conf", ".npmrc")}
+        files = _listed("settings_files")
+        shown = {path: Path(path) for path in files if os.path.isabs(path)}
+        shown |= {k: Path(path) for k, path in matching(_listed("settings_variables")).items()}
+        copied = {
+            name: config / name.removeprefix(".config/") if ".config/" in name else user / name
+            for name in files
+            if not os.path.isabs(name)
+        }
         for name, source in (shown | copied).items():
             with suppress(OSError):
                 if source.is_absolute() and source.is_file():
@@ -102,7 +97,8 @@ class Index:
 
     def _proxies(self, program: str) -> dict[str, str]:
         """The user's, as this package manager would choose them."""
-        prefix = _PREFIXES.get(program, f"{program}_")
+        index = index_of(program)
+        prefix = (index and index.prefix) or f"{program}_"
         lines = [f"{name}={value}" for name, value in sorted(self._env.items())]
         own = [line[len(prefix) :] for line in lines if line.lower().startswith(prefix)]
         files = [text for name, text in self._files.items() if program in name.lower()]
@@ -133,9 +129,9 @@ class Index:
     def variables(self, usual: dict[str, str]) -> dict[str, str]:
         """With the relay in place of the user's proxies."""
         env = {k: v for k, v in (usual | self._env).items() if not _PROXY_NAME.search(k)}
-        return (
-            env | dict.fromkeys(_PROXY_NAMES, self._relay) | {"npm_config_noproxy": "none.invalid"}
-        )
+        for index in package_indexes():
+            env |= index.fixed_variables
+        return env | dict.fromkeys((*_PROXY_NAMES, *_listed("proxy_variables")), self._relay)
 
 
 def _copy_logins(source: Path, target: Path, hosts: set[str]) -> None:

@@ -1,7 +1,7 @@
 """Which folders are toolchains.
 
-A repository chooses where its links and its pyvenv.cfg point. So a folder is shown for what it is,
-never for being pointed at: only one that has the layout of an installation counts.
+A repository chooses where its links and its environments point. So a folder is shown for what it
+is, never for being pointed at: only one that has the layout of an installation counts.
 """
 
 import os
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from glob import escape, glob
 from pathlib import Path
 
-from ..projects import is_python_environment
-from ..workspace.tree import read_regular
+from ..languages import installed
+from ..languages.folders import base_of, folder_names, is_package_folder, layout_of
 from .policy import Policy, StrPath, follow, parents, within
 
 SYSTEM = (
@@ -18,47 +18,36 @@ SYSTEM = (
     *("/nix/store", "/gnu/store", "/snap", "/home/linuxbrew/.linuxbrew"),
 )
 _SYSTEM_SECRETS = (
-    *(
-        "/etc/ssh",
-        "/etc/ssl/private",
-        "/etc/pki/tls/private",
-        "/etc/letsencrypt",
-        "/etc/environment",
-    ),
-    *("/etc/pip.conf", "/etc/xdg/pip", "/etc/uv", "/etc/npmrc", "/usr/etc/npmrc"),
-    *("/usr/local/etc/npmrc", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d"),
+    *("/etc/ssh", "/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt"),
+    *("/etc/environment", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d"),
 )
-MANAGERS = {
-    "PYENV_ROOT": ".pyenv",
-    "NVM_DIR": ".nvm",
-    "VOLTA_HOME": ".volta",
+_HOMES = {
     "ASDF_DATA_DIR": ".asdf",
     "MISE_DATA_DIR": ".local/share/mise",
-    "RUSTUP_HOME": ".rustup",
-    "COREPACK_HOME": ".cache/node/corepack",
-    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright",
+    "RUSTUP_HOME": ".rustup",
 }
-"""The variable that tells each manager of toolchains where it lives, and its default."""
-_CREDENTIALS = ("pip.conf", ".condarc", "condarc", "etc/npmrc", ".npmrc", "conda-meta/state")
-_PARTS = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
-_USUAL_PROGRAMS = ("python3", "node", "go")
+"""Folders of toolchains for any language, as in `SandboxNeeds.homes`."""
+_PARTS = ("bin", "lib", "lib64", "libexec", "include")
 
 
 def managers() -> dict[str, str]:
+    """The folders of toolchain managers that exist, by the variable that names each."""
     home = os.path.expanduser("~")
-    found = {name: os.environ.get(name) or f"{home}/{usual}" for name, usual in MANAGERS.items()}
+    known = _HOMES | {k: v for pack in installed() for k, v in pack.sandbox.homes.items()}
+    found = {name: os.environ.get(name) or f"{home}/{usual}" for name, usual in known.items()}
     return {name: folder for name, folder in found.items() if os.path.isdir(folder)}
 
 
-def venv_config(folder: StrPath) -> dict[str, str]:
-    path = Path(folder, "pyvenv.cfg")
-    try:
-        text = read_regular(path, 1 << 20).decode("utf-8-sig", "replace").replace("\0", "")
-    except OSError:
-        return {}
-    pairs = (line.partition("=") for line in text.splitlines())
-    return {key.strip().lower(): value.strip() for key, _, value in pairs}
+def venv_config(folder: StrPath) -> dict[str, str]:  # TEMPORARY
+    from ..peeking import key_values
+
+    return key_values(f"{folder}/pyvenv.cfg")
+
+
+def _credentials(absolute: bool) -> list[str]:
+    hidden = (name for pack in installed() for name in pack.sandbox.hidden)
+    return [name for name in hidden if os.path.isabs(name) == absolute]
 
 
 def holds_home(folder: str) -> bool:
@@ -71,22 +60,25 @@ def show_system(policy: Policy, path: list[str]) -> None:
     home = Path.home()
     for folder in (*SYSTEM, *managers().values()):
         policy.show(folder)
-    for cached in (*home.glob(".local/lib/python3*"), home / ".cargo/registry"):
-        policy.show(cached)
+    for pattern in (".cargo/registry", *(p for pack in installed() for p in pack.sandbox.readable)):
+        for cached in home.glob(pattern):
+            policy.show(cached)
+    programs = [name for pack in installed() for name in pack.sandbox.programs]
     for folder in path:
         if folder.endswith(("bin", "/shims")) and os.path.isdir(folder):
             show_installation(policy, folder)
             policy.show(folder)
-            for name in _USUAL_PROGRAMS:
+            for name in programs:
                 if os.path.islink(program := f"{folder}/{name}"):
                     show_installation(policy, program)
-    policy.hide(map(os.path.realpath, _SYSTEM_SECRETS))
+    policy.hide(map(os.path.realpath, (*_SYSTEM_SECRETS, *_credentials(absolute=True))))
     with os.scandir("/etc") as entries:  # What only root or a group may read is a secret too.
         closed = [e.path for e in entries if not e.stat(follow_symlinks=False).st_mode & 0o004]
     policy.hide(path for path in closed if os.access(path, os.R_OK) and os.path.getsize(path))
     for folder in managers().values():
-        for pattern in ("versions/*/pip.conf", "versions/*/.condarc", "versions/*/*/etc/npmrc"):
-            policy.hide(map(os.path.realpath, glob(f"{escape(folder)}/{pattern}")))
+        for version in glob(f"{escape(folder)}/versions/*"):
+            for prefix in (version, *glob(f"{escape(version)}/v*")):
+                policy.hide(os.path.realpath(f"{prefix}/{n}") for n in _credentials(absolute=False))
 
 
 def show_installation(policy: Policy, path: StrPath) -> None:
@@ -98,10 +90,11 @@ def show_installation(policy: Policy, path: StrPath) -> None:
     for step in dict.fromkeys((real, named)):
         for prefix in _prefixes(policy, step):
             _show_prefix(policy, prefix)
-            if prefix not in policy.followed and (base := venv_config(prefix).get("home")):
+            if prefix not in policy.followed and (base := base_of(prefix)):
                 policy.followed.add(prefix)
                 _show_base(policy, base)
-                _show_base(policy, f"{prefix}/bin/python")
+                if layout := layout_of(prefix):
+                    _show_base(policy, f"{prefix}/{layout.program}")
     if policy.visible(real):
         policy.link(links)
 
@@ -117,8 +110,8 @@ def _show_base(policy: Policy, path: str) -> None:
 def _prefixes(policy: Policy, path: str) -> Iterator[str]:
     if os.path.islink(path):
         path = os.path.dirname(path)
-    if "/node_modules/" in f"{path}/":
-        yield f"{path}/".partition("/node_modules/")[0] + "/node_modules"
+    if outermost := [folder for folder in (path, *parents(path)) if is_package_folder(folder)][-1:]:
+        yield outermost[0]
         return
     for folder in (path, *parents(path))[:5]:
         if os.path.isdir(f"{folder}/bin") and (policy.visible(folder) or _is_prefix(folder)):
@@ -127,20 +120,17 @@ def _prefixes(policy: Policy, path: str) -> Iterator[str]:
 
 
 def _is_prefix(folder: str) -> bool:
-    marks = ("conda-meta", "include/node/node.h", "lib/node_modules/npm", "src/runtime/proc.go")
-    return (
-        is_python_environment(folder)
-        or any(os.path.exists(f"{folder}/{mark}") for mark in marks)
-        or bool(glob(f"{escape(folder)}/lib*/p*y*3*/os.py"))
-    )
+    markers = (marker for pack in installed() for marker in pack.sandbox.installation_markers)
+    return bool(layout_of(folder)) or any(glob(f"{escape(folder)}/{one}") for one in markers)
 
 
 def _show_prefix(policy: Policy, prefix: str) -> None:
     if policy.visible(prefix):
         return
     shared = holds_home(prefix) or os.path.lexists(f"{prefix}/.git")
-    if shared or os.path.exists(f"{prefix}/pyvenv.cfg"):  # Some make a venv of a project's folder.
-        for part in _PARTS:
+    if shared or base_of(prefix) is not None:  # Some make an environment of a project's folder.
+        files = (layout.base[0] for layout in folder_names().layouts if layout.base)
+        for part in (*_PARTS, *files):
             if within(os.path.realpath(f"{prefix}/{part}"), prefix):
                 policy.show(f"{prefix}/{part}")
     else:
@@ -149,5 +139,5 @@ def _show_prefix(policy: Policy, prefix: str) -> None:
 
 
 def hide_credentials(policy: Policy, prefix: str) -> None:
-    paths = (f"{prefix}/{name}" for name in _CREDENTIALS)
+    paths = (f"{prefix}/{name}" for name in _credentials(absolute=False))
     policy.hide(path for path in paths if os.path.isfile(path) and os.path.realpath(path) == path)

@@ -31,7 +31,7 @@ from .limits import Limits
 from .policy import Command, Policy, StrPath
 from .process import Finished, Process
 from .settings import SandboxSettings
-from .variables import allowed, module_path, user_path
+from .variables import ImportRoots, allowed, defaults, search_paths, user_path
 
 if TYPE_CHECKING:
     from .relay import Relay
@@ -59,8 +59,8 @@ class Sandbox:
         self.temp = private / "t"
         """Like `cache`, but removed with the Toolbox."""
         (self.temp / "home").mkdir(parents=True)
-        self.import_roots: dict[str, list[str]] = {}
-        """For a Python's bin folder, the folders of its editable installs."""
+        self._import_roots: ImportRoots = {}
+        self.import_roots: dict[str, list[str]] = {}  # TEMPORARY
         self.backend: backends.Backend | None = None
         """None until the first command."""
         self._guard = Guard(ctx, self.cache)
@@ -189,7 +189,7 @@ class Sandbox:
         guarded, workspace = self._guard.look(), self._workspace
         policy = self._exposure.policy(guarded, mounts=True, read_only=False)
         git = hidden_git(workspace.origin, guarded, self.granted_paths)
-        linked = [folder for folders in self.import_roots.values() for folder in folders]
+        linked = [folder for folders in self._import_roots.values() for folder in folders]
         passed, keys = {*self._variables(), "PWD"}, self._ctx.toolbox.secrets
         return blame(output, policy, workspace.root, passed, linked, keys, git, workspace.origin)
 
@@ -200,6 +200,14 @@ class Sandbox:
         policy = self._exposure.policy(self._guard.look(), mounts=True, read_only=False)
         keys = self._ctx.toolbox.secrets
         return Withheld(policy, self._workspace, self._variables(), self.granted_paths, keys)
+
+    def add_import_roots(self, programs: Path, variable: str, roots: list[str]) -> None:
+        """Say which folders the interpreter in `programs` imports from, as for editable installs.
+
+        In a view or a copy, those in the workspace are added to `variable`, as the copy's own.
+        """
+        self._import_roots[variable, str(programs)] = roots
+        self.import_roots[str(programs)] = roots  # TEMPORARY
 
     def note_secrets(self) -> None:
         """Record the workspace's secret files, for the sandbox of a view to hide."""
@@ -228,13 +236,13 @@ class Sandbox:
         return Process(max_output or self.settings.max_output, Limits(self.settings, folders))
 
     def _variables(self) -> dict[str, str]:
-        own = {"TMPDIR": self.temp, "GOCACHE": self.cache / "go-build", "HOME": Path.home()}
+        own = {"TMPDIR": self.temp, "HOME": Path.home()}
         if self.settings.enabled:
             own |= {"HOME": self.temp / "home", "XDG_CACHE_HOME": self.cache}
         env = allowed(self.path, self.settings.variables)
         keys = self._ctx.toolbox.secrets
         env = {name: text for name, text in env.items() if text not in keys}
-        return {name: str(folder) for name, folder in own.items()} | env
+        return defaults(self.cache) | {name: str(folder) for name, folder in own.items()} | env
 
     async def _start(
         self,
@@ -261,7 +269,7 @@ class Sandbox:
         variables = self._variables() | {"PWD": folder} | given
         words = _with_full_path(argv, folder, variables["PATH"])
         if copy or workspace.root != workspace.origin:
-            variables |= module_path(words[0], variables, self.import_roots, workspace)
+            variables |= search_paths(words[0], variables, self._import_roots, workspace)
         if any("\0" in text for text in (folder, *words, *variables, *variables.values())):
             raise CannotCheck(f"Cannot run {argv[0]}: an argument or a variable holds a NUL.")
         guarded = await self._guard.current()

@@ -6,16 +6,17 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
+from ..languages import installed
 from ..workspace import Workspace
 from .installs import managers
 from .policy import within
 
+ImportRoots = dict[tuple[str, str], list[str]]
+"""By a search path's variable and an interpreter's folder: the other folders it imports from."""
 _ALLOWED = (
     *("LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH", "SOURCE_DATE_EPOCH"),
     *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH", "JAVA_HOME"),
-    *("GOROOT", "GOFLAGS", "GOEXPERIMENT", "GOOS", "GOARCH", "CGO_*", "NODE_ENV"),
-    *("PYENV_VERSION", "ASDF_*_VERSION", "PYTHONHASHSEED", "PYTHONUTF8", "DJANGO_SETTINGS_MODULE"),
-    *("OMP_NUM_THREADS", "OPENBLAS_*", "MKL_NUM_THREADS"),
+    *("OMP_NUM_THREADS", "OPENBLAS_*", "MKL_NUM_THREADS", "ASDF_*_VERSION"),
 )
 _UNATTENDED = {
     "TERM": "dumb",
@@ -25,9 +26,6 @@ _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # The workspace is a mount of its own.
-    "GOTOOLCHAIN": "local",
-    "GO_TELEMETRY_CHILD": "2",  # Or go leaves a process behind that goes on writing to HOME.
-    "UV_PYTHON_DOWNLOADS": "never",
 }
 
 
@@ -67,26 +65,35 @@ def user_path(workspace: Path) -> list[str]:
 
 
 def allowed(path: list[str], granted: tuple[str, ...]) -> dict[str, str]:
-    env = {"LANG": "C.UTF-8", **matching(_ALLOWED), **_UNATTENDED, **managers()}
-    env["PATH"] = os.pathsep.join(path)
-    if (active := os.environ.get("VIRTUAL_ENV")) and not is_ours(active):
-        env["VIRTUAL_ENV"] = active
-    env["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
-    return env | matching(granted)
+    """The user's variables that a command gets, with those that keep it from asking questions."""
+    wanted = (*_ALLOWED, *(name for pack in installed() for name in pack.sandbox.variables))
+    passed = {k: v for k, v in matching(wanted).items() if not (v[:1] == "/" and is_ours(v))}
+    env = {"LANG": "C.UTF-8", **passed, **_UNATTENDED, **managers()}
+    return env | {"PATH": os.pathsep.join(path)} | matching(granted)
 
 
-def module_path(
-    program: str, env: dict[str, str], import_roots: dict[str, list[str]], workspace: Workspace
+def defaults(cache: Path) -> dict[str, str]:
+    """The variables that the language packs set, unless the user's are passed on."""
+    values = {name: text for pack in installed() for name, text in pack.sandbox.defaults.items()}
+    return {name: text.format(cache=cache, home=Path.home()) for name, text in values.items()}
+
+
+def search_paths(
+    program: str, env: dict[str, str], import_roots: ImportRoots, workspace: Workspace
 ) -> dict[str, str]:
-    """The PYTHONPATH that points a Python's editable installs at a view or a copy."""
+    """The variables that point a program's imports at a view or a copy, not at the real files."""
     root, origin = str(workspace.root), str(workspace.origin)
     first = env["PATH"].partition(os.pathsep)[0]
-    known = import_roots.get(os.path.dirname(program)) or import_roots.get(first)
-    given = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-    moved = [
-        root + path.removeprefix(origin)
-        if within(path, origin) and not within(path, root)
-        else path
-        for path in (*given, *(folder for folder in known or () if within(folder, origin)))
-    ]
-    return {"PYTHONPATH": os.pathsep.join(moved)} if moved else {}
+    found = {}
+    for variable in filter(None, (pack.sandbox.search_path for pack in installed())):
+        known = import_roots.get((variable, os.path.dirname(program)))
+        known = known or import_roots.get((variable, first), [])
+        given = filter(None, env.get(variable, "").split(os.pathsep))
+        if moved := [
+            root + path.removeprefix(origin)
+            if within(path, origin) and not within(path, root)
+            else path
+            for path in (*given, *(folder for folder in known if within(folder, origin)))
+        ]:
+            found[variable] = os.pathsep.join(moved)
+    return found

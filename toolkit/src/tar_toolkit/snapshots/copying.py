@@ -6,16 +6,14 @@ from contextlib import suppress
 
 from tarloop import CannotCheck, ToolError
 
+from ..languages import installed
 from ..workspace import MAX_FILE_BYTES, Stamp, Workspace
 from . import revisions
 from .contents import content_id, digest_in, read_as_stamped, stamp_text, uncopied_id
 from .store import Store
 
 _BATCH_BYTES = 8 << 20
-_LIKELY_EDITED = (
-    *(".py", ".pyi", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go", ".mod"),
-    *(".toml", ".json", ".cfg", ".ini", ".yaml", ".yml", ".md"),
-)
+_SETTINGS_AND_PROSE = (".toml", ".json", ".cfg", ".ini", ".yaml", ".yml", ".md")
 
 
 class Copying:
@@ -38,7 +36,9 @@ class Copying:
     def at_risk(self) -> list[str]:
         """The unread files that somebody may well edit soon, and that git could not give back."""
         self._in_git = revisions.unchanged_in_index(self._root, self.unread)
-        return [p for p in self.unread if p not in self._in_git and p.endswith(_LIKELY_EDITED)]
+        sources = (name for pack in installed() for name in (*pack.suffixes, *pack.manifests))
+        endings = (*_SETTINGS_AND_PROSE, *sources)
+        return [p for p in self.unread if p not in self._in_git and p.endswith(endings)]
 
     def copy(self, paths: Iterable[str] | None = None) -> list[str]:
         """Returns those that got an id with no copy: they changed since, or cannot be read."""

@@ -126,6 +126,12 @@ class Workspace:
         except OSError as error:
             raise ToolError(f"Cannot read {self.relative(path)}: {error.strerror}.") from None
 
+    def read_text(self, path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
+        """As `read`, decoded by `tar_toolkit.text.decode`."""
+        from ..text import decode
+
+        return decode(self.read(path, limit))
+
     def is_secret(self, relative: str) -> bool:
         """Whether a path is secret. `resolve` also checks where links lead."""
         inside = f"{relative}/".lower()

@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 from tarloop import CannotCheck
 
+from ..languages.folders import folder_names
 from .patterns import Patterns
-from .secrets import INSTALLED, Secrets, is_environment
+from .secrets import Secrets
 from .tree import is_recent, raise_if_exhausted
 from .watcher import WORTH_WATCHING, Watcher
-
-_PACKAGES = {"lib", "lib64", "Lib", "include", "share", "pkgs", "ssl"}
-"""The folders of an environment that only an installer fills."""
 
 
 class Finds(NamedTuple):
@@ -45,7 +43,7 @@ class IgnoredFolders:
     def search(self, folders: Iterable[str]) -> Finds:
         tops = {}
         for path in folders:
-            if not path.endswith("__pycache__"):
+            if os.path.basename(path) not in folder_names().bytecode:
                 with suppress(OSError):
                     tops[path] = os.lstat(f"{self._root}/{path}").st_ino
         if self._watcher and self._watcher.is_quiet() and tops == self._tops:
@@ -98,17 +96,19 @@ class IgnoredFolders:
             return old
         entries = {entry.name: entry for entry in os.scandir(folder)}
         secrets = self._secrets.among(patterns, folder, list(entries))
-        passed = {*secrets, *INSTALLED}
-        if ("pyvenv.cfg" in entries or "conda-meta" in entries) and is_environment(folder):
-            passed |= _PACKAGES
-        installed, special, folders = os.path.basename(path) in INSTALLED, [], {}
+        names = folder_names()
+        passed = {*secrets, *names.packages, *names.bytecode}
+        for layout in names.layouts:
+            if not entries.keys().isdisjoint(layout.markers):
+                passed.update(layout.packages)
+        installed, special, folders = os.path.basename(path) in names.packages, [], {}
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             if name == ".git" or not (is_folder or entry.is_symlink() or entry.is_file()):
                 special.append(name)
             elif is_folder and not installed and name not in passed:
                 folders[name] = patterns.inside(name.lower())
-        finds = Finds(*([f"{path}/{name}" for name in names] for names in (secrets, special)))
+        finds = Finds(*([f"{path}/{name}" for name in kind] for kind in (secrets, special)))
         return _Listing(None if is_recent(key[1], now) else key, finds, folders)
 
     def close(self) -> None:

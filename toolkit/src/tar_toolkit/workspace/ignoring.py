@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..languages.folders import folder_names, is_environment
 from .patterns import Patterns
 from .repository import Repository, ignore_text
-from .scanner import LEFT_OUT, NOT_FILES
-from .secrets import is_environment
+from .scanner import NOT_FILES
 
 
 class IgnoreRules:
@@ -25,9 +25,12 @@ class IgnoreRules:
 
     def is_never_content(self, path: str) -> bool:
         """Whether the path is a repository's data, an environment or a tool's own cache."""
-        name = os.path.basename(path)
-        if name in LEFT_OUT or any(is_environment(f"{root}/{path}") for root in self._roots):
-            return name == "__pycache__" or not self._repository.tracks(path)
+        name, names = os.path.basename(path), folder_names()
+        if name in names.bytecode:
+            return True
+        is_filled = name in names.packages or name in names.caches
+        if is_filled or any(is_environment(f"{root}/{path}") for root in self._roots):
+            return not self._repository.tracks(path)
         return name.lower() in NOT_FILES
 
     def ignores(self, path: str, is_folder: bool) -> bool:

@@ -11,18 +11,16 @@ from typing import Literal, NamedTuple
 
 from tarloop import CannotCheck
 
+from ..languages.folders import folder_names, is_environment
 from .filesystems import DISKS, LOCAL, file_systems, is_open_for_writing
 from .ignored import Finds
 from .patterns import Patterns
 from .repository import Repository, ignore_text
-from .secrets import INSTALLED, Secrets, is_environment
+from .secrets import Secrets
 from .tree import COARSE_TICK_NS, MAX_DEPTH, Stamp, Tree, raise_if_exhausted, stamp_of
 from .watcher import Watcher
 
 NOT_FILES = frozenset({".git", ".hg", ".svn", ".jj"})
-_CACHES = frozenset({".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"})
-LEFT_OUT = INSTALLED | _CACHES
-_SPECIAL = NOT_FILES | LEFT_OUT | {".gitignore", "pyvenv.cfg", "conda-meta"}
 _Kind = Literal["left out", "ignored", "secret", "special", "ignored special"]
 
 
@@ -60,6 +58,9 @@ class Scanner:
     ) -> None:
         self._root, self._origin, self._base = root, origin, os.path.join(root, "")
         self._secrets, self._hidden, self._limit = secrets, hidden, limit
+        self._names = names = folder_names()
+        self._left_out = names.packages | names.bytecode | names.caches
+        self._special = NOT_FILES | self._left_out | names.markers | {".gitignore"}
         self._folders: dict[str, _Folder] = {}
         self._files: dict[str, Stamp] = {}
         self._repositories: dict[str, Repository] = {}
@@ -216,7 +217,7 @@ class Scanner:
         if repository.has_worktree_at(prefix):
             folder.others[prefix[:-1]] = "left out"
             entries.clear()
-        special = _SPECIAL.intersection(entries)
+        special = self._special.intersection(entries)
         if special:
             if prefix and ".git" in special:
                 repository = self._repositories.get(prefix) or Repository(Path(path), prefix)
@@ -224,7 +225,7 @@ class Scanner:
                 ignored, tracked_only = repository.patterns, False
             if ".gitignore" in special:
                 ignored = ignored.plus(ignore_text(f"{path}.gitignore"))
-            if prefix and special & {"pyvenv.cfg", "conda-meta"} and is_environment(path):
+            if prefix and special & self._names.markers and is_environment(path):
                 tracked_only = True
                 if not repository.tracks(prefix[:-1]):
                     folder.others[prefix[:-1]] = "left out"
@@ -242,11 +243,12 @@ class Scanner:
             folder.others[prefix + name] = "secret"
             del entries[name]
         kept = set()
-        for name in names if tracked_only else {*ignored.candidates(names), *special & LEFT_OUT}:
+        left_out = special & self._left_out
+        for name in names if tracked_only else {*ignored.candidates(names), *left_out}:
             if entry := entries.get(name):
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if tracked_only or name in LEFT_OUT or ignored.fits(name, is_folder):
-                    if name != "__pycache__" and repository.tracks(prefix + name):
+                if tracked_only or name in left_out or ignored.fits(name, is_folder):
+                    if name not in self._names.bytecode and repository.tracks(prefix + name):
                         kept.add(name)
                     else:
                         is_plain = entry.is_symlink() or entry.is_file()

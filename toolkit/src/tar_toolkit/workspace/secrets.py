@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import reduce
 from pathlib import Path
 
+from ..languages.folders import is_environment as is_environment
 from .patterns import NO_PATTERNS, Patterns
 from .withheld import Withheld
 
@@ -43,11 +44,7 @@ _NEVER = """
     !.env[-_]example !.env[-_]sample !.env[-_]template !id_*.pub !id_*.py !cacert.pem
 """
 _MAX_NAME = 255
-INSTALLED = frozenset({"node_modules", "__pycache__"})
-
-
-def is_environment(folder: str) -> bool:
-    return os.path.lexists(f"{folder}/pyvenv.cfg") or os.path.isdir(f"{folder}/conda-meta")
+INSTALLED = frozenset({"node_modules", "__pycache__"})  # TEMPORARY
 
 
 def _is_venv_named_env(path: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tarloop import CannotCheck, Context, in_thread
 
+from ...languages.folders import is_package_folder
 from ...mirrors import Mirror, Plan
 from ...projects import Projects
 from ...storing import read_cache, write_cache
@@ -141,8 +142,8 @@ class Layers:
         except OSError as error:
             raise CannotCheck(f"Cannot copy the workspace to {mirror.root}: {error}.") from error
         environments = self._ctx.service(Projects).environments()
-        pythons = [name for name in environments if "node_modules" not in name]
-        translation = PathTranslation(workspace.root, mirror.root, pythons, self._temp)
+        fixed = [name for name in environments if not is_package_folder(name)]
+        translation = PathTranslation(workspace.root, mirror.root, fixed, self._temp)
         return CopyLayer(workspace, mirror, translation)
 
     def complete(
@@ -152,13 +153,13 @@ class Layers:
         backend: Backend | None,
         overlay: bool,
         unwanted: Set[str] = frozenset(),
-        node_modules: Mapping[str, Path] | None = None,
+        packages: Mapping[str, Path] | None = None,
     ) -> None:
         """Add to the plan of a copy or a view all that is not a visible file. It blocks.
 
         Args:
             unwanted: Ignored files to leave out.
-            node_modules: By a project's relative folder, one to use in place of its own.
+            packages: By its relative path, a folder of packages to use in place of that.
         """
         workspace, mounts = self._workspace, bool(backend and backend.mounts)
         tree, secrets, special = workspace.survey()
@@ -173,7 +174,7 @@ class Layers:
         elif backend and (git := self._exposure.git_folder(mounts)):
             plan.add(".git", ("link", git))
         environments = self._ctx.service(Projects).environments(tree)
-        plan.add_environments(environments, dict(node_modules or {}), mounts)
+        plan.add_environments(environments, dict(packages or {}), mounts)
         plan.add_ignored(tree, unwanted, overlay)
         plan.add_granted(granted, mounts)
         mirror.link_beside(granted)

@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ...languages.folders import folder_names
 from ...peeking import entries
 from ...removal import FOLDER, remove_tree
 from ...storing import try_lock
@@ -179,13 +180,14 @@ def _write_mask(mask: Path, origin: str, hidden: Iterable[str]) -> None:
 
 
 def _link_outside_packages(mask: Path, origin: str) -> None:
-    """Tools write caches into node_modules. If it links elsewhere, show a folder of links."""
-    real = os.path.realpath(f"{origin}/node_modules")
-    if real.endswith("/node_modules") and not within(real, origin):
-        (mask / "node_modules").mkdir(exist_ok=True)
-        for name in entries(real):
-            if not name.startswith((".vite", ".cache")):
-                (mask / "node_modules" / name).symlink_to(f"{real}/{name}")
+    """Tools write caches among packages. If that folder links elsewhere, show one of links."""
+    names = folder_names()
+    for folder in names.packages:
+        real = os.path.realpath(f"{origin}/{folder}")
+        if os.path.basename(real) == folder and not within(real, origin):
+            (mask / folder).mkdir(exist_ok=True)
+            for name in set(entries(real)) - names.package_caches:
+                (mask / folder / name).symlink_to(f"{real}/{name}")
 
 
 def _copy_status(source: Path, target: Path) -> None:

@@ -24,7 +24,7 @@ _PATH_START = rb"(?:(?<![\w.])|(?<=\\[nrt])|(?<=\B-[A-Za-z]))"
 
 class PathTranslation:
     """Args:
-    kept: Paths in the workspace that stay as they are, such as Python environments.
+    kept: Paths in the workspace that stay as they are, such as its environments.
     temp: The sandbox's temp folder. The files that a command names there are translated too.
     """
 

@@ -9,15 +9,24 @@ from pathlib import Path
 
 import platformdirs
 
+from tar_toolkit.peeking import entries, small_text
+from tar_toolkit.toolchains import environments_in, is_ours, repository_top, stamp, upward, which
+from tar_toolkit.toolchains.toml import read_toml
 from tarloop import CannotCheck
 
-from ..peeking import entries, small_text
-from ..projects import is_python_environment, python_environments_in
-from ..sandbox.policy import parents, within
-from ..sandbox.variables import is_ours
-from .base import stamp, upward, which
+from ..sandbox import VIRTUAL_ENVIRONMENT
 from .editables import find_editables
-from .toml import read_toml
+
+
+def is_python_environment(folder: str | Path) -> bool:
+    """Whether a folder is a virtual or conda environment that has its interpreter."""
+    marked = os.path.isfile(f"{folder}/pyvenv.cfg") or os.path.isdir(f"{folder}/conda-meta")
+    return marked and os.path.lexists(f"{folder}/bin/python")
+
+
+def python_environments_in(folder: Path) -> list[Path]:
+    """Those directly in a folder, whatever they are called, the usual names first."""
+    return environments_in(folder, VIRTUAL_ENVIRONMENT)
 
 
 def find_interpreter(folder: Path, workspace: Path, path: list[str]) -> tuple[Path, str]:
@@ -54,17 +63,6 @@ def _environments(folder: Path, workspace: Path) -> Iterator[tuple[Path, str]]:
             yield step / named, "uv"
         yield from ((prefix, "poetry") for prefix in _poetry(step))
         yield from ((prefix, "conda") for prefix in _conda(step))
-
-
-def repository_top(workspace: Path) -> Path:
-    """A workspace may be one package of a repository whose environment lies further up."""
-    home = os.path.expanduser("~")
-    for folder in (str(workspace), *parents(str(workspace))):
-        if within(home, folder):
-            break
-        if os.path.exists(f"{folder}/.git"):
-            return Path(folder)
-    return workspace
 
 
 def _serves(prefix: Path, workspace: Path) -> bool:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tar_toolkit.peeking import entries, key_values
+from tar_toolkit.sandbox import Sandbox
+from tar_toolkit.toolchains import Toolchain
 from tarloop import CannotCheck
 
-from ..peeking import entries
-from ..sandbox import Sandbox
-from ..sandbox.installs import venv_config
-from .base import Toolchain
+from .interpreters import is_python_environment
 
 _PROBE = (
     "import json, platform, site, sys; user = [site.getusersitepackages()] * "
@@ -32,8 +32,12 @@ class Python(Toolchain):
     site_packages: tuple[Path, ...]
 
     def install_command(self, name: str) -> str:
+        if self.setup:  # This Python is the machine's, and no place for a project's packages.
+            return f"{self.setup} {name}" if "/pip install" in self.setup else self.setup
+        if not is_python_environment(self.prefix):
+            return f"python3 -m venv .venv && .venv/bin/pip install {name}"
         python = shlex.quote(str(self.executable))
-        if "uv" in venv_config(self.prefix):
+        if "uv" in key_values(self.prefix / "pyvenv.cfg"):
             return f"uv pip install --python {python} {name}"
         return f"{python} -m pip install {name}"
 
@@ -55,7 +59,7 @@ class Layout(NamedTuple):
 def read_layout(executable: Path) -> Layout | None:
     """That of a plain virtual environment, which its files tell without running anything."""
     prefix = executable.parent.parent
-    config = venv_config(prefix)
+    config = key_values(prefix / "pyvenv.cfg")
     version = re.match(r"(\d+\.\d+)\.\d+", config.get("version_info") or config.get("version", ""))
     if not version or config.get("include-system-site-packages", "").lower() == "true":
         return None
