@@ -88,6 +88,29 @@ async def test_so_is_one_in_a_subfolder_or_a_worktree(opened, workspace, committ
     assert (await box.sandbox.run(argv)).output == "a"
 
 
+@pytest.mark.parametrize("kind", ["worktree", "submodule"])
+async def test_git_works_in_a_linked_checkout(opened, any_backend, workspace, committed, git, kind):
+    if kind == "worktree":
+        git("worktree", "add", "-q", "../tree", "v1")
+        root = workspace.parent / "tree"
+    else:
+        git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(workspace), "sub")
+        root = workspace / "sub"
+    (root / "a.txt").write_text("changed")
+    box = await opened(any_backend, root)
+    async with open_view(box.ctx, box.ctx.service(Snapshots).take()) as view:
+        for sandbox in (box.sandbox, view.toolbox.context.service(Sandbox)):
+            assert (await sandbox.run(["sh", "-c", USES])).output == outside(USES, root)
+            if any_backend.get("enabled", True):
+                assert "dummy-secret" not in (await sandbox.run(["sh", "-c", LEAKS])).output
+
+
+async def test_a_git_file_cannot_point_at_another_repository(opened, workspace, committed, put):
+    put(root := workspace.parent / "other", {".git": f"gitdir: {workspace}/.git"})
+    done = await (await opened(root=root)).sandbox.run(["git", "log"])
+    assert done.returncode and "Second" not in done.output
+
+
 async def test_corrupt_records_are_made_again(opened, workspace, committed):
     sandbox = (await opened()).sandbox
     for spoil in ("*.git/objects/pack/*", "*.git/HEAD", "*.copied", "backends/*"):

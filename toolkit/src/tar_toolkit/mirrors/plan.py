@@ -1,6 +1,7 @@
 """What a copy of the workspace holds besides its visible files."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator, Set
@@ -21,7 +22,7 @@ _Found = tuple[str, os.stat_result | None]
 MAX_COPIED_FILES = 1_000
 MAX_COPIED_BYTES = 20 << 20
 """Where an overlay can show an ignored file or folder, one that is larger is not copied."""
-_GIT_FILES = ("HEAD", "config", "index", "packed-refs", "shallow", "info", "refs", "reftable")
+_GIT_FILES = ("packed-refs", "shallow", "info", "refs", "reftable")
 
 
 class Plan:
@@ -59,9 +60,9 @@ class Plan:
             text = self._moved(target)
         return self.add(path, ("link", text))
 
-    def add_file(self, path: str) -> bool:
-        """One of the workspace's, as it is now."""
-        source = f"{self._workspace.root}/{path}"
+    def add_file(self, path: str, source: str | None = None) -> bool:
+        """One of the workspace's as it is now, or else the file at `source`."""
+        source = source or f"{self._workspace.root}/{path}"
         try:
             status = os.lstat(source)
         except OSError:
@@ -177,18 +178,26 @@ class Plan:
                 elif self._workspace.is_secret(name):
                     self._add_found(self._walk(name, secrets=True))
 
-    def add_repository(self, name: str) -> None:
-        """With no sandbox: a `.git` of the copy's own, which reads the real one's objects."""
-        real = f"{self._origin}/{name}"
-        if not os.path.isdir(real):  # The pointer of a worktree or a submodule.
-            pointer = small_text(real).removeprefix("gitdir:").strip()
-            target = os.path.join(os.path.dirname(real), pointer)
-            self.add(name, ("text", 0o644, os.fsencode(f"gitdir: {target}\n")))
-            return
-        shared = [entry for entry in entries(real) if entry.startswith("sharedindex.")]
-        for part in (*_GIT_FILES, *shared):
-            self._add_found(self._walk(f"{name}/{part}", secrets=True))
-        self.add(f"{name}/objects/info/alternates", ("text", 0o644, os.fsencode(f"{real}/objects")))
+    def add_repository(self, name: str, own: str, common: str) -> None:
+        """With no sandbox: a `.git` of the copy's own, which reads the real one's objects.
+
+        Args:
+            own: The folder with the real checkout's HEAD and index.
+            common: The one with its refs and objects.
+        """
+        indexes = [entry for entry in entries(own) if entry.startswith("sharedindex.")]
+        files = [(own, part) for part in ("HEAD", "index", *indexes)]
+        files += [(common, part) for part in _GIT_FILES]
+        for folder, part in files:
+            if os.path.isdir(source := f"{folder}/{part}"):
+                self.folder(f"{name}/{part}")
+                files += [(folder, f"{part}/{entry}") for entry in entries(source)]
+            else:
+                self.add_file(f"{name}/{part}", source)
+        settings = re.sub(r"(?im)^\s*(worktree|bare)\s*=.*", "", small_text(f"{common}/config"))
+        texts = {"config": settings, "objects/info/alternates": f"{common}/objects"}
+        for part, text in texts.items():
+            self.add(f"{name}/{part}", ("text", 0o644, os.fsencode(text)))
 
     def is_environment_link(self, path: str) -> bool:
         """Whether a link stands for an environment, which `add_environments` deals with."""

@@ -11,7 +11,7 @@ from ..languages.folders import is_package_folder, layout_of
 from ..workspace import Workspace
 from .guarded import Guarded, is_served
 from .helper.procfs import bound_sockets
-from .history import History
+from .history import History, git_folders
 from .installs import holds_home, show_installation, show_system
 from .policy import Policy, StrPath, follow, parents, within
 from .settings import SandboxSettings
@@ -146,16 +146,24 @@ class Exposure:
 
     def _show_history(self, policy: Policy, mounts: bool, in_place: bool) -> None:
         """A view or a copy has a link to `git_folder` as its `.git`."""
-        real, folder = self._history.real, str(self._history.folder)
-        source = real if Path(real) in self.granted_paths() else folder
-        if self._history.exists() and os.path.isdir(source):
-            policy.set(real if in_place else folder if mounts else source, "read", source)
+        folder = str(self._history.folder)
+        if source := self.git_folder(mounts=False):
+            if source == folder and os.path.isdir(folder):
+                policy.set(self._history.real if in_place else folder, "read", folder)
+            elif source == self._history.real:
+                policy.set(source if in_place or not mounts else folder, "read", source)
 
     def git_folder(self, mounts: bool) -> str | None:
-        if not self._settings.enabled or not self._history.exists():
+        """What a copy's `.git` links to: the stand-in, unless the whole repository is granted."""
+        if not self._settings.enabled or not (folders := git_folders(self._history.real)):
             return None
-        whole = not mounts and Path(self._history.real) in self.granted_paths()
-        return self._history.real if whole else str(self._history.folder)
+        own, common = folders
+        is_granted = Path(common) in self.granted_paths()
+        return (
+            own
+            if is_granted and (own != self._history.real or not mounts)
+            else str(self._history.folder)
+        )
 
     def _close_sockets(self, policy: Policy, guarded: Guarded) -> None:
         """A read-only mount does not keep a command from a socket. Landlock's gate does."""

@@ -18,6 +18,7 @@ from ...workspace import Workspace
 from ..backends import Backend, circumstances, problem_with
 from ..exposure import Exposure
 from ..guarded import Guard
+from ..history import git_folders
 from .base import Layer
 from .copy import CopyLayer, plan_visible_files
 from .overlay import OverlayLayer
@@ -169,8 +170,8 @@ class Layers:
             granted = [workspace.origin / name for name in (*secrets, *special)]
             granted = [path for path in granted if str(path) not in own] + list(above.iterdir())
             for name in special:
-                if os.path.basename(name) == ".git":
-                    plan.add_repository(name)
+                if name.endswith(".git") and (folders := git_folders(f"{workspace.origin}/{name}")):
+                    plan.add_repository(name, *folders)
         elif backend and (git := self._exposure.git_folder(mounts)):
             plan.add(".git", ("link", git))
         environments = self._ctx.service(Projects).environments(tree)
