@@ -24,7 +24,7 @@ from pathlib import Path
 from corpus import CACHE, building, environment
 from table import Table
 
-from tar_tool_dep.python.index import user_index
+from tar_lang_python.packages.index import user_index
 from tarloop import Toolbox
 
 RUNS = 9

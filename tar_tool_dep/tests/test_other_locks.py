@@ -7,9 +7,9 @@ import shutil
 
 import pytest
 
-from tar_tool_dep.files import Files
-from tar_tool_dep.npm.locks import read_locks
-from tar_tool_dep.npm.manifests import read_manifests
+from tar_lang_node.packages.locks import read_locks
+from tar_lang_node.packages.manifests import read_manifests
+from tar_toolkit.packages import ManifestFiles
 from tarloop import CannotCheck, Toolbox
 
 pytestmark = pytest.mark.needs("npm", "node")
@@ -169,7 +169,7 @@ async def test_what_is_not_read_is_no_pass(project, name, text, cause):
 async def test_a_damaged_lock_is_read_or_refused_by_name(project, kind):
     name, chance, refused = lay_out(project, kind), random.Random(1), 0
     async with Toolbox(project.root, tools=[]) as box:
-        files = Files(box.context)
+        files = ManifestFiles(box.context)
         manifests = read_manifests(files, project.root)
         for _ in range(100):
             words = re.findall(r"\{[^{}]*\}|[\w.]+|.|\n", LOCKS[kind][1])

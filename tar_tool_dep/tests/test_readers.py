@@ -6,14 +6,13 @@ import random
 import pytest
 from packaging.specifiers import SpecifierSet
 
-from tar_tool_dep.files import Files
-from tar_tool_dep.go.module import order
-from tar_tool_dep.npm.locks import read_locks
-from tar_tool_dep.npm.manifests import read_manifests
-from tar_tool_dep.npm.specs import range_of
-from tar_tool_dep.python.manifest import read_manifest
-from tar_tool_dep.python.poetry import specifier
-from tar_tool_dep.report import hosts_only
+from tar_lang_go.packages.module import order
+from tar_lang_node.packages.locks import read_locks
+from tar_lang_node.packages.manifests import read_manifests
+from tar_lang_node.packages.specs import range_of
+from tar_lang_python.packages.manifest import read_manifest
+from tar_lang_python.packages.poetry import specifier
+from tar_toolkit.packages import ManifestFiles, hosts_only
 from tarloop import CannotCheck, Toolbox
 
 ROUNDS = 150
@@ -22,7 +21,7 @@ ROUNDS = 150
 @pytest.fixture
 async def files(workspace):
     async with Toolbox(workspace, tools=[]) as box:
-        yield Files(box.context)
+        yield ManifestFiles(box.context)
 
 
 def version(chance, parts=3):

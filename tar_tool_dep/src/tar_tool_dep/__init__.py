@@ -1,12 +1,18 @@
 """The `dep` tool: checks a project's dependencies, explains them, and tries changes to them."""
 
 import math
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tar_toolkit.changes import exact
+from tar_toolkit.languages import argument_type
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
+
+if TYPE_CHECKING:
+    LanguageName = str
+else:
+    LanguageName = argument_type("packages")
 
 _EXAMPLE = Example(
     task="Can we pin werkzeug to 3.0.6?",
@@ -26,7 +32,7 @@ async def dep(
     action: Literal["check", "why", "try"],
     packages: list[str] | None = None,
     run_tests: bool = False,
-    language: Literal["python", "npm", "go"] | None = None,
+    language: LanguageName | None = None,
     path: str | None = None,
 ) -> Result:
     """Dependencies: check for conflicts and drift, why packages are in, try (dry-run) versions.

@@ -13,4 +13,5 @@ GO = Language(
     toolchain_settings=("modcache",),
     sandbox=NEEDS,
     toolchain="tar_lang_go.toolchain:find_go",
+    packages="tar_lang_go.packages:GoModules",
 )

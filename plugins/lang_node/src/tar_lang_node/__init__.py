@@ -12,6 +12,7 @@ NODE = Language(
     title="TypeScript, JavaScript",
     suffixes=TYPESCRIPT + JAVASCRIPT,
     dialects={"typescript": TYPESCRIPT, "javascript": JAVASCRIPT},
+    known_as={"packages": "npm", "docs": "typescript"},
     manifests=("package.json",),
     tests=tuple(
         stem + suffix
@@ -22,4 +23,5 @@ NODE = Language(
     package_caches=(".cache", ".vite", ".vite-temp"),
     sandbox=NEEDS,
     toolchain="tar_lang_node.toolchain:find_node",
+    packages="tar_lang_node.packages:NpmPackages",
 )

@@ -19,4 +19,5 @@ PYTHON = Language(
     sandbox=NEEDS,
     projects="tar_lang_python.projects:pick_projects",
     toolchain="tar_lang_python.toolchain:find_python",
+    packages="tar_lang_python.packages:PythonPackages",
 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ..exports import lazy_exports
 from .needs import EnvironmentLayout, PackageIndex, SandboxNeeds
 from .record import Capability, Language
-from .registry import installed, language_of, named, titles
+from .registry import argument_type, installed, language_of, named, titles
 
 if TYPE_CHECKING:
     from .folders import is_environment, is_installed_folder
@@ -18,6 +18,7 @@ __all__ = [
     "Language",
     "PackageIndex",
     "SandboxNeeds",
+    "argument_type",
     "installed",
     "is_environment",
     "is_installed_folder",

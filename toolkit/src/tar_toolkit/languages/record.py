@@ -41,6 +41,8 @@ class Language:
     """Those of its source files, each with its dot."""
     dialects: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """If the pack covers several languages, the suffixes of each."""
+    known_as: Mapping[Capability, str] = field(default_factory=dict)
+    """By capability, what its tool's arguments and results call the language, if not `name`."""
     manifests: tuple[str, ...] = ()
     """A folder with one of these files is a project."""
     tests: tuple[str, ...] = ()
@@ -77,6 +79,10 @@ class Language:
     """For `dr`."""
     conventions: str | None = None
     """For `verify`: what a project ships, and what else in it belongs to its tests."""
+
+    def name_for(self, capability: Capability) -> str:
+        """What the tool that uses this capability calls the language."""
+        return self.known_as.get(capability, self.name)
 
     def has(self, capability: Capability) -> bool:
         """Whether the pack provides this capability. Nothing is imported."""

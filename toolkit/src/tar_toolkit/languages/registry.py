@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any, Literal
 
 from tarloop import Catalog, UsageError, log
 
@@ -43,6 +44,15 @@ def language_of(path: str) -> Language | None:
 def named(name: str) -> Language | None:
     """The installed pack with this name, or with a dialect of this name."""
     return next((pack for pack in _packs() if name == pack.name or name in pack.dialects), None)
+
+
+def argument_type(capability: Capability) -> Any:
+    """The type of a tool's `language` argument: a `Literal` of each pack's `name_for` it.
+
+    Packs that lack the capability are included, so that asking for one says what it lacks.
+    """
+    names = tuple(pack.name_for(capability) for pack in _packs())
+    return Literal[names] if names else str
 
 
 def titles(capability: Capability | None = None) -> str:
