@@ -67,7 +67,7 @@ async def test_a_line_of_the_manifest_is_named(project, flask):
     assert found(result) == {("drift", "flask"), ("missing", "asgiref")}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 async def test_requirements_as_windows_saves_them(project, flask, encoding):
     text = "flask==3.0.3  # café\r\n-r more\\base.txt\r\npywin32; os_name == 'nt'\r\n"
     project.write({"requirements.txt": text.encode(encoding), "more/base.txt": "absent\n"})

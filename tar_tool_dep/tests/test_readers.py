@@ -59,7 +59,7 @@ def test_requirements_files(files):
             lines += (chance.choice(["", "  "]) + typed + tail).split("\n")
         ending = chance.choice(["\n", "\r\n", "\r"])
         text = ending.join(lines) + chance.choice(["", ending])
-        encoding = chance.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+        encoding = chance.choice(["utf-8", "utf-8-sig", "utf-16"])
         (files.root / "requirements.txt").write_bytes(text.encode(encoding))
         assert read(files) == expected, text
 

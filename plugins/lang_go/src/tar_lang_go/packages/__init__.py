@@ -16,11 +16,10 @@ from tar_toolkit.packages import (
 )
 from tar_toolkit.sandbox import Finished
 from tar_toolkit.sandbox.blame import GO_MODULE_MISSING
-from tar_toolkit.toolchains.go import json_values
 from tar_toolkit.wording import count, some
 from tarloop import CannotCheck
 
-from ..toolchain import find_go
+from ..toolchain import find_go, json_values
 from .module import Module, graph
 
 _REQUEST = re.compile(

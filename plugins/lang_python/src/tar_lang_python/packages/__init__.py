@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tar_toolkit.packages import DependencyGraph, PackageManager, PackageReport
-from tar_toolkit.projects import python_environments_in
 from tarloop import in_thread
 
 from ..toolchain import find_python
+from ..toolchain.interpreters import python_environments_in
 
 # `dep` imports this module in a project of any language, so the rest waits until it is needed.
 if TYPE_CHECKING:

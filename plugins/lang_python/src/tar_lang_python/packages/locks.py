@@ -31,7 +31,7 @@ class Lock:
 class _Source:
     """Parsing a large lock takes longer than resolving, so it is done once for each content."""
 
-    files: ManifestFiles = field(compare_tests=False)
+    files: ManifestFiles = field(compare=False)
     path: Path
     name: str
     text: str
