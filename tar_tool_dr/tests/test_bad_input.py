@@ -23,7 +23,7 @@ def environment(site):
     [
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-        lambda text: text.replace("#", "# coding: latin-1", 1).encode("latin-1"),
+        lambda text: text.encode("utf-8-sig"),
     ],
 )
 async def test_line_ends_and_encodings(workspace, write, ask, saved):

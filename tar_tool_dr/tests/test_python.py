@@ -265,7 +265,7 @@ async def test_links_out_of_a_package_are_not_followed(install, site, ask, write
         ({"query": "  "}, "Give a question"),
         ({"query": "x" * 5000}, "at most 1,000"),
         ({"query": "x", "limit": 0}, "limit"),
-        ({"query": "x", "language": "rust"}, "language"),
+        ({"query": "x", "language": "cobol"}, "language"),
         ({"query": "x", "package": "absent"}, "absent is not installed in Python"),
     ],
 )

@@ -5,33 +5,29 @@ import re
 import time
 from dataclasses import dataclass, field
 
+from tar_toolkit.docs import DocEntry, DocSource, Survey, leaf
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from . import names, ranking
 from .catalogue import Catalogue, Shelf
-from .entries import Entry, leaf, summary
 from .index import Index
 from .library import Library, Moment
+from .readers import PROSE, language_in, plain_name, readers
 from .shortcuts import Definers, mentioned, spelling
 from .sites import Sites
-from .sources import Source, Survey
+from .summaries import summary
 from .surveys import Surveys
 
-_LANGUAGE = re.compile(
-    r"^(python|golang|go(?=:)|typescript|javascript)\b:?|\b(?:in|with|using) "
-    r"(python|golang|go|typescript|javascript|ts|js|node(?:\.?js)?)\b(?![-/]|\.\w)",
-    re.IGNORECASE,
-)
 _FITS = 0.33  # The least share of a question that an answer's text must cover.
 _ENOUGH = 0.25  # The confidence at which a named package spares indexing the rest.
 
 
 @dataclass
 class Hit:
-    source: Source
+    source: DocSource
     index: Index
-    entry: Entry
+    entry: DocEntry
 
 
 @dataclass
@@ -39,7 +35,7 @@ class Answer:
     hits: list[Hit] = field(default_factory=list)
     confidence: float | None = None
     by_name: bool = False
-    searched: list[Source] = field(default_factory=list)
+    searched: list[DocSource] = field(default_factory=list)
     environments: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     """What should have been searched, and could not be."""
@@ -51,10 +47,9 @@ async def ask(
     ctx: Context, query: str, package: str | None, language: str | None, limit: int
 ) -> Answer:
     tree = await ctx.service(Workspace).current()
-    if " " in query and (said := _LANGUAGE.search(query)):
-        word = (said[1] or said[2]).lower()
-        language = language or {"p": "python", "g": "go"}.get(word[0], "typescript")
-        query = query.replace(said[0], " ", 1).strip()
+    if " " in query:
+        named, query = language_in(query)
+        language = language or named
     survey = await ctx.service(Surveys).take(language, tree)
     return await Inquiry(ctx, survey, tree, limit).answer(query, package)
 
@@ -67,7 +62,7 @@ class Inquiry:
         self.moment = Moment(tree, time.monotonic())
         self.deadline = self.moment.time + self.sites.settings.wait_s
         self.gaps: list[str] = []
-        self.searched: list[Source] = []
+        self.searched: list[DocSource] = []
         self.settled = False
         """Whether the answer is complete, whatever is missing elsewhere in the environment."""
         self.worded = True
@@ -92,7 +87,7 @@ class Inquiry:
         answer.gaps = list(dict.fromkeys(self.gaps + ([] if unrelated else self.survey.gaps)))
         return answer
 
-    async def open(self, sources: list[Source], sites: bool = False) -> Shelf:
+    async def open(self, sources: list[DocSource], sites: bool = False) -> Shelf:
         wait_s = max(0.1, self.deadline - time.monotonic())
         shelf, gaps = await self.library.open(sources, self.moment, wait_s, self.worded)
         if sites and self.sites.settings.sites:
@@ -106,7 +101,7 @@ class Inquiry:
         self.searched, self.worded = [], True
         return await self.open(self.survey.sources, sites=True)
 
-    def waiting(self) -> list[Source]:
+    def waiting(self) -> list[DocSource]:
         """The installed sources that have never been indexed."""
         installed = (source for source in self.survey.sources if source.role != "project")
         return [source for source in installed if not self.library.has(source)]
@@ -116,13 +111,13 @@ class Inquiry:
         wanted, sources = spelling(package), self.survey.sources + self.survey.on_request
         found = [source for source in sources if spelling(source.name) == wanted]
         if all(source.role == "project" for source in found):
-            name = package.removeprefix("node:")
+            name = plain_name(package)
             likely = names.likely(name, sources)
             whole = all(s.role != "standard" and name in s.provides[:1] for s in likely)
             self.prefix = "" if found or whole else name
             found += likely
         if any(source.role == "project" for source in found):
-            found += [source for source in sources if source.language == "docs"]
+            found += [source for source in sources if source.language == PROSE]
         if found:
             return await self.open(list(dict.fromkeys(found)))
         shelf = await self.open([], sites=True)
@@ -136,11 +131,12 @@ class Inquiry:
             f"{package} is not installed in {where}. Leave `package` out to search all."
         )
 
-    def inside(self, entry: Entry) -> bool:
+    def inside(self, entry: DocEntry) -> bool:
         if not self.prefix or entry.kind == "section":
             return True
         start = re.compile(rf"(^|/){re.escape(self.prefix)}([./]|$)", re.IGNORECASE)
-        return self.prefix == "builtins" or any(map(start.search, (entry.name, *entry.aliases)))
+        is_global = any(self.prefix == reader.global_module for reader in readers().values())
+        return is_global or any(map(start.search, (entry.name, *entry.aliases)))
 
     async def by_name(self, name: str, chosen: Shelf | None) -> Answer | None:
         """None if the query is better taken as a word."""
@@ -197,7 +193,7 @@ class Inquiry:
         more = [f"{len(scored) - len(hits)} more have this name: qualify it, or raise `limit`."]
         return Answer(hits, share, True, notes=notes + more * (len(scored) > len(hits)))
 
-    async def follow(self, name: str, shelf: Shelf, sources: list[Source]) -> list[names.Match]:
+    async def follow(self, name: str, shelf: Shelf, sources: list[DocSource]) -> list[names.Match]:
         """The matches here, or else in the packages that these refer to."""
         queue, first = [(name, shelf)], None
         for wanted, where in queue:
@@ -229,7 +225,7 @@ class Inquiry:
             answer.notes.append(f"{left} indirect dependencies are searched only by `package`.")
         return answer
 
-    def search(self, question: str, shelf: Shelf, named: list[Source]) -> Answer:
+    def search(self, question: str, shelf: Shelf, named: list[DocSource]) -> Answer:
         keep = self.inside if self.prefix else None
         search = ranking.Search(question, self.library.catalogue(shelf), named, keep)
         ranked = search.ranked()

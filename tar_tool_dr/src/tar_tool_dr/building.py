@@ -6,38 +6,33 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
-from .entries import Entry
+from tar_toolkit.docs import DocEntry, DocSource, DocsReader, SourceReader
+
 from .index import Analysed, Index
-from .sources import Parsed, Reader, Source
 
 
 @dataclass
 class Memory:
     """What lets a source that changes be indexed again by reading only what changed."""
 
-    parsed: dict[str, Parsed[Any]] = field(default_factory=dict)
-    analysed: dict[tuple[Entry, str], Analysed] = field(default_factory=dict)
-
-
-def part_of(source: Source, job: str) -> Any:
-    """The module that does a job, `files` or `extract`, for a source's language."""
-    name = "prose" if source.language == "docs" else f"{source.language}.{job}"
-    return import_module(f"{__package__}.{name}")
+    parsed: dict[str, Any] = field(default_factory=dict)
+    analysed: dict[tuple[DocEntry, str], Analysed] = field(default_factory=dict)
 
 
 def build(
-    source: Source,
+    docs: DocsReader,
+    source: DocSource,
     files: Mapping[str, str],
     described: Callable[[], Any] = dict,
     memory: Memory | None = None,
     worded: bool = True,
 ) -> Index:
-    reader = Reader(source.root, files, memory.parsed if memory else None)
+    reader = SourceReader(source.root, files, memory.parsed if memory else None)
     try:
-        entries = part_of(source, "extract").extract(source, reader, described)
+        entries = docs.extract(source, reader, described)
     except RecursionError:
         raise ValueError("a name in it leads through hundreds of aliases or imports.") from None
     gap = described().get("gap", "")
@@ -46,14 +41,17 @@ def build(
 
 
 def main() -> None:
-    """Reads each job and then, when it is needed, what importing showed. Writes its index."""
+    """Reads each job and then, when it is needed, what `describe` found. Writes its index.
+
+    A job names its reader's class, so that this process need not look for the installed packs.
+    """
     gc.disable()
     sys.setrecursionlimit(5000)
     for job in sys.stdin:
-        fields, files, worded = json.loads(job)
-        source = Source(*(tuple(each) if isinstance(each, list) else each for each in fields))  # type: ignore[arg-type]
+        reference, fields, files, worded = json.loads(job)
+        source = DocSource(*(tuple(each) if isinstance(each, list) else each for each in fields))  # type: ignore[arg-type]
         described = cache(lambda: json.loads(sys.stdin.readline()))
-        data = build(source, files, described, None, worded).dumps()
+        data = build(resolve_name(reference)(), source, files, described, None, worded).dumps()
         sys.stdout.buffer.writelines([len(data).to_bytes(8), data])
         sys.stdout.flush()
         gc.collect(0)

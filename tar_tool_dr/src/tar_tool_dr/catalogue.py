@@ -5,10 +5,11 @@ from array import array
 from bisect import bisect
 from itertools import accumulate, chain, repeat
 
-from .index import Index, positions
-from .sources import Source
+from tar_toolkit.docs import DocSource
 
-Shelf = list[tuple[Source, Index]]
+from .index import Index, positions
+
+Shelf = list[tuple[DocSource, Index]]
 
 
 class Catalogue:
@@ -32,7 +33,7 @@ class Catalogue:
         }
         """A package that the project's code names counts as a direct dependency."""
 
-    def locate(self, number: int) -> tuple[Source, Index, int]:
+    def locate(self, number: int) -> tuple[DocSource, Index, int]:
         at = bisect(self.starts, number) - 1
         return *self.shelf[at], number - self.starts[at]
 

@@ -12,7 +12,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from .entries import Entry, leaf, summary, unversioned
+from tar_toolkit.docs import DocEntry, leaf, unversioned
+
+from .summaries import summary
 from .words import Text, split, stem, terms, unglue, vocabulary
 
 BODY = 3  # The last of the places in which a term can stand: name, summary, owner and body.
@@ -45,7 +47,7 @@ class Terms(NamedTuple):
 Analysed = tuple[Terms, list[set[str]]]
 
 
-def analyse(entry: Entry, context: str) -> Analysed:
+def analyse(entry: DocEntry, context: str) -> Analysed:
     """An entry's terms, and the distinct ones by the best place in which each stands."""
     section = entry.kind == "section"
     full = unversioned(entry.name)
@@ -109,12 +111,12 @@ class Index:
     @classmethod
     def build(
         cls,
-        entries: list[Entry],
+        entries: list[DocEntry],
         files: Mapping[str, str],
         uses: Mapping[str, int],
         unread: dict[str, bool],
         gap: str = "",
-        memory: dict[tuple[Entry, str], Analysed] | None = None,
+        memory: dict[tuple[DocEntry, str], Analysed] | None = None,
         worded: bool = True,
     ) -> Self:
         """`memory` holds the work of the last build, and is left holding this one's."""
@@ -159,8 +161,8 @@ class Index:
             worded,
         )
 
-    def entry(self, at: int) -> Entry:
-        return Entry(*marshal.loads(self.entries[at]))
+    def entry(self, at: int) -> DocEntry:
+        return DocEntry(*marshal.loads(self.entries[at]))
 
     def terms_of(self, at: int) -> Terms:
         if not self.worded:

@@ -9,16 +9,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from tar_toolkit.docs import DocSource
 from tarloop import CannotCheck
 
 from . import building
-from .sources import Source
+from .readers import packs
 
 _MOST = min(os.cpu_count() or 1, 8)
 
 
 class _Job(NamedTuple):
-    source: Source
+    source: DocSource
     files: dict[str, str]
     worded: bool
     describe: Callable[[], Awaitable[dict[str, Any]]]
@@ -35,7 +36,7 @@ class Indexers:
 
     async def build(
         self,
-        source: Source,
+        source: DocSource,
         files: dict[str, str],
         worded: bool,
         describe: Callable[[], Awaitable[dict[str, Any]]],
@@ -86,7 +87,8 @@ async def _run(process: Process, job: _Job) -> bytes:
     assert process.stdin
     assert process.stdout
     assert process.stderr
-    process.stdin.write(f"{json.dumps([job.source, job.files, job.worded])}\n".encode())
+    reference = packs()[job.source.language].docs
+    process.stdin.write(f"{json.dumps([reference, job.source, job.files, job.worded])}\n".encode())
     report = await job.describe()
     if not process.stdin.is_closing():
         process.stdin.write(f"{json.dumps(report)}\n".encode())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from tar_toolkit.sandbox import Sandbox
+from tar_toolkit.docs import MAX_FILE_BYTES, DocSource
 from tar_toolkit.workspace import Tree
 from tarloop import Context, explain, in_thread
 
@@ -17,10 +17,8 @@ from .catalogue import Catalogue, Shelf
 from .index import Index
 from .indexers import Indexers
 from .listing import Lister
-from .python.describing import describe
-from .python.files import to_import
-from .sources import FILE_BYTES, Source
-from .store import Store
+from .readers import reader_for
+from .store import Store, code_version
 
 _FEW_FILES = 12  # Fewer are read sooner than a process starts.
 _SLOW_S = 2
@@ -36,7 +34,7 @@ class Moment(NamedTuple):
 
 @dataclass
 class _Held:
-    source: Source
+    source: DocSource
     index: Index
     compared: Moment
 
@@ -54,16 +52,16 @@ class Library:
         self._turns: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._threads = asyncio.Semaphore(2)
         self._catalogue = Catalogue([])
-        self._retry_at: dict[Source, float] = {}
+        self._retry_at: dict[DocSource, float] = {}
         self._tasks: set[asyncio.Task[Index]] = set()
 
-    def has(self, source: Source) -> bool:
+    def has(self, source: DocSource) -> bool:
         """Whether it was indexed for questions before, so that opening it is quick."""
         held = self._held.get(_place(source))
         return (held and held.index.worded) or self._store.has(_key(source, True))
 
     async def open(
-        self, sources: list[Source], moment: Moment, wait_s: float, worded: bool
+        self, sources: list[DocSource], moment: Moment, wait_s: float, worded: bool
     ) -> tuple[Shelf, list[str]]:
         """The current indexes that are ready in time, and a sentence on what is not."""
         ready = {s: index for s in sources if (index := self._current(s, moment, worded))}
@@ -94,7 +92,7 @@ class Library:
                 gaps.append(f"The compiled parts of {source.label} are missing: {index.gap}")
             if some := ", ".join(list(index.unread)[:3]):
                 some += f" and {len(index.unread) - 3} more" * (len(index.unread) > 3)
-                why = f"over {FILE_BYTES:,} bytes, nested too deeply or unreadable"
+                why = f"over {MAX_FILE_BYTES:,} bytes, nested too deeply or unreadable"
                 gaps.append(f"Left out of {source.label}, as {why}: {some}.")
         return [(source, ready[source]) for source in sources if source in ready], gaps
 
@@ -104,7 +102,7 @@ class Library:
             self._catalogue = Catalogue(shelf)
         return self._catalogue
 
-    def _current(self, source: Source, moment: Moment, worded: bool) -> Index | None:
+    def _current(self, source: DocSource, moment: Moment, worded: bool) -> Index | None:
         """The held index, if it is known to be current with no further look at the files."""
         held = self._held.get(_place(source))
         if not held or held.source != source or held.index.worded < worded or self._retry(held):
@@ -118,7 +116,7 @@ class Library:
         due = bool(held.index.gap) and time.monotonic() >= self._retry_at.get(held.source, 0)
         return due or _readable(held.source, held.index)
 
-    async def _update(self, source: Source, moment: Moment, worded: bool) -> Index:
+    async def _update(self, source: DocSource, moment: Moment, worded: bool) -> Index:
         place = _place(source)
         async with self._turns[place]:
             if index := self._current(source, moment, worded):
@@ -137,7 +135,7 @@ class Library:
             return index
 
     async def _build(
-        self, source: Source, files: dict[str, str], worded: bool, usable: Index | None
+        self, source: DocSource, files: dict[str, str], worded: bool, usable: Index | None
     ) -> Index:
         worded = worded or not source.mark  # What changes often is analysed bit by bit.
         describe = partial(self._describe, source, files)
@@ -146,10 +144,10 @@ class Library:
             return usable
         if source.role == "project" or len(files) < _FEW_FILES:
             async with self._threads:
-                report = await describe()
+                docs, report = reader_for(source.language), await describe()
                 memory = None if source.mark else self._memories[_place(source)]
                 index = await in_thread(
-                    lambda: building.build(source, files, lambda: report, memory, worded)
+                    lambda: building.build(docs, source, files, lambda: report, memory, worded)
                 )
             data = await in_thread(index.dumps)
         else:
@@ -159,10 +157,9 @@ class Library:
             await in_thread(lambda: self._store.save(_key(source, worded), data))
         return index
 
-    async def _describe(self, source: Source, files: dict[str, str]) -> dict[str, Any]:
-        modules = to_import(source, files) if source.interpreter else []
+    async def _describe(self, source: DocSource, files: dict[str, str]) -> dict[str, Any]:
         started = time.monotonic()
-        report = await describe(self._ctx.service(Sandbox), source, modules) if modules else {}
+        report = await reader_for(source.language).describe(self._ctx, source, files)
         if (taken := time.monotonic() - started) > _SLOW_S:
             self._retry_at[source] = time.monotonic() + _PATIENCE * taken
         return report
@@ -179,18 +176,19 @@ class Library:
         await self._indexers.aclose()
 
 
-def _key(source: Source, worded: bool) -> object:
+def _key(source: DocSource, worded: bool) -> object:
     """The same for a package that is installed again, whose files are then compared."""
-    return source._replace(mark="", role="direct", provides=source.provides[:1]), worded
+    version = code_version(type(reader_for(source.language)))
+    return source._replace(mark="", role="direct", provides=source.provides[:1]), worded, version
 
 
-def _place(source: Source) -> object:
+def _place(source: DocSource) -> object:
     """The same for each version of a package, so that an upgrade frees the old index."""
     part = source.within if source.role == "standard" else ()
     return source.language, source.name, source.root, part
 
 
-def _readable(source: Source, index: Index) -> bool:
+def _readable(source: DocSource, index: Index) -> bool:
     """Whether a file that could not be opened can be now."""
     paths = (f"{source.root}/{path}" for path, passing in index.unread.items() if passing)
     return any(os.access(path, os.R_OK) for path in paths)

@@ -1,25 +1,20 @@
 """Which files a source has now. Nothing else is ever read for it."""
 
 import os
-import re
 import time
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from zlib import crc32
 
-from tar_toolkit.projects import Language, Project, Projects
+from tar_toolkit.docs import MAX_FILE_BYTES, DocSource, files_below
 from tar_toolkit.sandbox.settings import SandboxSettings
+from tar_toolkit.toolchains import Project, Projects
 from tar_toolkit.workspace import Tree, Workspace
 from tar_toolkit.workspace.tree import read_regular, stamp_of
 from tarloop import Context
 
-from .building import part_of
-from .sources import FILE_BYTES, Source
-
-LANGUAGES: dict[str, Language] = {"python": "python", "typescript": "node", "go": "go"}
-_PACKAGE = re.compile(r'"name"|ependencies"')
+from .readers import packs, reader_for, readers
 
 
 class Lister:
@@ -30,7 +25,7 @@ class Lister:
         self._projects = ctx.service(Projects)
         sandbox = ctx.settings.section(SandboxSettings)
         granted = (Path(name).expanduser() for name in (*sandbox.readable, *sandbox.writable))
-        self._listed: dict[Source, dict[str, str]] = {}
+        self._listed: dict[DocSource, dict[str, str]] = {}
         self._own = workspace.root, workspace.origin
         self._open = [*self._own, *((workspace.origin / path).resolve() for path in granted)]
 
@@ -42,12 +37,11 @@ class Lister:
         return any(map(Path(folder).is_relative_to, self._own))
 
     def projects(self, language: str) -> list[Project]:
-        """A package.json that only sets a folder's module type makes no project of it."""
-        found = self._projects.of(LANGUAGES[language]) if language in LANGUAGES else []
-        if language != "typescript":
-            return found
-        manifests = ((each, plain_text(each.root / "package.json")) for each in found[1:])
-        return [*found[:1], *(each for each, text in manifests if _PACKAGE.search(text))]
+        """The workspace's projects in a language, outer ones first."""
+        if language not in packs():
+            return []
+        found, reader = self._projects.of(packs()[language].name), readers().get(language)
+        return found[:1] + [each for each in found[1:] if not reader or reader.is_project(each)]
 
     def is_project(self, folder: Path, language: str) -> bool:
         """Whether a folder is one of the workspace's own projects, which are searched anyway."""
@@ -65,7 +59,7 @@ class Lister:
         """Whether the workspace's stamps show every change. If not, its files are read to tell."""
         return self._workspace.sees_mapped_writes
 
-    def files(self, source: Source, tree: Tree) -> dict[str, str]:
+    def files(self, source: DocSource, tree: Tree) -> dict[str, str]:
         """Each file's path from the source's root, with its stamp."""
         if source.role != "project":
             return self._installed(source)
@@ -74,11 +68,11 @@ class Lister:
         if not self.trusts_stamps:
             for path, stamp in stamps.items():
                 with suppress(OSError):
-                    data = read_regular(f"{source.root}/{path}", FILE_BYTES)
+                    data = read_regular(f"{source.root}/{path}", MAX_FILE_BYTES)
                     stamps[path] = stamp._replace(check=crc32(data) + 1)
         return {path: str(tuple(stamp)) for path, stamp in stamps.items()}
 
-    def _installed(self, source: Source) -> dict[str, str]:
+    def _installed(self, source: DocSource) -> dict[str, str]:
         """It runs at every call, so a file's name is judged only when its stamp is new."""
         found, now, before = {}, time.time_ns(), self._listed.get(source, {})
         for path in _walk(source):
@@ -92,9 +86,9 @@ class Lister:
         self._listed[source] = found = before if found == before else found
         return found
 
-    def visible(self, source: Source, tree: Tree) -> list[str]:
+    def visible(self, source: DocSource, tree: Tree) -> list[str]:
         """A project's files, without those of the projects inside it."""
-        rules, prefix = part_of(source, "files"), _prefix(source)
+        rules, prefix = reader_for(source.language), _prefix(source)
         inner = {project.name for project in self.projects(source.language)}
 
         @cache
@@ -108,17 +102,21 @@ class Lister:
         return sorted(p for p in paths if entered(p.rpartition("/")[0]) and rules.wanted(source, p))
 
 
-def _prefix(source: Source) -> str:
+class LanguageFolders:
+    """The `FolderAccess` that one language's survey is given."""
+
+    def __init__(self, lister: Lister, language: str) -> None:
+        self.may_follow, self.is_own = lister.may_follow, lister.is_own
+        self.is_project = partial(lister.is_project, language=language)
+
+
+def _prefix(source: DocSource) -> str:
     return f"{source.folder}/".removeprefix("./")
 
 
-def refusal(name: str, folder: str | Path) -> str:
-    return f"{name} lies outside the workspace: add {folder} to sandbox.readable in your settings."
-
-
-def _walk(source: Source) -> list[str]:
+def _walk(source: DocSource) -> list[str]:
     """A source's plain files. No link is followed, since one could lead anywhere."""
-    rules = part_of(source, "files")
+    rules = reader_for(source.language)
     enter = partial(rules.enter, source)
     found: list[str] = []
     for name in source.within:
@@ -126,29 +124,3 @@ def _walk(source: Source) -> list[str]:
         if os.path.realpath(path) == path:
             found += [name] if os.path.isfile(path) else files_below(source.root, name, enter)
     return sorted(path for path in found if rules.wanted(source, path))
-
-
-def files_below(root: str, start: str, enter: Callable[[str], bool]) -> Iterator[str]:
-    folders = [f"{start}/" if start else ""]
-    for folder in folders:
-        try:
-            items = list(os.scandir(f"{root}/{folder}"))
-        except OSError:
-            continue
-        for item in items:
-            if item.is_file(follow_symlinks=False):
-                yield folder + item.name
-            elif (
-                item.is_dir(follow_symlinks=False)
-                and item.name[0] != "."
-                and enter(folder + item.name)
-            ):
-                folders.append(f"{folder}{item.name}/")
-
-
-def plain_text(path: str | Path) -> str:
-    """A manifest's text, or nothing if it is missing or a link."""
-    try:
-        return read_regular(path, 16 << 20).decode("utf-8-sig", "replace")
-    except OSError:
-        return ""

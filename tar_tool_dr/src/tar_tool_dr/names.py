@@ -1,64 +1,53 @@
 """Finds an entry by a name, whole or by its end, through aliases and base classes."""
 
-import builtins
 import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tar_toolkit.docs import DocEntry, DocSource, leaf, unversioned
+
 from .catalogue import Shelf
-from .entries import Entry, leaf, unversioned
 from .index import Index, positions
-from .sources import Source
+from .readers import plain_name, reader_for, readers
 
 _NAME = re.compile(r"`?((?:[@\w$][\w$-]*[./])*[\w$][\w$-]*)(?:\(.*\))?`?\??")
-_CUSTOMARY = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "sa": "sqlalchemy"}
-_CUSTOMARY |= {"tf": "tensorflow", "pl": "polars", "nx": "networkx", "sns": "seaborn"}
-_CUSTOMARY |= {"z": "zod", "_": "lodash", "React": "react"}
 _DEEPEST = 8
 _OPEN = ("variable", "property", "type", "alias")
 
 
 @dataclass
 class Match:
-    source: Source
+    source: DocSource
     index: Index
     at: int
     name: str
     """The name that was asked for, in full. It may be an alias or an inherited member's."""
     exact: int
     """2 for the whole name, 1 for its end, 0 if the case differs."""
-    via: Entry | None = None
+    via: DocEntry | None = None
     """The owner through which it was reached."""
 
 
 def as_name(query: str) -> str | None:
     """The query as a dotted name, if it is one."""
-    query = re.sub(r"\.prototype\.|#|::", ".", query.removeprefix("node:"))
+    query = re.sub("#|::", ".", plain_name(query))
     if not (found := _NAME.fullmatch(query)):
         return None
     first, dot, rest = found[1].partition(".")
-    return (_CUSTOMARY.get(first, first) if dot else first) + dot + rest
+    for reader in readers().values():
+        if dot and first in reader.customary_names:
+            return f"{reader.customary_names[first]}.{rest}"
+    return found[1]
 
 
-def likely(name: str, sources: list[Source]) -> list[Source]:
+def likely(name: str, sources: list[DocSource]) -> list[DocSource]:
     """The sources that a name begins with; of a standard library, only the part in question."""
     found = []
     for source in sources:
-        if source.role == "standard" and source.language == "go":
-            package = name.partition(".")[0]
-            paths = (p for p in source.provides if _ends(unversioned(p), package) or p == package)
-            if within := tuple(paths):
-                found.append(source._replace(within=within))
-        elif source.role == "standard" and source.language == "python":
-            top = name.partition(".")[0]
-            top = "builtins" if top not in source.provides and hasattr(builtins, top) else top
-            if top in source.provides:
-                behind = ("posixpath.py", "genericpath.py") * (top == "os")
-                within = (top, f"{top}.py", f"_{top}.py", f"_py{top}.py", *behind)
-                found.append(source._replace(provides=(top,), within=within))
-        elif source.role == "standard" and not source.provides:
-            found += [source] * (name[0].isupper() and "." in name)
+        if source.role == "standard":
+            if part := reader_for(source.language).standard_part(source, name):
+                found.append(part)
         elif any(
             re.match(rf"{re.escape(top)}([./]|$)", name, re.IGNORECASE)
             for top in source.provides
@@ -68,7 +57,7 @@ def likely(name: str, sources: list[Source]) -> list[Source]:
     return found
 
 
-def find(name: str, source: Source, index: Index) -> list[Match]:
+def find(name: str, source: DocSource, index: Index) -> list[Match]:
     found: dict[int, Match] = {}
     for at in positions(index.names.get(leaf(unversioned(name)).lower(), b"")):
         entry = index.entry(at)
@@ -133,7 +122,7 @@ def similar(name: str, shelf: Shelf) -> list[str]:
     return list(dict.fromkeys(each for *_, each in sorted(found, reverse=True)))[:5]
 
 
-def nearest_heir(entry: Entry, words: list[str]) -> Entry:
+def nearest_heir(entry: DocEntry, words: list[str]) -> DocEntry:
     """An inherited member under the name of the class that the question speaks of."""
     module, _, owner = entry.name.rpartition(".")[0].rpartition(".")
     if entry.kind in ("method", "property") and owner.lower() not in words:
@@ -146,26 +135,21 @@ def nearest_heir(entry: Entry, words: list[str]) -> Entry:
     return entry
 
 
-def as_asked(match: Match, asked: str, home: Shelf) -> Entry:
+def as_asked(match: Match, asked: str, home: Shelf) -> DocEntry:
     """The entry under the name that was asked for, which may be a subclass's or a re-export's."""
     entry, module = match.index.entry(match.at), asked.rpartition(".")[0]
     if match.via and match.name != entry.name:
         return entry._replace(
             name=f"{match.via.name}.{leaf(match.name)}", imports=match.via.imports
         )
-    if (
-        match.source.language == "typescript"
-        and entry.name != asked
-        and any(each.provides == (module,) and each != match.source for each, _ in home)
-        and entry.imports.startswith(f"import {{ {leaf(entry.name)} }}")
-    ):
-        imports = f'import {{ {leaf(asked)} }} from "{module}"'
-        return entry._replace(name=asked, imports=imports, aliases=(entry.name, *entry.aliases))
-    module, _, last = match.name.rpartition(".")
-    if match.name == entry.name or match.source.language != "python" or module == "builtins":
+    reader = reader_for(match.source.language)
+    passed_on = any(each.provides == (module,) and each != match.source for each, _ in home)
+    if passed_on and entry.name != asked and (renamed := reader.reexported(entry, asked)):
+        return renamed
+    if match.name == entry.name or not (imports := reader.import_line(match.name)):
         return entry
     others = tuple(name for name in (entry.name, *entry.aliases) if name != match.name)
-    return entry._replace(name=match.name, imports=f"from {module} import {last}", aliases=others)
+    return entry._replace(name=match.name, imports=imports, aliases=others)
 
 
 def _ends(name: str, end: str) -> bool:

@@ -1,13 +1,19 @@
 """The `dr` tool."""
 
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from tar_toolkit.changes import exact
+from tar_toolkit.languages import argument_type
 from tarloop import Context, Example, Result, Tool, ToolError, hookimpl, tool
 
 TARLOOP_API = 1
 _QUERY_CHARS = 1000
 _MOST = 25
+
+if TYPE_CHECKING:
+    LanguageName = str
+else:
+    LanguageName = argument_type("docs")
 
 _EXAMPLE = Example(
     task="Which function deletes a folder with its contents?",
@@ -24,7 +30,7 @@ async def dr(
     ctx: Context,
     query: str,
     package: str | None = None,
-    language: Literal["python", "typescript", "go"] | None = None,
+    language: LanguageName | None = None,
     limit: int = 5,
 ) -> Result:
     """Look up docs for the installed versions of libraries, the standard library and this project.

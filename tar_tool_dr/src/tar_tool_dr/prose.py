@@ -4,37 +4,43 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .entries import DOC_CHARS, Entry, plain
-from .sources import Reader, Source
+from tar_toolkit.docs import MAX_DOC_CHARS, DocEntry, DocSource, DocsReader, SourceReader
+from tar_toolkit.languages import installed
+
+from .summaries import plain
 
 _MARKDOWN = (".md", ".mdx", ".markdown")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _UNDERLINE = re.compile(r"([-=~^*+#\"'`])\1{2,}")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
-_PART = re.compile(rf"(?s)\S.{{0,{DOC_CHARS - 1}}}(?!\S)|\S{{1,{DOC_CHARS}}}")
+_PART = re.compile(rf"(?s)\S.{{0,{MAX_DOC_CHARS - 1}}}(?!\S)|\S{{1,{MAX_DOC_CHARS}}}")
 _HISTORY = re.compile(r"(^|/)(change(s|log)|history|news|releases?|licen[cs]e)\b", re.IGNORECASE)
 
 
-def enter(source: Source, folder: str) -> bool:
-    return not folder.endswith("node_modules")
+class ProseReader(DocsReader):
+    def enter(self, source: DocSource, folder: str) -> bool:
+        name = folder.rpartition("/")[2]
+        return not any(name in pack.package_folders for pack in installed())
+
+    def wanted(self, source: DocSource, path: str) -> bool:
+        # Some projects keep reST in .txt files.
+        in_docs = path.endswith(".txt") and path.startswith(("docs/", "doc/"))
+        return path.lower().endswith((*_MARKDOWN, ".rst")) or (
+            in_docs and "requirements" not in path
+        )
+
+    def extract(
+        self, source: DocSource, reader: SourceReader, described: Callable[[], Any]
+    ) -> list[DocEntry]:
+        return [entry for path in reader.files for entry in reader.parse(path, _parse) or ()]
 
 
-def wanted(source: Source, path: str) -> bool:
-    # Some projects keep reST in .txt files.
-    in_docs = path.endswith(".txt") and path.startswith(("docs/", "doc/"))
-    return path.lower().endswith((*_MARKDOWN, ".rst")) or (in_docs and "requirements" not in path)
-
-
-def extract(source: Source, reader: Reader, described: Callable[[], Any]) -> list[Entry]:
-    return [entry for path in reader.files for entry in reader.parse(path, _parse) or ()]
-
-
-def _parse(path: str, data: bytes) -> list[Entry]:
-    text = data.decode(errors="replace")
+def _parse(path: str, data: bytes) -> list[DocEntry]:
+    text = data.decode()
     return list(sections(path, text, path.lower().endswith(_MARKDOWN)))
 
 
-def sections(path: str, text: str, markdown: bool) -> Iterator[Entry]:
+def sections(path: str, text: str, markdown: bool) -> Iterator[DocEntry]:
     """A long section comes in parts, so that all of its text can be found."""
     rank = int(bool(_HISTORY.search(path)))
     lines = re.split("\r\n?|\n", text)
@@ -55,16 +61,16 @@ def sections(path: str, text: str, markdown: bool) -> Iterator[Entry]:
                 and not _FENCE.match(after * markdown)
             ):
                 heading = line.strip()
-        if heading or size + len(line) > DOC_CHARS:
-            yield from _parts(Entry(title, "section", path=path, line=start, rank=rank), body)
+        if heading or size + len(line) > MAX_DOC_CHARS:
+            yield from _parts(DocEntry(title, "section", path=path, line=start, rank=rank), body)
             title = plain(heading[:200]).replace("`", "") if heading else title
             start, size, body = number, 0, []
         if not heading:
             body.append(line)
             size += len(line) + 1
-    yield from _parts(Entry(title, "section", path=path, line=start, rank=rank), body)
+    yield from _parts(DocEntry(title, "section", path=path, line=start, rank=rank), body)
 
 
-def _parts(section: Entry, lines: list[str]) -> Iterator[Entry]:
+def _parts(section: DocEntry, lines: list[str]) -> Iterator[DocEntry]:
     """More than one if a single line is too long."""
     return (section._replace(doc=doc) for doc in _PART.findall("\n".join(lines).strip()))

@@ -13,11 +13,11 @@ from itertools import islice, repeat
 from operator import mul
 from pathlib import Path
 
+from tar_toolkit.docs import DocEntry, DocSource, leaf
+
 from .catalogue import Catalogue
-from .entries import Entry, leaf
 from .index import BODY, Index, Terms
 from .question import Concept, Question
-from .sources import Source
 from .words import SAME, STOP, split
 
 CANDIDATES = 50
@@ -28,7 +28,7 @@ _WEAK = 0.3  # Where many entries match, those below this share of the best are 
 
 @dataclass
 class Candidate:
-    source: Source
+    source: DocSource
     index: Index
     at: int
     features: dict[str, float]
@@ -57,8 +57,8 @@ class Search:
         self,
         text: str,
         catalogue: Catalogue,
-        named: Collection[Source] = (),
-        keep: Callable[[Entry], bool] | None = None,
+        named: Collection[DocSource] = (),
+        keep: Callable[[DocEntry], bool] | None = None,
     ) -> None:
         self.catalogue, self.named, self.keep = catalogue, named, keep
         self.question = Question(text, catalogue)
@@ -88,7 +88,7 @@ class Search:
             gains.update(zip(catalogue.postings(term, place), repeat(gain)))
         return gains
 
-    def _candidates(self) -> list[tuple[Source, Index, int]]:
+    def _candidates(self) -> list[tuple[DocSource, Index, int]]:
         catalogue, prior = self.catalogue, self.catalogue.standing
         scores: dict[int, float] = {}
         for more in map(self._gains, self.question.concepts):

@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from tar_toolkit.docs import MAX_FILE_BYTES, DocSource
 from tar_toolkit.workspace import Tree
 from tar_toolkit.workspace.tree import read_regular
 from tarloop import Context
 
-from .entries import leaf, unversioned
 from .listing import Lister
-from .names import likely
-from .sources import FILE_BYTES, Source
+from .readers import reader_for
 
 _REMEMBERED = 10_000
-_KEYWORDS = (b"def", b"class", b"func", b"type", b"interface", b"function", b"const", b"var")
 
 
 def spelling(name: str) -> str:
@@ -22,15 +20,14 @@ def spelling(name: str) -> str:
     return name.lower().replace("_", "-")
 
 
-def mentioned(question: str, sources: list[Source]) -> list[Source]:
+def mentioned(question: str, sources: list[DocSource]) -> list[DocSource]:
     """The packages whose names stand in a question."""
     words = {spelling(word) for word in re.findall(r"[@\w][\w/-]*", question)}
     found = []
     for source in sources:
         if source.role in ("direct", "indirect"):
-            short = leaf(unversioned(source.name)) if source.language == "go" else source.name
-            tops = source.provides[: 1 if source.language == "go" else None]
-            if not words.isdisjoint(map(spelling, (short, *tops))):
+            names = reader_for(source.language).mention_names(source)
+            if not words.isdisjoint(map(spelling, names)):
                 found.append(source)
     return found
 
@@ -40,9 +37,9 @@ class Definers:
 
     def __init__(self, ctx: Context) -> None:
         self._lister = ctx.service(Lister)
-        self._known: dict[tuple[str, Source, int], list[Source]] = {}
+        self._known: dict[tuple[str, DocSource, int], list[DocSource]] = {}
 
-    def of(self, word: str, sources: list[Source], tree: Tree) -> list[Source]:
+    def of(self, word: str, sources: list[DocSource], tree: Tree) -> list[DocSource]:
         """The sources that seem to define a word; of a standard library, only those parts."""
         if len(self._known) > _REMEMBERED:
             self._known.clear()
@@ -55,15 +52,18 @@ class Definers:
             found += self._known[key]
         return found
 
-    def _skim(self, word: str, source: Source, files: Iterable[str]) -> list[Source]:
+    def _skim(self, word: str, source: DocSource, files: Iterable[str]) -> list[DocSource]:
         pattern = re.compile(b" " + re.escape(word.encode()) + rb"\b")
+        reader = reader_for(source.language)
+        keywords = tuple(keyword.encode() for keyword in reader.definition_keywords)
         parts = []
         for path in files:
             with suppress(OSError):
-                data = read_regular(f"{source.root}/{path}", FILE_BYTES)
-                if any(data.endswith(_KEYWORDS, 0, at.start()) for at in pattern.finditer(data)):
-                    if source.role != "standard" or source.language == "typescript":
+                data = read_regular(f"{source.root}/{path}", MAX_FILE_BYTES)
+                if any(data.endswith(keywords, 0, at.start()) for at in pattern.finditer(data)):
+                    if source.role != "standard":
                         return [source]
-                    folder, top = path.rpartition("/")[0], path.partition("/")[0]
-                    parts += likely(folder if source.language == "go" else top, [source])
+                    if (part := reader.standard_part_with(source, path)) == source:
+                        return [source]
+                    parts += [part] if part else []
         return list(dict.fromkeys(parts))

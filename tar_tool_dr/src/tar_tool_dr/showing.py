@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from tar_toolkit.docs import MAX_DOC_CHARS, DocSource
 from tar_toolkit.workspace import Workspace
 from tarloop import Result
 
 from .asking import Answer, Hit
-from .entries import DOC_CHARS, plain, summary
-from .sources import Source
+from .readers import reader_for
+from .summaries import plain, summary
 
 _WHOLE_DOC = 1200
 _SIGNATURE = 150
@@ -87,7 +88,7 @@ def _opening(doc: str) -> tuple[str, bool]:
     if len(text) <= _WHOLE_DOC:
         return text, False
     kept = text[:_WHOLE_DOC].rpartition("\n")[0] or text[:_WHOLE_DOC]
-    over = "over " * (len(doc) >= DOC_CHARS)
+    over = "over " * (len(doc) >= MAX_DOC_CHARS)
     return f"{kept}\n[{over}{len(text) - len(kept)} more characters, in the source]", True
 
 
@@ -97,11 +98,11 @@ def _members(hit: Hit) -> str:
     return f"Members: {', '.join(names)}" + f" and {more} more" * bool(more) if names else ""
 
 
-def _label(source: Source) -> str:
+def _label(source: DocSource) -> str:
     return "this project" if source.role == "project" else source.label
 
 
-def _sources(sources: list[Source]) -> str:
+def _sources(sources: list[DocSource]) -> str:
     packages = [source for source in sources if source.role in ("direct", "indirect")]
     many = len(packages) > 3
     parts = [s for s in sources if s.role == "standard" and s.within != ("",)]
@@ -113,7 +114,7 @@ def _sources(sources: list[Source]) -> str:
     return ", ".join(dict.fromkeys(labels + [f"{len(packages)} packages"] * many)) or "nothing"
 
 
-def _part(source: Source) -> str:
-    whole = source.role != "standard" or source.within == ("",)
-    parts = source.within if source.language == "go" else source.within[:1]
-    return _label(source) if whole else f"{' and '.join(parts)} of {source.label}"
+def _part(source: DocSource) -> str:
+    if source.role != "standard" or source.within == ("",):
+        return _label(source)
+    return f"{reader_for(source.language).part_label(source)} of {source.label}"

@@ -10,12 +10,12 @@ from urllib.parse import urljoin, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, PositiveFloat
 
+from tar_toolkit.docs import DocEntry, DocSource
 from tarloop import Context, Section, in_thread
 
-from .entries import Entry
 from .index import Index
 from .prose import sections
-from .sources import Source
+from .readers import PROSE
 from .store import Store
 
 _BYTES = 30_000_000
@@ -60,7 +60,7 @@ class Sites:
         self._held: dict[str, Index] = {}
         self._slow: dict[str, tuple[float, str]] = {}
 
-    async def open(self) -> tuple[list[tuple[Source, Index]], list[str]]:
+    async def open(self) -> tuple[list[tuple[DocSource, Index]], list[str]]:
         """Each site's index, and a sentence on each that could not be fetched."""
         shelf, gaps = [], []
         results = await asyncio.gather(*map(self._one, self.settings.sites))
@@ -68,7 +68,7 @@ class Sites:
             if index:
                 facts = index.files
                 shelf.append(
-                    (Source("docs", facts["name"], facts["version"], "site", _shown(url)), index)
+                    (DocSource(PROSE, facts["name"], facts["version"], "site", _shown(url)), index)
                 )
             if problem:
                 used = "An older copy was searched." if index else "It was not searched."
@@ -155,22 +155,22 @@ def _index(listed: str, url: str, data: bytes) -> Index:
     return Index.build(entries, facts, {}, {})
 
 
-def _inventory(url: str, text: str) -> Iterator[Entry]:
+def _inventory(url: str, text: str) -> Iterator[DocEntry]:
     for line in text.split("\n"):
         if len(line) < 1000 and (found := _OBJECT.fullmatch(line)):
             name, domain, kind, target, title = found.groups()
             target = urljoin(url, target.removesuffix("$") + name * target.endswith("$"))
             if domain == "std":
-                yield Entry(name if title == "-" else title, "section", path=target)
+                yield DocEntry(name if title == "-" else title, "section", path=target)
             else:
-                yield Entry(name, _KINDS.get(kind, kind), path=target)
+                yield DocEntry(name, _KINDS.get(kind, kind), path=target)
 
 
-def _llms(url: str, text: str) -> Iterator[Entry]:
+def _llms(url: str, text: str) -> Iterator[DocEntry]:
     """Its links with their notes, and its own prose. The pages that it links to are not fetched."""
     lines = text.split("\n")
     for at, line in enumerate(lines):
         if found := _LINK.fullmatch(line.rstrip()):
-            yield Entry(found[1], "section", doc=found[3], path=urljoin(url, found[2]))
+            yield DocEntry(found[1], "section", doc=found[3], path=urljoin(url, found[2]))
             lines[at] = ""
     yield from (entry._replace(line=0) for entry in sections(url, "\n".join(lines), True))

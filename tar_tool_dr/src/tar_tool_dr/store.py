@@ -1,11 +1,14 @@
 """Indexes on disk. Without them, answers are only slower, so no failure here is an error."""
 
 import hashlib
+import inspect
 import os
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from tar_toolkit.docs import DocsReader
 
 from .index import Index
 
@@ -42,8 +45,14 @@ class Store:
 
 
 @cache
+def code_version(kind: type) -> str:
+    """Changes with the code in the folder of a class's module."""
+    files = sorted(Path(inspect.getfile(kind)).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+@cache
 def _own_version() -> object:
-    """Changes with the code that makes an index."""
-    package = Path(__file__).parent
-    files = sorted([*package.glob("*.py"), *package.glob("*/*.py"), package / "vocabulary.txt"])
-    return sys.version, hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    """Changes with the code that makes an index in any language."""
+    vocabulary = hashlib.sha256(Path(__file__).with_name("vocabulary.txt").read_bytes())
+    return sys.version, code_version(Index), code_version(DocsReader), vocabulary.hexdigest()

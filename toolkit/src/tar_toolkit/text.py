@@ -8,8 +8,6 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
-from tarloop import ToolError
-
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -36,7 +34,7 @@ class Document:
         except UnicodeDecodeError:
             text = "\0"
         if "\0" in text:
-            raise ToolError(
+            raise _refusal(
                 f"{name} is not text: its {len(data):,} bytes are binary, "
                 "or in an encoding such as UTF-32. Text must be saved as UTF-8."
             )
@@ -46,7 +44,7 @@ class Document:
     def of_lines(cls, data: bytes, name: str) -> "Document":
         """As `of`, for one that is about to be split into lines."""
         if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
-            raise ToolError(f"{name} has more than {MAX_LINES:,} lines, which is the limit.")
+            raise _refusal(f"{name} has more than {MAX_LINES:,} lines, which is the limit.")
         return cls.of(data, name)
 
     def encode(self, text: str) -> bytes:
@@ -77,6 +75,12 @@ class Document:
     @cached_property
     def shown(self) -> str:
         return escaped(self.plain)
+
+
+def _refusal(message: str) -> Exception:
+    from tarloop import ToolError  # Indexing processes decode text, and start without the core.
+
+    return ToolError(message)
 
 
 def decode(data: bytes) -> str:

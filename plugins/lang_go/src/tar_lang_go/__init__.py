@@ -14,4 +14,5 @@ GO = Language(
     sandbox=NEEDS,
     toolchain="tar_lang_go.toolchain:find_go",
     packages="tar_lang_go.packages:GoModules",
+    docs="tar_lang_go.docs:GoDocs",
 )

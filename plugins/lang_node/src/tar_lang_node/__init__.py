@@ -24,4 +24,5 @@ NODE = Language(
     sandbox=NEEDS,
     toolchain="tar_lang_node.toolchain:find_node",
     packages="tar_lang_node.packages:NpmPackages",
+    docs="tar_lang_node.docs:TypeScriptDocs",
 )

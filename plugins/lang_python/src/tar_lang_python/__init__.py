@@ -20,4 +20,5 @@ PYTHON = Language(
     projects="tar_lang_python.projects:pick_projects",
     toolchain="tar_lang_python.toolchain:find_python",
     packages="tar_lang_python.packages:PythonPackages",
+    docs="tar_lang_python.docs:PythonDocs",
 )

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from tarloop import CannotCheck, explain
-
 from .needs import EnvironmentLayout, SandboxNeeds
 
 Capability = Literal[
@@ -94,6 +92,8 @@ class Language:
         Raises:
             CannotCheck: The pack lacks it, or it cannot be imported. The message names both.
         """
+        from tarloop import CannotCheck, explain  # Importing a pack must not import the core.
+
         if (reference := getattr(self, capability)) is None:
             raise CannotCheck(f"The {self.title} pack has no {_WORDS[capability]}.")
         try:

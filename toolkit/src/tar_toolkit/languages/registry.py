@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal
 
-from tarloop import Catalog, UsageError, log
-
 from .record import Capability, Language
 
 GROUP = "tarloop.languages"
@@ -13,6 +11,8 @@ GROUP = "tarloop.languages"
 
 @cache
 def _packs() -> tuple[Language, ...]:
+    from tarloop import Catalog, UsageError, log  # Importing a pack must not import the core.
+
     catalog, packs = Catalog(), []
     for name in catalog.names(GROUP):
         try:

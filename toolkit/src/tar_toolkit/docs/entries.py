@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-DOC_CHARS = 2000
+MAX_DOC_CHARS = 2000
+"""How much of each entry's documentation is kept."""
 SIGNATURE_CHARS = 400
 _HEIRS = 2
 ANCESTORS = 64
@@ -18,6 +19,7 @@ class Declaration:
     """Something that a file declares. Readers cache these, so nobody changes one."""
 
     kind: str
+    """module, class, interface, type, function, method, property, variable or alias."""
     signature: str = ""
     doc: str = ""
     path: str = ""
@@ -38,6 +40,7 @@ class Declaration:
 
 
 def declare(table: dict[str, Declaration], name: str, declaration: Declaration) -> None:
+    """Put a declaration into a table, merged with any that has its name already."""
     table[name] = table[name].merged(declaration) if name in table else declaration
 
 
@@ -45,12 +48,14 @@ class Export(NamedTuple):
     """One public name of a declaration. Of several, the lowest rank and then the shortest leads."""
 
     name: str
+    """In full, with dots between its parts."""
     imports: str
+    """The line of code that imports it."""
     declaration: Declaration
     rank: int = 0
 
 
-class Entry(NamedTuple):
+class DocEntry(NamedTuple):
     """One possible answer."""
 
     name: str
@@ -75,8 +80,15 @@ Members = dict[str, tuple[Declaration, int]]
 Bases = Callable[[Declaration], Iterable[Declaration | str]]
 
 
-def publish(exports: Iterable[Export], bases: Bases, uses: Mapping[str, int]) -> list[Entry]:
-    """One entry for each declaration, under its best name. The other names are its aliases."""
+def publish(exports: Iterable[Export], bases: Bases, uses: Mapping[str, int]) -> list[DocEntry]:
+    """Make one entry for each declaration and each of its members, under its best name.
+
+    Args:
+        exports: Every public name. Those that do not lead become aliases.
+        bases: Resolves a declaration's `bases`: each to a declaration or, if it lies in another
+            package, to its full name.
+        uses: `SourceReader.uses`. An inherited member is named after its most used heir.
+    """
     order = itertools.count()
     queue = [(e.rank, _depth(e.name), -1, 0, next(order), e, True) for e in exports]
     heapq.heapify(queue)
@@ -100,11 +112,11 @@ def publish(exports: Iterable[Export], bases: Bases, uses: Mapping[str, int]) ->
             heapq.heappush(queue, (rank, depth, distance, fame, next(order), inner, False))
     position = {declaration: at for at, declaration in enumerate(found)}
     return [
-        Entry(
+        DocEntry(
             export.name,
             it.kind,
             it.signature[:SIGNATURE_CHARS] + "…" * (len(it.signature) > SIGNATURE_CHARS),
-            it.doc[:DOC_CHARS],
+            it.doc[:MAX_DOC_CHARS],
             it.path,
             it.line,
             export.imports,
@@ -152,25 +164,3 @@ def unversioned(name: str) -> str:
 
 
 _MAJOR = re.compile(r"[./]v\d+(?=[./]|$)")
-_ROLE = re.compile(r":[\w:]+:`[~!.]*([^`<]+?)\s*(?:<[^`]*>)?`")
-_LINK = re.compile(r"\{@link\w* +([^}|\s]+)[^}]*\}|\[([^\[\]]+)\]\([^()\s]*\)")
-_NOT_PROSE = re.compile(r"[\w.]+\(.*\)( *-+>.*)?$|[@#>]|\.\. |```|<|[-=~*]{3}|\[?!\[", re.DOTALL)
-
-
-def plain(text: str) -> str:
-    """Text without the markup of cross-references."""
-    text = _ROLE.sub(r"\1", text) if ":`" in text else text
-    return _LINK.sub(r"\1\2", text) if "](" in text or "{@" in text else text
-
-
-def summary(doc: str) -> str:
-    """The first sentences of the first paragraph of prose, on one line."""
-    prose = "".join(doc.split("```")[::2]) if "```" in doc else doc
-    for paragraph in prose.split("\n\n", 4)[:4]:
-        text = " ".join(paragraph.partition("\n@")[0].split())
-        if text and not _NOT_PROSE.match(text):
-            text = plain(text)
-            end = text.find(". ", 50)
-            text = text[: end + 1] if end > 0 else text
-            return text if len(text) <= 240 else text[:240].rpartition(" ")[0] + "…"
-    return ""

@@ -1,19 +1,18 @@
 """What a package or a project exports, and how each name is imported."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
-from ..entries import Declaration, Entry, Export, publish
-from ..sources import Reader, Source
+from tar_toolkit.docs import Declaration, DocEntry, DocSource, Export, SourceReader, publish
+
 from .linking import Package
 
 # By convention these describe a value that has a better name, as ArrayConstructor does Array.
 _BEHIND = ("Constructor", "Static")
 
 
-def extract(source: Source, reader: Reader, described: Callable[[], Any]) -> list[Entry]:
+def extract(source: DocSource, reader: SourceReader) -> list[DocEntry]:
     package = Package(source, reader)
     return publish(_exports(package), package.bases, reader.uses)
 

@@ -4,16 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tar_toolkit.docs import DocSource
 from tar_toolkit.sandbox import Sandbox
 from tarloop import CannotCheck
-
-from ..sources import Source
 
 _PROBE = Path(__file__).with_name("probe.py")
 _TIMEOUT_S = 60
 
 
-async def describe(sandbox: Sandbox, source: Source, modules: list[str]) -> dict[str, Any]:
+async def describe(sandbox: Sandbox, source: DocSource, modules: list[str]) -> dict[str, Any]:
     """What importing the modules shows, or under `gap` why that failed."""
     standard = source.role == "standard"
     try:

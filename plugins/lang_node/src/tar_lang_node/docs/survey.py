@@ -4,17 +4,23 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tar_toolkit.docs import (
+    DocSource,
+    FolderAccess,
+    SourceRole,
+    Survey,
+    manifest_text,
+    outside_workspace,
+)
 from tar_toolkit.peeking import entries
-from tar_toolkit.toolchains import Node, Project
-from tar_toolkit.toolchains.base import stamp
+from tar_toolkit.toolchains import Project, stamp
 
-from ..listing import Lister, plain_text, refusal
-from ..sources import Role, Source, Survey
+from ..toolchain import Node
 
 _KINDS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 
 
-def survey(node: Node, root: Path, lister: Lister) -> Survey:
+def survey(node: Node, root: Path, access: FolderAccess) -> Survey:
     found = Survey(environments=[node.description])
     manifest = _manifest(root)
     direct = {name for kind in _KINDS for name in _names(manifest, kind)}
@@ -46,17 +52,17 @@ def survey(node: Node, root: Path, lister: Lister) -> Survey:
     typed = {_library(name) for name in folders if name.startswith("@types/")}
     for name, folder in folders.items():
         if "node_modules" not in folder.parts:
-            if lister.is_project(folder, "typescript"):
+            if access.is_project(folder):
                 continue
-            if not lister.may_follow(folder):
-                found.gaps += [refusal(name, folder)] * (name in wanted)
+            if not access.may_follow(folder):
+                found.gaps += [outside_workspace(name, folder)] * (name in wanted)
                 continue
         if name in typed or not (package := _manifest(folder)):
             continue
-        role: Role = "direct" if name in direct or _library(name) in direct else "indirect"
+        role: SourceRole = "direct" if name in direct or _library(name) in direct else "indirect"
         mark = str(stamp(folder / "package.json")) if "node_modules" in folder.parts else ""
         version = str(package.get("version", ""))
-        source = Source(
+        source = DocSource(
             "typescript", name, version, role, str(folder), (_library(name),), mark=mark
         )
         if name == "@types/node":
@@ -80,7 +86,7 @@ def own_name(project: Project) -> tuple[str, ...]:
     return (name,) if importable and name and isinstance(name, str) else ()
 
 
-def _standard(typescript: Source, manifest: dict[str, Any]) -> Source | None:
+def _standard(typescript: DocSource, manifest: dict[str, Any]) -> DocSource | None:
     """Since version 7, the declarations lie in the package for the platform."""
     root = Path(typescript.root)
     others = (
@@ -110,7 +116,7 @@ def _library(name: str) -> str:
 
 def _manifest(folder: Path) -> dict[str, Any]:
     try:
-        manifest = json.loads(plain_text(folder / "package.json"))
+        manifest = json.loads(manifest_text(folder / "package.json"))
     except (ValueError, RecursionError):
         return {}
     return manifest if isinstance(manifest, dict) else {}

@@ -1,30 +1,35 @@
 """A source is one thing with an index of its own: a package at a version, or the project's docs."""
 
-import codecs
 import os
 import string
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import decode_source
 from itertools import pairwise
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from ..text import decode
+
 T = TypeVar("T")
-Role = Literal["standard", "direct", "indirect", "project", "site"]
-FILE_BYTES = 5_000_000
+SourceRole = Literal["standard", "direct", "indirect", "project", "site"]
+"""What a source is to the project: its standard library, a dependency, itself or a site."""
+MAX_FILE_BYTES = 5_000_000
+"""A larger file is left out, and named."""
 _IN_NAMES = f"{string.ascii_letters}{string.digits}_.".encode()
 _NAMES_ONLY = bytes(byte if byte in _IN_NAMES else 32 for byte in range(256))
 
 
-class Source(NamedTuple):
+class DocSource(NamedTuple):
+    """One thing with an index of its own, such as a package at a version."""
+
     language: str
-    """python, typescript, go, or docs for prose."""
+    """The pack's `name_for("docs")`, or "docs" for prose."""
     name: str
     version: str
-    role: Role
+    role: SourceRole
     root: str
+    """Its folder, as an absolute path."""
     provides: tuple[str, ...] = ()
     """The names that it is imported by."""
     within: tuple[str, ...] = ("",)
@@ -32,12 +37,13 @@ class Source(NamedTuple):
     mark: str = ""
     """Changes when it is installed again. Without one, its files are taken to change often."""
     interpreter: str = ""
-    """The Python that can describe its compiled modules."""
+    """A program for `DocsReader.describe` to run, if reading its files is not enough."""
     folder: str = "."
     """Where a project lies in the workspace."""
 
     @property
     def label(self) -> str:
+        """Its name and version."""
         return f"{self.name} {self.version}".strip()
 
 
@@ -45,25 +51,30 @@ class Source(NamedTuple):
 class Survey:
     """What a language's environments hold."""
 
-    sources: list[Source] = field(default_factory=list)
+    sources: list[DocSource] = field(default_factory=list)
     environments: list[str] = field(default_factory=list)
-    on_request: list[Source] = field(default_factory=list)
+    on_request: list[DocSource] = field(default_factory=list)
     """Packages that only other packages use. They are searched when they are named."""
     gaps: list[str] = field(default_factory=list)
     """What could not be searched, each as a sentence."""
+    reusable: bool = True
+    """Whether it holds until the toolchain's fingerprint or the project's manifest changes."""
 
     def add(self, other: "Survey") -> None:
-        for name, items in vars(other).items():
-            setattr(self, name, list(dict.fromkeys([*getattr(self, name), *items])))
+        """Take in what another survey found, without repeats."""
+        for name in ("sources", "environments", "on_request", "gaps"):
+            setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
 
 
 class Parsed(NamedTuple, Generic[T]):
+    """What a `SourceReader` remembers of one file."""
+
     stamp: str
     value: T
     words: tuple[bytes, ...]
 
 
-class Reader:
+class SourceReader:
     """Reads the listed files of a source and no others, counting the names that they use.
 
     Args:
@@ -85,6 +96,10 @@ class Reader:
             del self._memory[path]
 
     def parse(self, path: str, parser: Callable[[str, bytes], T]) -> T | None:
+        """Give a file's path and bytes (UTF-8, with line feeds) to a parser, and return its result.
+
+        Returns None if the file is not listed, or cannot be read. The answer then names it.
+        """
         if path not in self.files:
             return None
         known = self._memory.get(path)
@@ -124,18 +139,7 @@ class Reader:
         # The toolkit's reader would bring the whole core into each indexing process.
         handle = os.open(os.path.join(self.root, path), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         with open(handle, "rb") as file:
-            data = file.read(FILE_BYTES + 1)
-        if len(data) > FILE_BYTES:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"{path} is too large")
-        return _plain(path, data)
-
-
-def _plain(path: str, data: bytes) -> bytes:
-    """As UTF-8, with a line feed for each line ending."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16").encode()
-    elif path.endswith((".py", ".pyi")) and b"coding" in data[:200]:
-        data = decode_source(data).encode()
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data.removeprefix(codecs.BOM_UTF8)
+        return decode(data).replace("\r\n", "\n").replace("\r", "\n").encode()

@@ -5,7 +5,7 @@ import platform
 import re
 import sys
 
-from ..sources import Source
+from tar_toolkit.docs import DocSource
 
 _SYSTEMS_WORDS = """
     aix android darwin dragonfly freebsd hurd illumos ios js linux netbsd openbsd plan9
@@ -21,7 +21,7 @@ _HERE = {sys.platform, "arm64" if platform.machine() in ("arm64", "aarch64") els
 _ELSEWHERE = (_SYSTEMS | _MACHINES) - _HERE
 
 
-def enter(source: Source, folder: str) -> bool:
+def enter(source: DocSource, folder: str) -> bool:
     name = folder.rpartition("/")[2]
     if name in ("testdata", "vendor") or name[0] == "_":
         return False
@@ -32,7 +32,7 @@ def enter(source: Source, folder: str) -> bool:
     return name != "internal" and not os.path.exists(f"{source.root}/{folder}/go.mod")
 
 
-def wanted(source: Source, path: str) -> bool:
+def wanted(source: DocSource, path: str) -> bool:
     name = path.rpartition("/")[2]
     if name.endswith("_test.go"):  # Examples show which names matter.
         return name.startswith("example")

@@ -2,7 +2,7 @@
 
 import re
 
-from ..sources import Source
+from tar_toolkit.docs import DocSource
 
 SUFFIX = re.compile(r"(\.d)?\.[cm]?[jt]sx?$")
 _NOT_A_MODULE = re.compile(r"\.(test|spec|min|config)\.\w+$")
@@ -10,11 +10,11 @@ _NOT_A_MODULE = re.compile(r"\.(test|spec|min|config)\.\w+$")
 _OTHER_HOSTS = ("lib.webworker", "lib.scripthost")
 
 
-def enter(source: Source, folder: str) -> bool:
+def enter(source: DocSource, folder: str) -> bool:
     return folder.rpartition("/")[2] not in ("node_modules", "test", "tests", "__tests__")
 
 
-def wanted(source: Source, path: str) -> bool:
+def wanted(source: DocSource, path: str) -> bool:
     if source.role == "standard" and not source.provides:
         return (
             path.startswith("lib.") and path.endswith(".d.ts") and not path.startswith(_OTHER_HOSTS)

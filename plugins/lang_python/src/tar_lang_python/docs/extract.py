@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from ..entries import Declaration, Entry, Export, publish
-from ..sources import Reader, Source
+from tar_toolkit.docs import Declaration, DocEntry, DocSource, Export, SourceReader, publish
+
 from .files import module_name
 from .read import Module, parse
 
@@ -20,14 +20,16 @@ _BEHIND = {"posixpath", "ntpath", "genericpath"}
 _LEADING_SIGNATURE = re.compile(r"(?:\w+\.)?\w+(\(.*?\)(?: *-+> [^\n]*)?)\n", re.DOTALL)
 
 
-def extract(source: Source, reader: Reader, described: Callable[[], Any]) -> list[Entry]:
+def extract(
+    source: DocSource, reader: SourceReader, described: Callable[[], Any]
+) -> list[DocEntry]:
     package = _Package(source, reader)
     package.add_described(described().get("modules", {}))
     return publish(package.exports(), package.bases, reader.uses)
 
 
 class _Package:
-    def __init__(self, source: Source, reader: Reader) -> None:
+    def __init__(self, source: DocSource, reader: SourceReader) -> None:
         self.source = source
         self.modules: dict[str, Module] = {}
         self.paths: dict[str, str] = {}

@@ -7,9 +7,16 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from tar_toolkit import definitions
+from tar_toolkit.docs import (
+    Declaration,
+    field_text,
+    line_of,
+    named_children,
+    node_text,
+    one_line,
+    signature_of,
+)
 
-from ..entries import Declaration
-from ..syntax import children, head, line, one_line, part, text
 from .skeleton import skeleton
 
 _BLOCKS = {"block", "if_statement", "elif_clause", "else_clause", "try_statement"}
@@ -59,13 +66,19 @@ class _Scope:
                 self.definition(node, "")
             elif kind == "decorated_definition":
                 *decorators, inner = node.named_children
-                self.definition(inner, " ".join(text(each)[:60] for each in decorators))
+                self.definition(inner, " ".join(node_text(each)[:60] for each in decorators))
             elif kind in ("import_statement", "import_from_statement"):
                 self.imports(node)
             elif kind == "type_alias_statement":
-                name = part(node, "left").partition("[")[0]
-                self.add(name, "type", head(self.data, node), _attribute_doc(self.data, node), node)
-            elif kind in _BLOCKS and "__main__" not in part(node, "condition"):
+                name = field_text(node, "left").partition("[")[0]
+                self.add(
+                    name,
+                    "type",
+                    signature_of(self.data, node),
+                    _attribute_doc(self.data, node),
+                    node,
+                )
+            elif kind in _BLOCKS and "__main__" not in field_text(node, "condition"):
                 self.read(node)
 
     def add(
@@ -75,11 +88,11 @@ class _Scope:
         if not known or (doc and not known.doc) or (known.kind == "variable" and not known.doc):
             bases = (made_by,) if _DOTTED.fullmatch(made_by) and not self.owner else ()
             self.module.declared[name] = Declaration(
-                kind, signature, doc, self.path, line(node), {}, bases, kind == "variable"
+                kind, signature, doc, self.path, line_of(node), {}, bases, kind == "variable"
             )
 
     def definition(self, node: Node, decorators: str) -> None:
-        name, body = part(node, "name"), node.child_by_field_name("body")
+        name, body = field_text(node, "name"), node.child_by_field_name("body")
         if body is None:
             return
         doc = _docstring(body)
@@ -88,9 +101,9 @@ class _Scope:
         if node.type == "class_definition":
             self.klass(node, name, body, doc)
             return
-        parameters = part(node, "parameters")
+        parameters = field_text(node, "parameters")
         parameters = one_line(_COMMENT.sub("", parameters) if "#" in parameters else parameters)
-        returns = one_line(part(node, "return_type"))
+        returns = one_line(field_text(node, "return_type"))
         kind = "method" if self.owner else "function"
         signature = name + (_SELF.sub("(", parameters, 1) if self.owner else parameters)
         signature += f" -> {returns}" if returns else ""
@@ -108,8 +121,8 @@ class _Scope:
     def klass(self, node: Node, name: str, body: Node, doc: str) -> None:
         inner = Module()
         _Scope(self.path, self.data, inner, name).read(body)
-        written = children(node.child_by_field_name("superclasses"))
-        bases = [text(base).partition("[")[0] for base in written]
+        written = named_children(node.child_by_field_name("superclasses"))
+        bases = [node_text(base).partition("[")[0] for base in written]
         bases = [base for base in bases if _DOTTED.fullmatch(base)]
         signature = f"class {name}"
         if made := inner.declared.get("__init__") or inner.declared.get("__new__"):
@@ -123,7 +136,7 @@ class _Scope:
         if not known or not known.doc:
             dynamic = "__getattr__" in inner.declared
             self.module.declared[name] = Declaration(
-                "class", signature, doc, self.path, line(node), members, tuple(bases), dynamic
+                "class", signature, doc, self.path, line_of(node), members, tuple(bases), dynamic
             )
 
     def statement(self, statement: Node) -> None:
@@ -133,7 +146,7 @@ class _Scope:
         if self.data.startswith(b"__all__", node.start_byte):
             self.exports(node)
         elif node.type == "call":
-            self.module.deprecated |= bool(_WARNS.search(text(node)[:2000]))
+            self.module.deprecated |= bool(_WARNS.search(node_text(node)[:2000]))
         elif node.type == "assignment":
             targets, value = [node], node.child_by_field_name("right")
             while value and value.type == "assignment":
@@ -143,20 +156,20 @@ class _Scope:
                 self.assignment(target, value, statement)
 
     def assignment(self, node: Node, value: Node | None, statement: Node) -> None:
-        name = part(node, "left").removeprefix("self.")
+        name = field_text(node, "left").removeprefix("self.")
         if not name.isidentifier():
             return
-        doc, declared = _attribute_doc(self.data, statement), one_line(part(node, "type"))
+        doc, declared = _attribute_doc(self.data, statement), one_line(field_text(node, "type"))
         if value and value.type in ("identifier", "attribute") and not doc:
-            self.module.assigned.setdefault(name, text(value))
+            self.module.assigned.setdefault(name, node_text(value))
         signature = f"{name}: {declared}".removesuffix(": ")
         if value and value.type in ("integer", "float"):  # Other values may be passwords.
-            signature += f" = {text(value)}"
-        called = part(value, "function") if value else ""
+            signature += f" = {node_text(value)}"
+        called = field_text(value, "function") if value else ""
         self.add(name, "variable", signature, doc, node, declared.strip("\"'") or called)
 
     def exports(self, node: Node) -> None:
-        code = _COMMENT.sub("", text(node))
+        code = _COMMENT.sub("", node_text(node))
         first = not self.module.listed and node.type == "assignment"
         self.module.listed += re.findall(r"""["'](\w+)["']""", code)
         value = node.child_by_field_name("right")
@@ -164,15 +177,15 @@ class _Scope:
         self.module.closed = literal and "*" not in code and (first or self.module.closed)
 
     def imports(self, node: Node) -> None:
-        origin = part(node, "module_name")
+        origin = field_text(node, "module_name")
         prefix = origin if not origin or origin.endswith(".") else f"{origin}."
         for each in node.children_by_field_name("name"):
             if each.type == "aliased_import":
-                name, alias = part(each, "name"), part(each, "alias")
+                name, alias = field_text(each, "name"), field_text(each, "alias")
                 if name == alias and not self.module.closed:
                     self.module.listed.append(name)
             else:
-                name = alias = text(each).partition(".")[0]
+                name = alias = node_text(each).partition(".")[0]
             self.module.imported.setdefault(alias, prefix + name)
         if node.named_children[-1].type == "wildcard_import":
             self.module.stars.append(origin)
@@ -184,12 +197,12 @@ def _string(statement: Node | None) -> str:
     string = statement.named_child(0)
     if string is None or string.type != "string":
         return ""
-    content = "".join(text(each) for each in string.named_children[1:-1])
+    content = "".join(node_text(each) for each in string.named_children[1:-1])
     return inspect.cleandoc(content[:6000].replace("\\\n", "")).strip()
 
 
 def _docstring(block: Node) -> str:
-    return _string(next((each for each in children(block) if each.type != "comment"), None))
+    return _string(next((each for each in named_children(block) if each.type != "comment"), None))
 
 
 def _attribute_doc(data: bytes, statement: Node) -> str:

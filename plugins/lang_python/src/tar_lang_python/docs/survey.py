@@ -7,17 +7,15 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from tar_toolkit.peeking import entries
-from tar_toolkit.sandbox.installs import venv_config
-from tar_toolkit.toolchains import Python
-from tar_toolkit.toolchains.base import stamp
-from tar_toolkit.toolchains.editables import find_editables
+from tar_toolkit.docs import DocSource, FolderAccess, Survey, manifest_text, outside_workspace
+from tar_toolkit.peeking import entries, key_values
+from tar_toolkit.toolchains import stamp
 
-from ..listing import Lister, plain_text, refusal
-from ..sources import Source, Survey
+from ..toolchain import Python
+from ..toolchain.editables import find_editables
 
 
-def survey(python: Python, lister: Lister) -> Survey:
+def survey(python: Python, access: FolderAccess) -> Survey:
     found = Survey(environments=[python.description])
     if standard := _standard(python):
         found.sources.append(standard)
@@ -28,7 +26,7 @@ def survey(python: Python, lister: Lister) -> Survey:
         names = entries(site)
         for name in names:
             if name.endswith((".dist-info", ".egg-info")) and not (site / name).is_symlink():
-                for source in _distribution(site / name, python, lister, found.gaps):
+                for source in _distribution(site / name, python, access, found.gaps):
                     if (source.name, source.within) not in seen:  # An earlier folder hides it.
                         seen.add((source.name, source.within))
                         found.sources.append(source)
@@ -36,21 +34,24 @@ def survey(python: Python, lister: Lister) -> Survey:
         for top in _importable(names):
             if (name := top.partition(".")[0]) not in owned and name[0] != "_":
                 found.sources.append(
-                    Source("python", name, "", "indirect", str(site), (name,), (top,))
+                    DocSource("python", name, "", "indirect", str(site), (name,), (top,))
                 )
     return found
 
 
-def _standard(python: Python) -> Source | None:
+def _standard(python: Python) -> DocSource | None:
     real = python.executable.resolve()
     minor = ".".join(python.version.split(".")[:2])
-    for prefix in (real.parents[1], Path(venv_config(python.prefix).get("home", "/")).parent):
+    for prefix in (
+        real.parents[1],
+        Path(key_values(python.prefix / "pyvenv.cfg").get("home", "/")).parent,
+    ):
         for folder in sorted(prefix.glob(f"lib*/p*y*{minor}*/os.py")):
             root = folder.parent.resolve()
             names = {name.partition(".")[0] for name in _importable(entries(root))}
             provides = tuple(sorted(names - {"test"} | sys.stdlib_module_names))
             mark = str((stamp(real), stamp(root / "os.py")))
-            return Source(
+            return DocSource(
                 "python",
                 "Python",
                 python.version,
@@ -68,22 +69,26 @@ def _importable(names: list[str]) -> list[str]:
     return [n for n in names if re.fullmatch(r"(?!__)\w+(\.pyi?|(\.[\w-]+)?\.(so|pyd))?", n)]
 
 
-def _distribution(info: Path, python: Python, lister: Lister, gaps: list[str]) -> list[Source]:
-    header = plain_text(info / "METADATA") or plain_text(info / "PKG-INFO") or plain_text(info)
+def _distribution(
+    info: Path, python: Python, access: FolderAccess, gaps: list[str]
+) -> list[DocSource]:
+    header = (
+        manifest_text(info / "METADATA") or manifest_text(info / "PKG-INFO") or manifest_text(info)
+    )
     fields = dict(re.findall(r"(?m)^(Name|Version): *(\S+)", header[:4000])[::-1])
     if "Name" not in fields:
         return []
-    source = Source(
+    source = DocSource(
         "python", fields["Name"], fields.get("Version", ""), "indirect", str(info.parent)
     )
-    paths = [line.partition(",")[0] for line in plain_text(info / "RECORD").splitlines()]
+    paths = [line.partition(",")[0] for line in manifest_text(info / "RECORD").splitlines()]
     if project := _editable_project(info):
-        return _editable(source, project, python, lister, gaps)
+        return _editable(source, project, python, access, gaps)
     tops = {
         path.partition("/")[0] for path in paths if path.endswith((".py", ".pyi", ".so", ".pyd"))
     }
     if not paths:  # Debian leaves the list out.
-        named = plain_text(info / "top_level.txt").split() or [source.name.replace("-", "_")]
+        named = manifest_text(info / "top_level.txt").split() or [source.name.replace("-", "_")]
         tops = {name for name in entries(info.parent) if name.partition(".")[0] in named}
     within = _importable(sorted(tops))
     provides = tuple(dict.fromkeys(name.partition(".")[0] for name in within))
@@ -103,7 +108,7 @@ def _distribution(info: Path, python: Python, lister: Lister, gaps: list[str]) -
 
 def _editable_project(info: Path) -> Path | None:
     try:
-        origin = json.loads(plain_text(info / "direct_url.json"))
+        origin = json.loads(manifest_text(info / "direct_url.json"))
         if origin["dir_info"]["editable"]:
             return Path(unquote(urlsplit(origin["url"]).path)).resolve()
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -112,13 +117,13 @@ def _editable_project(info: Path) -> Path | None:
 
 
 def _editable(
-    source: Source, project: Path, python: Python, lister: Lister, gaps: list[str]
-) -> list[Source]:
-    if lister.is_project(project, "python"):
+    source: DocSource, project: Path, python: Python, access: FolderAccess, gaps: list[str]
+) -> list[DocSource]:
+    if access.is_project(project):
         return []
     # The repository has no say in an environment that lies outside it.
-    if lister.is_own(source.root) and not lister.may_follow(project):
-        gaps.append(refusal(source.name, project))
+    if access.is_own(source.root) and not access.may_follow(project):
+        gaps.append(outside_workspace(source.name, project))
         return []
     found = []
     for root in find_editables(python.site_packages, project).roots:

@@ -5,20 +5,27 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from tar_toolkit.toolchains import Go
-from tar_toolkit.toolchains.base import stamp
+from tar_toolkit.docs import (
+    DocSource,
+    FolderAccess,
+    Survey,
+    files_below,
+    leaf,
+    manifest_text,
+    outside_workspace,
+    unversioned,
+)
+from tar_toolkit.toolchains import stamp
 
-from ..entries import leaf, unversioned
-from ..listing import Lister, files_below, plain_text, refusal
-from ..sources import Source, Survey
+from ..toolchain import Go
 from .files import enter
 
 
-def survey(go: Go, lister: Lister) -> Survey:
+def survey(go: Go, access: FolderAccess) -> Survey:
     found = Survey(environments=[go.description])
     root = (go.executable.resolve().parents[1] / "src").resolve()
     if (root / "runtime/proc.go").is_file():
-        standard = Source(
+        standard = DocSource(
             "go", "Go", go.version, "standard", str(root), mark=str(stamp(go.executable))
         )
         found.sources.append(standard._replace(provides=_packages(standard)))
@@ -37,7 +44,7 @@ def survey(go: Go, lister: Lister) -> Survey:
         module, version = target[:2] if target[1:] and target[1] != "//" else (name, version)
         if target and target[0].startswith((".", "/")):
             folder = (base / target[0]).resolve()
-            if lister.is_project(folder, "go"):
+            if access.is_project(folder):
                 continue
         elif vendored.is_dir():
             folder = vendored.resolve()
@@ -47,11 +54,11 @@ def survey(go: Go, lister: Lister) -> Survey:
         cached, indirect = folder.is_relative_to(go.modcache.resolve()), "indirect" in comment
         if not folder.is_dir():
             missing += [name] * (not indirect)
-        elif not cached and not lister.may_follow(folder):
-            found.gaps.append(refusal(name, folder))
+        elif not cached and not access.may_follow(folder):
+            found.gaps.append(outside_workspace(name, folder))
         else:
             mark = str(stamp(folder)) if cached else ""
-            source = Source("go", name, version, "indirect", str(folder), (name,), mark=mark)
+            source = DocSource("go", name, version, "indirect", str(folder), (name,), mark=mark)
             if indirect:
                 found.on_request.append(source)
             else:
@@ -65,7 +72,7 @@ def module_path(root: Path) -> str:
     return next(_directives(root / "go.mod", "module"), [root.name])[0]
 
 
-def _packages(source: Source) -> tuple[str, ...]:
+def _packages(source: DocSource) -> tuple[str, ...]:
     """A module's path first. Then its packages: the standard ones by path, others by name."""
     paths = files_below(source.root, "", partial(enter, source))
     folders = sorted({path.rpartition("/")[0] for path in paths if path.endswith(".go")} - {""})
@@ -77,7 +84,7 @@ def _packages(source: Source) -> tuple[str, ...]:
 def _directives(file: Path, verb: str) -> Iterator[list[str]]:
     """The words of each such line of a go.mod or a go.work, alone or in a block."""
     block = ""
-    for line in plain_text(file).splitlines():
+    for line in manifest_text(file).splitlines():
         words = [word.strip('"') for word in re.findall(r"//|[()]|(?:(?!//)[^\s();])+", line)]
         if words[1:2] == ["("] or words[:1] == [")"]:
             block = words[0] if words[0] != ")" and ")" not in words[:3] else ""

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..entries import Declaration, declare
-from ..sources import Reader, Source
+from tar_toolkit.docs import Declaration, DocSource, SourceReader, declare
+
 from .files import SUFFIX
 from .read import File, Scope, parse
 
@@ -29,7 +29,7 @@ _USAGE_FILES = 40
 
 
 class Package:
-    def __init__(self, source: Source, reader: Reader) -> None:
+    def __init__(self, source: DocSource, reader: SourceReader) -> None:
         self.source, self.reader = source, reader
         self.scopes: dict[str, Scope] = {}
         """By a file's path, or by the name of a `declare module`."""

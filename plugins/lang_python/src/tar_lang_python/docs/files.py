@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..sources import Source
+from tar_toolkit.docs import DocSource
 
 _SKIPPED = {"test", "tests", "__pycache__", "_vendor", "site-packages", "dist-packages", "locale"}
 # Importing some of these opens a window or a browser, and none is a library.
@@ -15,7 +15,7 @@ _ROOTS = ("src", "lib", "python", "lib-dynload")
 COMPILED = (".so", ".pyd")
 
 
-def enter(source: Source, folder: str) -> bool:
+def enter(source: DocSource, folder: str) -> bool:
     name = folder.rpartition("/")[2]
     if source.role == "standard":
         if folder in _NOT_LIBRARIES:
@@ -26,13 +26,13 @@ def enter(source: Source, folder: str) -> bool:
     return name.isidentifier() and (name not in _SKIPPED or (name == "test" and folder != name))
 
 
-def wanted(source: Source, path: str) -> bool:
+def wanted(source: DocSource, path: str) -> bool:
     if source.role == "standard" and path.partition(".")[0] in _NOT_LIBRARIES:
         return False
     return path.endswith((".py", ".pyi", *COMPILED)) and not _NOT_A_MODULE.search(path)
 
 
-def module_name(path: str, source: Source) -> str:
+def module_name(path: str, source: DocSource) -> str:
     """The dotted name that a file is imported by."""
     top, _, rest = path.partition("/")
     if rest and top in _ROOTS and not os.path.isfile(f"{source.root}/{top}/__init__.py"):
@@ -41,7 +41,7 @@ def module_name(path: str, source: Source) -> str:
     return (folder + slash + file.partition(".")[0]).removesuffix("/__init__").replace("/", ".")
 
 
-def to_import(source: Source, files: Iterable[str]) -> list[str]:
+def to_import(source: DocSource, files: Iterable[str]) -> list[str]:
     """The modules that have to be imported to be described: none, if none is compiled."""
     paths = {module_name(path, source): path for path in files}
     public = {name: path for name, path in paths.items() if "._" not in f".{name}"}

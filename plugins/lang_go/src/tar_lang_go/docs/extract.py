@@ -2,17 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from tree_sitter import Node
 
 from tar_toolkit import definitions
+from tar_toolkit.docs import (
+    Declaration,
+    DocEntry,
+    DocSource,
+    Export,
+    SourceReader,
+    declare,
+    field_text,
+    line_of,
+    named_children,
+    node_text,
+    publish,
+    signature_of,
+)
 
-from ..entries import Declaration, Entry, Export, declare, publish
-from ..sources import Reader, Source
-from ..syntax import children, head, line, part, text
 from .files import builds
 
 _CONSTRAINT = re.compile(rb"^//go:build (.*)", re.MULTILINE)
@@ -27,7 +37,7 @@ class _File:
     methods: list[tuple[str, str, Declaration]] = field(default_factory=list)
 
 
-def extract(source: Source, reader: Reader, described: Callable[[], Any]) -> list[Entry]:
+def extract(source: DocSource, reader: SourceReader) -> list[DocEntry]:
     folders: dict[str, list[tuple[str, _File]]] = defaultdict(list)
     for path in reader.files:
         if path.endswith("_test.go"):
@@ -84,15 +94,15 @@ def _parse(path: str, data: bytes) -> _File:
     file = _File()
     if (constraint := _CONSTRAINT.search(data, 0, 3000)) and not builds(constraint[1].decode()):
         return file
-    for node, doc in _commented(children(definitions.parse(data, "go").root_node)):
+    for node, doc in _commented(named_children(definitions.parse(data, "go").root_node)):
         kind = node.type
         if kind == "package_clause":
-            file.package, file.doc = text(node.named_child(0)), doc
+            file.package, file.doc = node_text(node.named_child(0)), doc
         elif kind in ("function_declaration", "method_declaration"):
-            name, receiver = part(node, "name"), part(node, "receiver")
-            signature = head(data, node, node.child_by_field_name("body"))
+            name, receiver = field_text(node, "name"), field_text(node, "receiver")
+            signature = signature_of(data, node, node.child_by_field_name("body"))
             sort = "method" if receiver else "function"
-            found = Declaration(sort, signature, doc, path, line(node))
+            found = Declaration(sort, signature, doc, path, line_of(node))
             if owner := re.search(r"(\w+)(\[.*\])?\s*\)$", receiver):
                 file.methods.append((owner[1], name, found))
             elif name:
@@ -104,32 +114,40 @@ def _parse(path: str, data: bytes) -> _File:
 
 def _group(path: str, data: bytes, group: Node, shared: str, file: _File) -> None:
     word = group.type.partition("_")[0]
-    specs = [s for n in children(group) for s in (children(n) if "_list" in n.type else [n])]
+    specs = [
+        s for n in named_children(group) for s in (named_children(n) if "_list" in n.type else [n])
+    ]
     for spec, own in _commented(specs):
         written = spec.child_by_field_name("type")
-        for name in filter(str.isidentifier, map(text, spec.children_by_field_name("name"))):
+        for name in filter(str.isidentifier, map(node_text, spec.children_by_field_name("name"))):
             doc = own or shared
             if word != "type":
-                signature = f"{word} {name} {head(data, written) if written else ''}".strip()
-                if (value := part(spec, "value")).isdigit():  # Other values may be passwords.
+                signature = (
+                    f"{word} {name} {signature_of(data, written) if written else ''}".strip()
+                )
+                if (value := field_text(spec, "value")).isdigit():  # Other values may be passwords.
                     signature += f" = {value}"
-                file.declared[name] = Declaration("variable", signature, doc, path, line(spec))
+                file.declared[name] = Declaration("variable", signature, doc, path, line_of(spec))
                 continue
             members: dict[str, Declaration] = {}
             bases = []
-            signature = f"type {head(data, spec)}"
+            signature = f"type {signature_of(data, spec)}"
             if written and written.type in ("struct_type", "interface_type"):
-                signature = f"type {head(data, spec, written)} {written.type.partition('_')[0]}"
+                signature = (
+                    f"type {signature_of(data, spec, written)} {written.type.partition('_')[0]}"
+                )
                 body = written.named_child(0) if written.type == "struct_type" else written
-                for item, about in _commented(children(body)):
-                    names = [text(each) for each in item.children_by_field_name("name")]
+                for item, about in _commented(named_children(body)):
+                    names = [node_text(each) for each in item.children_by_field_name("name")]
                     if not names:
-                        bases.append(re.split(r"[\[\s]", text(item).lstrip("*"))[0])
+                        bases.append(re.split(r"[\[\s]", node_text(item).lstrip("*"))[0])
                     sort = "method" if item.type == "method_elem" else "property"
                     for each in filter(str.isidentifier, names):
-                        members[each] = Declaration(sort, head(data, item), about, path, line(item))
+                        members[each] = Declaration(
+                            sort, signature_of(data, item), about, path, line_of(item)
+                        )
             file.declared[name] = Declaration(
-                "class", signature, doc, path, line(spec), members, tuple(bases)
+                "class", signature, doc, path, line_of(spec), members, tuple(bases)
             )
 
 
@@ -142,10 +160,10 @@ def _commented(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
             lines = []
         if node.type != "comment":
             after = [each for each in nodes[at + 1 : at + 2] if each.type == "comment"]
-            beside = [_bare(text(a)) for a in after if a.start_point[0] == node.end_point[0]]
+            beside = [_bare(node_text(a)) for a in after if a.start_point[0] == node.end_point[0]]
             yield node, "\n".join(lines).strip() or "".join(beside).strip()
             lines = []
-        elif node.start_point[0] != end and not _DIRECTIVE.match(comment := text(node)):
+        elif node.start_point[0] != end and not _DIRECTIVE.match(comment := node_text(node)):
             lines.append(_bare(comment))
         end = node.end_point[0]
 

@@ -1,1 +1,0 @@
-"""Go: the standard library, required modules and the project itself."""

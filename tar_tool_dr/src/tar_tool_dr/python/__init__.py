@@ -1,1 +1,0 @@
-"""Python: the standard library, installed distributions and the project itself."""

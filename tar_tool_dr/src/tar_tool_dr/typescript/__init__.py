@@ -1,1 +1,0 @@
-"""TypeScript and JavaScript: declarations with their comments."""
