@@ -104,3 +104,16 @@ async def test_the_projects_own_packages(workspace, write, first):
     found = await first("bake pots", package="example.com/app")
     assert found["import"] == 'import "example.com/app/internal/oven"'
     assert found["source"] == "internal/oven/oven.go:18"
+
+
+async def test_a_package_is_found_by_the_name_that_code_calls_it(workspace, write, tmp_path, first):
+    glaze = "package glaze\n\n// Dip coats a pot.\nfunc Dip() {}\n"
+    write(tmp_path / "mod/example.com/go-glaze@v1.0.0", {"glaze.go": glaze})
+    write(workspace, required("v2.0.0", "require example.com/go-glaze v1.0.0 // indirect\n"))
+    write(workspace, {"log/log.go": "package log\n\n// Shout logs loudly.\nfunc Shout() {}\n"})
+    found = await first("glaze.Dip")
+    assert found["name"] == "example.com/go-glaze.Dip"
+    assert found["import"] == 'import "example.com/go-glaze"'
+    # The standard library's package of the same name does not hide the project's.
+    assert (await first("log.Shout"))["name"] == "example.com/app/log.Shout"
+    assert (await first("log.Println"))["name"] == "log.Println"

@@ -273,3 +273,26 @@ async def test_bad_calls(site, ask, arguments, words):
     result = await ask(**arguments)
     assert result.status == "error"
     assert words in result.text
+
+
+async def test_a_name_made_at_run_time_is_found_in_the_stub(install, ask, first):
+    files = {
+        "wire/__init__.py": "",
+        "wire/core.py": 'def send(data):\n    """Send the bytes."""\n',
+        "wire/shop_pb2.py": "from .core import *\nbuild(globals())\nOld = make()\n"
+        'class Till:\n    """A till."""\n',
+        "wire/shop_pb2.pyi": "class _Base:\n    def clear(self) -> None: ...\n"
+        "class Order(_Base):\n    total: int\nclass Old:\n    size: int\n"
+        "class Till:\n    drawer: str\ndef send(data: bytes) -> None: ...\n",
+    }
+    install("wire", "1.0", files)
+    order = await first("wire.shop_pb2.Order")
+    assert order["import"] == "from wire.shop_pb2 import Order"
+    assert order["source"].endswith("shop_pb2.pyi:3")
+    assert (await first("wire.shop_pb2.Order.clear"))["signature"] == "clear() -> None"
+    assert (await first("wire.shop_pb2.Old.size"))["signature"] == "size: int"
+    assert (await first("wire.shop_pb2.Till.drawer"))["signature"] == "drawer: str"
+    # What the code documents stays documented.
+    assert (await first("wire.shop_pb2.Till"))["doc"] == "A till."
+    assert (await first("wire.shop_pb2.send"))["doc"] == "Send the bytes."
+    assert not (await ask("wire.shop_pb2.Refund")).data["results"]

@@ -176,6 +176,7 @@ class Inquiry:
             foreign = chosen is None and "." in name and name[0].islower() and not home
             if foreign and not self.gaps and not _in_project(first, self.tree):
                 notes.insert(0, f"No package is imported as {first}. Is it installed?")
+                notes[1:1] = self.unsearched()
             return Answer(by_name=True, notes=notes)
         catalogue = Catalogue(list(dict.fromkeys(shelf + [(m.source, m.index) for m in matches])))
         best = max(match.exact for match in matches)
@@ -221,9 +222,14 @@ class Inquiry:
             [s for s in named if s not in self.survey.sources]
         )
         answer = self.search(question, shelf, named)
-        if not answer.hits and (left := len(self.survey.on_request)):
-            answer.notes.append(f"{left} indirect dependencies are searched only by `package`.")
+        if not answer.hits:
+            answer.notes += self.unsearched()
         return answer
+
+    def unsearched(self) -> list[str]:
+        """A note on the packages that are searched only on request, if there are any."""
+        left = len(self.survey.on_request)
+        return [f"{left} indirect dependencies are searched only by `package`."] if left else []
 
     def search(self, question: str, shelf: Shelf, named: list[DocSource]) -> Answer:
         keep = self.inside if self.prefix else None

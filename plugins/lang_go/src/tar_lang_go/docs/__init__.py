@@ -36,16 +36,16 @@ class GoDocs(DocsReader):
     def survey(self, toolchain: Go, project: Project, access: FolderAccess) -> Survey:
         from .survey import survey
 
-        found = survey(toolchain, access)
+        found = survey(toolchain, project.name, access)
         found.reusable = not found.gaps  # The fingerprint misses a module that go.sum leaves out.
         return found
 
     def import_names(
         self, project: Project, source: DocSource, paths: Callable[[], list[str]]
     ) -> tuple[str, ...]:
-        from .survey import module_path
+        from .survey import import_names, module_path
 
-        return (module_path(project.root),)
+        return import_names(module_path(project.root), source.root, paths())
 
     def enter(self, source: DocSource, folder: str) -> bool:
         return files.enter(source, folder)

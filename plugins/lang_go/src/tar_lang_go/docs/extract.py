@@ -16,11 +16,13 @@ from tar_toolkit.docs import (
     SourceReader,
     declare,
     field_text,
+    leaf,
     line_of,
     named_children,
     node_text,
     publish,
     signature_of,
+    unversioned,
 )
 
 from .files import builds
@@ -56,7 +58,13 @@ def extract(source: DocSource, reader: SourceReader) -> list[DocEntry]:
             imports = "" if package == "builtin" else f'import "{package}"'
             path, file = max(files, key=lambda each: len(each[1].doc))
             old = 2 * ("\nDeprecated:" in file.doc)
-            yield Export(package, imports, Declaration("module", "", file.doc, path, 1), old)
+            # Code calls a package by its own name, which need not be the end of its path.
+            called = files[0][1].package
+            names = [(package, old)]
+            if called not in (leaf(unversioned(package)), "main"):
+                names.append((called, old + 1))
+            itself = Declaration("module", "", file.doc, path, 1)
+            yield from (Export(prefix, imports, itself, rank) for prefix, rank in names)
             for name, found in tables[folder].items():
                 public = name[0].isupper() or not imports
                 members = {
@@ -66,7 +74,8 @@ def extract(source: DocSource, reader: SourceReader) -> list[DocEntry]:
                 }
                 tables[folder][name] = found = replace(found, members=members)
                 if public or (project and found.doc):
-                    yield Export(f"{package}.{name}", imports, found, old + (not public))
+                    for prefix, rank in names:
+                        yield Export(f"{prefix}.{name}", imports, found, rank + (not public))
 
     def bases(declaration: Declaration) -> Iterator[Declaration | str]:
         table = tables[declaration.path.rpartition("/")[0]]

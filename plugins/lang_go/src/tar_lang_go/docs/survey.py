@@ -1,7 +1,8 @@
 """The standard library and the modules that a Go project requires, found without running go."""
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,20 +16,24 @@ from tar_toolkit.docs import (
     outside_workspace,
     unversioned,
 )
+from tar_toolkit.peeking import entries
 from tar_toolkit.toolchains import stamp
 
 from ..toolchain import Go
 from .files import enter
 
+_PACKAGE_CLAUSE = re.compile(r"^package (\w+)", re.MULTILINE)
 
-def survey(go: Go, access: FolderAccess) -> Survey:
+
+def survey(go: Go, folder_name: str, access: FolderAccess) -> Survey:
+    """What the module in the workspace's folder `folder_name` can import."""
     found = Survey(environments=[go.description])
     root = (go.executable.resolve().parents[1] / "src").resolve()
     if (root / "runtime/proc.go").is_file():
         standard = DocSource(
             "go", "Go", go.version, "standard", str(root), mark=str(stamp(go.executable))
         )
-        found.sources.append(standard._replace(provides=_packages(standard)))
+        found.sources.append(standard._replace(provides=tuple(_folders(_files(standard)))))
     else:
         found.gaps.append(f"The source of the standard library is not beside {go.executable}.")
     replaced: dict[str, tuple[Path, list[str]]] = {}
@@ -53,18 +58,24 @@ def survey(go: Go, access: FolderAccess) -> Survey:
             folder = (go.modcache / escaped).resolve()
         cached, indirect = folder.is_relative_to(go.modcache.resolve()), "indirect" in comment
         if not folder.is_dir():
-            missing += [name] * (not indirect)
+            missing += [] if indirect else [name]
         elif not cached and not access.may_follow(folder):
             found.gaps.append(outside_workspace(name, folder))
         else:
             mark = str(stamp(folder)) if cached else ""
             source = DocSource("go", name, version, "indirect", str(folder), (name,), mark=mark)
             if indirect:
-                found.on_request.append(source)
+                found.on_request.append(source._replace(provides=import_names(name, source.root)))
             else:
-                found.sources.append(source._replace(role="direct", provides=_packages(source)))
+                provides = import_names(name, source.root, _files(source))
+                found.sources.append(source._replace(role="direct", provides=provides))
     if missing:
-        found.gaps.append(f"Not downloaded: {', '.join(missing[:8])}. Run: go mod download")
+        command = (
+            "go mod download"
+            if folder_name == "."
+            else f"go -C {shlex.quote(folder_name)} mod download"
+        )
+        found.gaps.append(f"Not downloaded: {', '.join(missing[:8])}. Run: {command}")
     return found
 
 
@@ -72,13 +83,28 @@ def module_path(root: Path) -> str:
     return next(_directives(root / "go.mod", "module"), [root.name])[0]
 
 
-def _packages(source: DocSource) -> tuple[str, ...]:
-    """A module's path first. Then its packages: the standard ones by path, others by name."""
-    paths = files_below(source.root, "", partial(enter, source))
-    folders = sorted({path.rpartition("/")[0] for path in paths if path.endswith(".go")} - {""})
-    if source.role == "standard":
-        return tuple(folders)
-    return source.name, *dict.fromkeys(leaf(unversioned(each)) for each in (source.name, *folders))
+def import_names(module: str, root: str, paths: Iterable[str] = ()) -> tuple[str, ...]:
+    """A module's path, then the names by which code calls its root package and those of `paths`."""
+    names = (leaf(unversioned(each)) for each in (module, *_folders(paths)))
+    return tuple(dict.fromkeys(filter(None, (module, *names, _package_name(root)))))
+
+
+def _package_name(folder: str) -> str:
+    """It often differs from the folder's: go-isatty holds the package isatty."""
+    for name in entries(folder):
+        if name.endswith(".go") and not name.endswith("_test.go"):
+            clause = _PACKAGE_CLAUSE.search(manifest_text(f"{folder}/{name}"))
+            if clause and clause[1] != "main":
+                return clause[1]
+    return ""
+
+
+def _files(source: DocSource) -> Iterator[str]:
+    return files_below(source.root, "", partial(enter, source))
+
+
+def _folders(paths: Iterable[str]) -> list[str]:
+    return sorted({path.rpartition("/")[0] for path in paths if path.endswith(".go")} - {""})
 
 
 def _directives(file: Path, verb: str) -> Iterator[list[str]]:

@@ -11,6 +11,7 @@ from tar_toolkit.docs import Declaration, DocEntry, DocSource, Export, SourceRea
 
 from .files import module_name
 from .read import Module, parse
+from .stubs import with_stub
 
 Found = Declaration | str | None
 """A declaration, or the dotted name of a module or of something in another package."""
@@ -33,12 +34,16 @@ class _Package:
         self.source = source
         self.modules: dict[str, Module] = {}
         self.paths: dict[str, str] = {}
+        self.names: dict[str, str] = {}
+        """The module of each file that was read."""
         for path in sorted(reader.files, key=lambda path: path.endswith(".pyi")):
             name = module_name(path, source)
-            wanted = name not in self.modules and path.endswith((".py", ".pyi"))
+            wanted = path.endswith(".pyi") or (path.endswith(".py") and name not in self.modules)
             if wanted and name and (module := reader.parse(path, parse)):
-                self.modules[name], self.paths[name] = module, path
-        self.names = {path: name for name, path in self.paths.items()}
+                code = self.modules.get(name)
+                self.modules[name] = with_stub(code, module) if code else module
+                self.paths.setdefault(name, path)
+                self.names[path] = name
         if source.role == "standard" and "posixpath" in self.modules:
             self.modules["os.path"] = self.modules["posixpath"]
             self.paths["os.path"] = self.paths["posixpath"]
@@ -90,12 +95,17 @@ class _Package:
             other = self.imported(self.absolute(module, content.imported[name]))
         if isinstance(other, Declaration):
             return other
-        if own or other:
+        # The code that a star import brings has documentation, which a stub seldom has.
+        only_in_stub = own and own.path != self.paths[module]
+        if other or (own and not only_in_stub):
             return own or other
         for star in content.stars:
             origin = self.absolute(module, star)
             if origin in self.modules and name in self.exported(origin):
-                return self.resolve(origin, name)
+                found = self.resolve(origin, name)
+                return found if isinstance(found, Declaration) else own or found
+        if own:
+            return own
         return f"{module}.{name}" if f"{module}.{name}" in self.modules else None
 
     def written(self, module: str, name: str) -> Found:
