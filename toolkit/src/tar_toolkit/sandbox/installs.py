@@ -25,7 +25,6 @@ _HOMES = {
     "ASDF_DATA_DIR": ".asdf",
     "MISE_DATA_DIR": ".local/share/mise",
     "PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright",
-    "RUSTUP_HOME": ".rustup",
 }
 """Folders of toolchains for any language, as in `SandboxNeeds.homes`."""
 _PARTS = ("bin", "lib", "lib64", "libexec", "include")
@@ -60,7 +59,7 @@ def show_system(policy: Policy, path: list[str]) -> None:
     home = Path.home()
     for folder in (*SYSTEM, *managers().values()):
         policy.show(folder)
-    for pattern in (".cargo/registry", *(p for pack in installed() for p in pack.sandbox.readable)):
+    for pattern in (one for pack in installed() for one in pack.sandbox.readable):
         for cached in home.glob(pattern):
             policy.show(cached)
     programs = [name for pack in installed() for name in pack.sandbox.programs]

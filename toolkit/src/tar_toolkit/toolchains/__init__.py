@@ -8,6 +8,7 @@ from ..projects import Language, Project, Projects
 from ..sandbox.variables import is_ours
 from .base import Toolchain, own_program, repository_top, shown, stamp, upward, which
 from .service import Toolchains, ToolchainSettings
+from .toml import read_toml, setting
 
 if TYPE_CHECKING:  # TEMPORARY
     from tar_lang_go.toolchain import Go
@@ -27,7 +28,9 @@ __all__ = [
     "environments_in",
     "is_ours",
     "own_program",
+    "read_toml",
     "repository_top",
+    "setting",
     "shown",
     "stamp",
     "upward",

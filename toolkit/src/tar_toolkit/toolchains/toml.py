@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import tomli
-
 from tarloop import CannotCheck
 
 from ..peeking import small_text
@@ -13,6 +11,9 @@ T = TypeVar("T")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's tables, or none if it is missing. Raises `CannotCheck` if it is not valid."""
+    import tomli  # Few commands need it.
+
     if path.is_fifo():
         raise CannotCheck(f"{path.name} is a pipe, on which the checkers would wait for ever.")
     try:
@@ -22,7 +23,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def setting(table: Any, kind: type[T], *keys: str) -> T | None:
-    """The value under these keys of a settings file, if there is one."""
+    """The value under these keys of a settings file, if there is one.
+
+    Raises:
+        CannotCheck: The value is not of this kind.
+    """
     for depth, key in enumerate(keys, 1):
         if (table := table.get(key)) is None:
             return None

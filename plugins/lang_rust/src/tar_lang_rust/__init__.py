@@ -1,0 +1,17 @@
+"""The language pack for Rust. Every command imports this module."""
+
+from tar_toolkit.languages import Language
+
+from .sandbox import NEEDS
+
+RUST = Language(
+    name="rust",
+    title="Rust",
+    suffixes=(".rs",),
+    manifests=("Cargo.toml",),
+    tests=("tests.rs", "**/benches/*.rs"),
+    test_settings=("**/.cargo/config", "**/.cargo/config.toml", "rust-toolchain*"),
+    sandbox=NEEDS,
+    toolchain="tar_lang_rust.toolchain:find_rust",
+    projects="tar_lang_rust.workspaces:workspace_roots",
+)

@@ -1,0 +1,73 @@
+"""Runs Cargo, with a build folder that outlives the private layer and is never out of date."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tar_toolkit.sandbox import Finished, Sandbox
+from tar_toolkit.workspace import Workspace
+from tarloop import Context, in_thread
+
+from .toolchain import Rust
+
+_MARKER = "last-start"
+_NOTE_THE_START = f'mkdir -p "$CARGO_TARGET_DIR" && touch "$CARGO_TARGET_DIR/{_MARKER}"; exec "$@"'
+
+
+async def run_cargo(
+    ctx: Context,
+    rust: Rust,
+    arguments: Sequence[str],
+    *,
+    timeout_s: float | None = None,
+    max_output: int | None = None,
+    merge_streams: bool = False,
+) -> Finished:
+    """Run Cargo in the project's folder, on a private layer.
+
+    Args:
+        arguments: What follows `cargo`.
+        merge_streams: Put standard error into standard output, so that their order is kept.
+
+    Raises:
+        CannotCheck: The sandbox cannot run it.
+    """
+    sandbox = ctx.service(Sandbox)
+    async with sandbox.layer() as layer:
+        # Builds hold the paths of their sources, so each copy of the workspace has its own.
+        key = hashlib.sha256(os.fsencode(f"{ctx.workspace}\0{layer.copy_root}")).hexdigest()[:12]
+        target = sandbox.cache / "cargo" / key
+        script = _NOTE_THE_START + (" 2>&1" if merge_streams else "")
+        if await _has_backdated_files(ctx.service(Workspace), target / _MARKER):
+            script = f'rm -rf "$CARGO_TARGET_DIR"; {script}'
+        return await sandbox.run(
+            ["sh", "-c", script, "sh", rust.executable, *arguments],
+            cwd=rust.root,
+            env=rust.env | {"CARGO_TARGET_DIR": str(target)},
+            readable=rust.folders,
+            timeout_s=timeout_s,
+            max_output=max_output,
+            layer=layer,
+        )
+
+
+async def _has_backdated_files(workspace: Workspace, marker: Path) -> bool:
+    """Whether a file has arrived since the last build but looks older, as after `mv` or `cp -p`.
+
+    Cargo compares modification times, and would keep its build of the file's former content.
+    """
+    try:
+        last = marker.lstat().st_mtime_ns
+    except OSError:
+        return False
+
+    def is_backdated(path: str) -> bool:
+        try:
+            status = os.lstat(workspace.root / path)
+        except OSError:
+            return False
+        return status.st_mtime_ns < last <= status.st_ctime_ns
+
+    files = (await workspace.current(names_only=True)).files
+    return await in_thread(lambda: any(map(is_backdated, files)))

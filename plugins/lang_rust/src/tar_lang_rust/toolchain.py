@@ -1,0 +1,73 @@
+"""A Rust project's toolchain."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tar_toolkit.sandbox import Sandbox
+from tar_toolkit.toolchains import Project, Toolchain, Toolchains, read_toml, which
+from tarloop import CannotCheck, Context
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rust(Toolchain):
+    """Cargo, and the crates that it has fetched."""
+
+    executable: Path
+    version: str
+    """Such as "1.85.0"."""
+    home: Path
+    """CARGO_HOME."""
+    root: Path
+
+    def install_command(self, name: str) -> str:
+        return "rustup component add clippy" if "clippy" in name else f"cargo install {name}"
+
+    def watched(self) -> Iterator[str | Path]:
+        yield from (self.executable, self.root / "Cargo.lock", self.home / "git/checkouts")
+        yield from sorted(self.home.glob("registry/src/*"))
+
+
+def _holds_token(settings: object) -> bool:
+    return isinstance(settings, dict) and (
+        "token" in settings or any(map(_holds_token, settings.values()))
+    )
+
+
+async def find_rust(ctx: Context, project: Project | None = None) -> Rust:
+    """The Rust of a project, or of the workspace's root. Raises `CannotCheck` if there is none."""
+    sandbox = ctx.service(Sandbox)
+    root = project.root if project else ctx.workspace
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    named = ctx.service(Toolchains).named_program("rust")
+    if not (cargo := named or which("cargo", [*sandbox.path, home / "bin"])):
+        raise CannotCheck("cargo is not on PATH. Install Rust, such as with rustup.")
+    bins = tuple(dict.fromkeys((cargo.parent, *map(Path, sandbox.path), home / "bin")))
+    env = {
+        "PATH": os.pathsep.join(map(str, bins)),
+        "CARGO_HOME": str(home),
+        "CARGO_NET_OFFLINE": "true",
+        "CARGO_TERM_COLOR": "never",
+        "RUSTUP_AUTO_INSTALL": "0",
+    }
+    # The user's settings say which mirror the crates came from, but project code gets no token.
+    settings = [file for file in home.glob("config*") if not _holds_token(read_toml(file))]
+    folders = (cargo.parent, home / "bin", home / "registry", home / "git", *settings)
+    # Only rustup knows which toolchain the project's rust-toolchain.toml stands for.
+    done = await sandbox.run(
+        [cargo, "--version"], cwd=root, env=env, readable=folders, read_only=True, timeout_s=30
+    )
+    if done.returncode or not done.stdout.startswith("cargo "):
+        raise CannotCheck(f"{cargo} does not run: {done.stderr.strip()[-400:]}")
+    version = done.stdout.split()[1]
+    return Rust(
+        description=f"Rust {version}",
+        env=env,
+        folders=folders,
+        bins=bins,
+        executable=cargo,
+        version=version,
+        home=home,
+        root=root,
+    )
