@@ -79,3 +79,10 @@ def test_a_plugin_adds_a_subcommand(tarloop, install):
     )
     assert tarloop("wave", "--times", "2").stdout == "o/o/\n"
     assert "wave" in tarloop("--help").stdout
+
+
+def test_a_second_verifier_is_refused(tarloop, install):
+    install("lenient", "TARLOOP_VERIFIER = True", "policies", "lenient")
+    done = tarloop("call", "think", '{"thought_process": "x"}')
+    assert done.returncode == 2
+    assert "both claim to be the verifier" in done.stderr

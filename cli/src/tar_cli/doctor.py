@@ -10,7 +10,7 @@ from tar_toolkit.sandbox import SandboxSettings, diagnose
 from tar_toolkit.toolchains import Toolchains
 from tarloop import Agent, NoModel, Settings, TarloopError, Toolbox
 
-from .inspecting import plugin_rows
+from .installed import plugin_rows
 
 _MOST_PROJECTS = 10
 

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import typer
 
@@ -35,6 +34,8 @@ def plugins(as_json: o.Json = False) -> None:
     """List the installed plugins, policies, model drivers and commands."""
     from tarloop import printable
 
+    from .installed import plugin_rows
+
     rows = plugin_rows()
     if as_json:
         print(json.dumps(rows))
@@ -42,32 +43,6 @@ def plugins(as_json: o.Json = False) -> None:
     for row in rows:
         source = f"{row['distribution']} {row['version']}"
         print(printable(f"{row['kind']:9} {row['name']:16} {source:28} {row['error'] or 'ok'}"))
-
-
-def plugin_rows() -> list[dict[str, Any]]:
-    import sys
-    from contextlib import redirect_stdout
-
-    from tarloop import Catalog, UsageError
-
-    catalog, rows = Catalog(), []
-    for entry in sorted(catalog.entries, key=lambda entry: (entry.group, entry.name)):
-        error = None
-        try:
-            with redirect_stdout(sys.stderr):
-                catalog.check(entry.group, entry.name)
-        except UsageError as failure:
-            error = str(failure)
-        rows.append(
-            {
-                "kind": entry.group.removeprefix("tarloop."),
-                "name": entry.name,
-                "distribution": entry.dist and entry.dist.name,
-                "version": entry.dist and entry.dist.version,
-                "error": error,
-            }
-        )
-    return rows
 
 
 def doctor(folder: o.Folder = Path(), as_json: o.Json = False) -> None:

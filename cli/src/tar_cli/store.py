@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tarloop import Run, Settings, UsageError
-from tarloop.trace import read_start
+from tarloop import Run, Settings, UsageError, read_start
 
 LAST = "last"
 

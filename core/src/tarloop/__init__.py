@@ -2,7 +2,7 @@
 
 from . import events
 from .agent import Agent, NoModel
-from .context import Context
+from .context import Context, ToolboxHandle
 from .discovery import Catalog
 from .errors import (
     CannotCheck,
@@ -17,7 +17,8 @@ from .grammar import worked_examples
 from .hookspecs import API_VERSION, hookimpl
 from .interrupts import interruptible
 from .logs import log
-from .models import Message, Model, Reply, Request
+from .messages import Message, Reply
+from .models import Model, Request
 from .outcomes import own_verdict
 from .review import Review
 from .run import Run
@@ -25,6 +26,7 @@ from .settings import Section, Settings
 from .showing import clip, exit_code, printable, timeless
 from .toolbox import Toolbox
 from .tools import Example, Tool, in_thread, tool
+from .trace import read_start
 from .values import (
     Approval,
     Call,
@@ -66,6 +68,7 @@ __all__ = [
     "Tool",
     "ToolError",
     "Toolbox",
+    "ToolboxHandle",
     "Usage",
     "UsageError",
     "Verdict",
@@ -79,6 +82,7 @@ __all__ = [
     "log",
     "own_verdict",
     "printable",
+    "read_start",
     "timeless",
     "tool",
     "worked_examples",

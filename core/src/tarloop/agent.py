@@ -70,8 +70,8 @@ class Agent:
             if not (name := model or settings.model or catalog.suggested_model()):
                 raise NoModel("No model is named, and no provider's key variable is set.")
             self.model, self.model_name = catalog.driver(name, settings, api_key), name
-        # A short value is a placeholder, and blanking out every "none" would garble the text.
-        self.toolbox.secrets += [secret for secret in self.model.secrets if len(secret) >= 8]
+        for secret in self.model.secrets:
+            self.toolbox.add_secret(secret)
         self._instructions = f"{INSTRUCTIONS}\n\n{instructions}".strip()
         self._in_sync_use = threading.Lock()
 
@@ -158,7 +158,7 @@ class Agent:
                 if message or run.history[-1].role == "assistant":
                     await ctx.emit(Told(text=message or "Go on.", source="user"))
                 async with self.model.connect(ctx) as model:
-                    loop = Loop(ctx, run, model)
+                    loop = Loop(box, ctx, run, model)
                     verdict = await loop.finish()
                 await box.finish(ctx, verdict, loop.completion.answer)
             span.set({"tarloop.outcome": run.outcome})

@@ -1,17 +1,17 @@
 """The path of one call: validation, hooks, approval, the tool, hooks again. It never raises."""
 
 import errno
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Protocol
 
 from pluggy import HookImpl
 
 from .context import Context
 from .errors import CannotCheck, TarloopError, ToolError, explain
 from .events import CallFinished
-from .hooks import expect
+from .hooks import Hooks, expect
 from .logs import log
 from .showing import clip
 from .spans import ToolSpan
@@ -29,8 +29,21 @@ _MACHINE_FAULTS: dict[int | None, str] = {
 }
 
 
-async def perform(ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
-    box = ctx.toolbox
+class CallRules(Protocol):
+    """What a call needs of the Toolbox that makes it."""
+
+    hooks: Hooks
+    approve: Approver | bool | None
+    capture_content: bool
+
+    @property
+    def tools(self) -> Mapping[str, Tool]: ...
+
+    def needs_approval(self, tool: Tool) -> bool: ...
+
+
+async def perform(box: CallRules, ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
+    """Make one call. `tool` is None if there is no tool of the call's name."""
     with ToolSpan(tool.name if tool else "unknown", measured=not ctx.nested) as span:
         try:
             if tool is None:
@@ -38,11 +51,11 @@ async def perform(ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
                 raise ToolError(f"There is no tool {call.name[:80]!r}. The tools are: {names}.")
             if call.problem:
                 raise tool.misuse(call.problem)
-            call, arguments, result = await _before(ctx, call, tool)
+            call, arguments, result = await _before(box.hooks, ctx, call, tool)
             if result is None:
                 if box.needs_approval(tool):
-                    await _approve(ctx, call, tool, arguments)
-                result = await _run(ctx, call, tool, arguments)
+                    await _approve(box.approve, ctx, call, tool, arguments)
+                result = await _run(box.hooks, ctx, call, tool, arguments)
         except CannotCheck as error:
             result = Result(status="unknown", text=str(error))
         except TarloopError as error:
@@ -50,7 +63,7 @@ async def perform(ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
         except (Exception, SystemExit) as error:
             log("debug", "tool crashed", tool=call.name, error=type(error).__name__)
             result = _failure(call, error)
-        result = await _after(ctx, call, result)
+        result = await _after(box.hooks, ctx, call, result)
         span.record(call, result, box.capture_content)
         seconds = span.seconds
     shown, labels = None, {}
@@ -80,14 +93,14 @@ def _failure(call: Call, error: BaseException) -> Result:
 
 
 async def _before(
-    ctx: Context, call: Call, tool: Tool
+    hooks: Hooks, ctx: Context, call: Call, tool: Tool
 ) -> tuple[Call, dict[str, Any], Result | None]:
-    hooks, answer = ctx.toolbox.hooks, None
+    answer = None
     arguments = tool.validate(call.arguments)
     # Every hook is asked, even after an answer, so that no order can hide a denial.
     with hooks.span("before_tool_call"):
         for impl in hooks.impls["before_tool_call"]:
-            if (value := await _gate(ctx, impl, call, tool)) is None:
+            if (value := await _gate(hooks, ctx, impl, call, tool)) is None:
                 continue
             denied = answer is not None and answer.status == "error"
             if isinstance(expect(value, Call, Result), Call):
@@ -99,17 +112,18 @@ async def _before(
     return call, arguments, answer
 
 
-async def _gate(ctx: Context, impl: HookImpl, call: Call, tool: Tool) -> Any:
+async def _gate(hooks: Hooks, ctx: Context, impl: HookImpl, call: Call, tool: Tool) -> Any:
     try:
-        return await ctx.toolbox.hooks.call(impl, {"ctx": ctx, "call": call, "tool": tool})
+        return await hooks.call(impl, {"ctx": ctx, "call": call, "tool": tool})
     except ToolError:
         raise
     except (Exception, SystemExit) as error:
         raise ToolError(f"Denied by the plugin {impl.plugin_name!r}: {explain(error)}") from error
 
 
-async def _approve(ctx: Context, call: Call, tool: Tool, arguments: dict[str, Any]) -> None:
-    approve = ctx.toolbox.approve
+async def _approve(
+    approve: Approver | bool | None, ctx: Context, call: Call, tool: Tool, arguments: dict[str, Any]
+) -> None:
     if approve is True:
         return
     if not approve:
@@ -126,10 +140,12 @@ async def _approve(ctx: Context, call: Call, tool: Tool, arguments: dict[str, An
         )
 
 
-async def _run(ctx: Context, call: Call, tool: Tool, arguments: dict[str, Any]) -> Result:
+async def _run(
+    hooks: Hooks, ctx: Context, call: Call, tool: Tool, arguments: dict[str, Any]
+) -> Result:
     async with AsyncExitStack() as held:  # These hooks last as long as the call's own span.
-        for impl in ctx.toolbox.hooks.impls["around_tool_call"]:
-            if manager := await _gate(ctx, impl, call, tool):
+        for impl in hooks.impls["around_tool_call"]:
+            if manager := await _gate(hooks, ctx, impl, call, tool):
                 await held.enter_async_context(manager)
         limit = tool.timeout_s or ctx.settings.tool_timeout_s
         async with ctx.shared.clocks.limit(limit):
@@ -138,8 +154,7 @@ async def _run(ctx: Context, call: Call, tool: Tool, arguments: dict[str, Any]) 
     raise ToolError("A plugin swallowed this call's error.")
 
 
-async def _after(ctx: Context, call: Call, result: Result) -> Result:
-    hooks = ctx.toolbox.hooks
+async def _after(hooks: Hooks, ctx: Context, call: Call, result: Result) -> Result:
     with hooks.span("after_tool_call"):
         for impl in hooks.impls["after_tool_call"]:
             try:

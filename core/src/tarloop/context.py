@@ -1,22 +1,20 @@
 """The context that tools and hooks are given."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from inspect import isawaitable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, Protocol, Self, TypeVar, cast
 
 from .clocks import Clocks
 from .errors import ContextOverflow
-from .events import Event, Notice, Thought
+from .events import CallFinished, Event, Notice, Thought
 from .run import Run
 from .settings import Settings
+from .tools import Tool
 from .trace import TraceWriter
 from .values import Call, Result
-
-if TYPE_CHECKING:
-    from .toolbox import Toolbox
 
 T = TypeVar("T")
 Listener = Callable[[Event], object]
@@ -49,7 +47,7 @@ class Instances:
 
 
 class _Shared:
-    """What all the contexts of one run have in common."""
+    """What all the contexts of one run have in common. Only the core uses it."""
 
     def __init__(self, writer: TraceWriter | None) -> None:
         self.writer = writer
@@ -59,17 +57,81 @@ class _Shared:
         self.warned: set[str] = set()
 
 
+class ToolboxHandle(Protocol):
+    """What a plugin may use of the Toolbox that it is loaded in, as `ctx.toolbox`."""
+
+    workspace: Path
+    one_shot: bool
+    """There will be only one call, so nothing is worth keeping warm."""
+
+    @property
+    def context(self) -> "Context":
+        """The Toolbox's own context, which belongs to no run and no call."""
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        """The tools that are offered, by name."""
+
+    @property
+    def wanted_tools(self) -> Sequence[str] | None:
+        """The names of the tools that the host asked for, or None for all that are installed."""
+
+    @property
+    def secrets(self) -> Sequence[str]:
+        """The values that must reach no prompt, trace, log or sandboxed program."""
+
+    def schemas(self) -> list[dict[str, Any]]:
+        """Each offered tool's `name`, `description` and `input_schema`."""
+
+    def needs_approval(self, tool: Tool) -> bool:
+        """Whether a call of this tool must be approved."""
+
+    def is_host_tool(self, name: str) -> bool:
+        """Whether the host gave a function of its own under this name."""
+
+    def add_plugin(self, plugin: object, name: str) -> None:
+        """Register an object with hooks. Raises `UsageError` for a wrong hook or a taken name."""
+
+    def add_secret(self, value: str) -> None:
+        """Add a value to `secrets`."""
+
+    def warn(self, text: str) -> None:
+        """Log a warning, once for each Toolbox."""
+
+
+class _Hooks(Protocol):
+    @property
+    def impls(self) -> Mapping[str, Sequence[object]]: ...
+
+    async def each(
+        self, name: str, ctx: "Context", *, replaces: str = "", **arguments: Any
+    ) -> list[tuple[str, Any]]: ...
+
+
+class _Owner(ToolboxHandle, Protocol):
+    """What a context needs of its Toolbox to do its own work."""
+
+    settings: Settings
+    services: Instances
+
+    @property
+    def hooks(self) -> _Hooks: ...
+
+    async def perform(self, ctx: "Context", call: Call) -> CallFinished: ...
+
+
 class Context:
     """The settings, the run's state, and ways to emit events, call tools and share services."""
 
     def __init__(
         self,
-        toolbox: "Toolbox",
+        toolbox: _Owner,
         run: Run | None = None,
         writer: TraceWriter | None = None,
         listener: Listener | None = None,
     ) -> None:
-        self.toolbox = toolbox
+        self._owner = toolbox
+        self.toolbox: ToolboxHandle = toolbox
         self.workspace: Path = toolbox.workspace
         self.settings: Settings = toolbox.settings
         self.run = run
@@ -83,9 +145,25 @@ class Context:
         self.listener = listener
         self.shared = _Shared(writer)
 
+    @property
+    def stop_reason(self) -> str | None:
+        """The reason that `stop` was given, or None if the run may go on."""
+        return self.shared.stop_reason
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether events reach a trace. False outside a run, and once a write to it has failed."""
+        return self.shared.writer is not None
+
+    def with_settings(self, settings: Settings) -> Self:
+        """A context of the same run with other settings. Services keep the Toolbox's settings."""
+        derived = copy(self)
+        derived.settings = settings
+        return derived
+
     def service(self, kind: Callable[["Context"], T]) -> T:
         """The Toolbox's one `kind(ctx)`, made on first use. Its `aclose` or `close` is called."""
-        return self.toolbox.services.get(kind, self.toolbox.context)
+        return self._owner.services.get(kind, self.toolbox.context)
 
     def state(self, kind: Callable[["Context"], T]) -> T:
         """Like `service`, but one for each run, or for each call outside a run."""
@@ -96,27 +174,27 @@ class Context:
         self.shared.stop_reason = self.shared.stop_reason or reason
 
     def scrub(self, text: str) -> str:
-        """The text without the model's API key."""
+        """The text without the Toolbox's secrets, such as the model's API key."""
         for secret in self.toolbox.secrets:
             text = text.replace(secret, "[redacted]")
         return text
 
     async def redact(self, text: str) -> str:
         """The text as the `redact` hooks leave it."""
-        versions = await self.toolbox.hooks.each("redact", self, replaces="text", text=text)
+        versions = await self._owner.hooks.each("redact", self, replaces="text", text=text)
         return str(versions[-1][1]) if versions else text
 
     async def call(self, name: str, arguments: dict[str, Any] | None = None) -> Result:
         """Call any installed tool, with hooks and approval, outside the history and the events."""
         inner = copy(self)
         inner.nested = True
-        finished = await self.toolbox.perform(inner, Call(name=name, arguments=arguments or {}))
+        finished = await self._owner.perform(inner, Call(name=name, arguments=arguments or {}))
         return finished.result
 
     async def think(self, thought: Thought) -> None:
         """Record a thought."""
         await self.emit(thought)
-        await self.toolbox.hooks.each("record_thought", self, thought=thought)
+        await self._owner.hooks.each("record_thought", self, thought=thought)
 
     async def warn(self, text: str) -> None:
         """Tell the user, once in a run."""
@@ -147,5 +225,5 @@ class Context:
     async def show(self, event: Event) -> None:
         if self.listener:
             self.listener(event)
-        if self.toolbox.hooks.impls["on_event"]:
-            await self.toolbox.hooks.each("on_event", self, event=event)
+        if self._owner.hooks.impls["on_event"]:
+            await self._owner.hooks.each("on_event", self, event=event)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from .models import Reply
+from .messages import Reply
 from .values import Call, Data, Outcome, Result, Text, Usage, Value
 
 TRACE_FORMAT = 1

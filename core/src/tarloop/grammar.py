@@ -9,7 +9,8 @@ from itertools import chain, islice, zip_longest
 from pydantic_core import to_json
 
 from .completion import NOT_DONE
-from .models import Message, Reply, Request
+from .messages import Message, Reply
+from .models import Request
 from .tools import Example, Tool
 from .values import Call
 

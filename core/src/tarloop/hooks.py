@@ -3,17 +3,15 @@
 from collections.abc import Container
 from contextlib import AbstractContextManager, nullcontext
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
 from . import hookspecs
+from .context import Context
 from .errors import UsageError, explain
 from .logs import log
 from .spans import Span
-
-if TYPE_CHECKING:
-    from .context import Context
 
 _NAMES = [name for name, value in vars(hookspecs).items() if hasattr(value, "tarloop_spec")]
 _NO_SPAN = nullcontext()
@@ -27,6 +25,8 @@ class Hooks:
         self._manager.add_hookspecs(hookspecs)
         self._warned: set[str] = set()
         self.policies: set[str] = set()
+        self.verifier: str | None = None
+        """The name of the one policy that may say `verified`."""
         self.impls: dict[str, list[pluggy.HookImpl]] = {name: [] for name in _NAMES}
 
     def add(self, plugin: object, name: str, *, policy: bool = False) -> None:
@@ -35,6 +35,12 @@ class Hooks:
             return
         if self._manager.has_plugin(name):
             raise UsageError(f"Two plugins are named {name!r}.")
+        verifies = policy and getattr(plugin, "TARLOOP_VERIFIER", False) is True
+        if verifies and self.verifier:
+            raise UsageError(
+                f"The policies {self.verifier!r} and {name!r} both claim to be the verifier. "
+                "Uninstall one."
+            )
         try:
             self._manager.register(plugin, name)
             self._manager.check_pending()
@@ -48,6 +54,8 @@ class Hooks:
         self.impls = impls
         if policy:
             self.policies.add(name)
+        if verifies:
+            self.verifier = name
 
     def span(self, name: str) -> AbstractContextManager[object]:
         """One span for all the plugins' hooks of this name, or none if there are none."""
@@ -61,7 +69,7 @@ class Hooks:
     async def each(
         self,
         name: str,
-        ctx: "Context",
+        ctx: Context,
         *,
         replaces: str = "",
         only: Container[str] | None = None,
@@ -89,9 +97,7 @@ class Hooks:
                         values.append((impl.plugin_name, value))
         return values
 
-    def failed(
-        self, impl: pluggy.HookImpl, name: str, ctx: "Context", error: BaseException
-    ) -> None:
+    def failed(self, impl: pluggy.HookImpl, name: str, ctx: Context, error: BaseException) -> None:
         message = ctx.scrub(f"The plugin {impl.plugin_name!r} failed in {name}: {explain(error)}")
         if impl.plugin_name in self.policies and name not in ("on_event", "run_finished"):
             raise UsageError(message) from error

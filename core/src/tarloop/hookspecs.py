@@ -7,16 +7,14 @@ said otherwise, an exception in a plugin costs a warning, and one in a policy st
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
+from .context import Context
 from .events import Event, Thought
 from .tools import Tool
 from .values import Call, Integration, Result, Retry, Verdict
-
-if TYPE_CHECKING:
-    from .context import Context
 
 API_VERSION = 1
 """A plugin sets `TARLOOP_API` to the version it was written for, and is refused by any other."""
@@ -26,22 +24,22 @@ hookimpl = pluggy.HookimplMarker("tarloop")
 
 
 @hookspec
-def register_tools(ctx: "Context") -> Iterable[Tool | Callable[..., Any]] | None:
+def register_tools(ctx: Context) -> Iterable[Tool | Callable[..., Any]] | None:
     """Return tools. Called once for each Toolbox; an async one is called when the Toolbox opens."""
 
 
 @hookspec
-def toolbox_opened(ctx: "Context") -> None:
+def toolbox_opened(ctx: Context) -> None:
     """The Toolbox is about to take its first call. Note how the workspace is found here."""
 
 
 @hookspec
-def run_started(ctx: "Context") -> str | None:
+def run_started(ctx: Context) -> str | None:
     """Set up a run's state, also when it resumes. Return standing instructions for the model."""
 
 
 @hookspec
-def before_model_request(ctx: "Context") -> str | None:
+def before_model_request(ctx: Context) -> str | None:
     """Return a message to add to the history, or emit `Compacted` to shorten it.
 
     After the model refused a request as too large, this is called again with `ctx.overflow` set.
@@ -50,7 +48,7 @@ def before_model_request(ctx: "Context") -> str | None:
 
 
 @hookspec
-def before_tool_call(ctx: "Context", call: Call, tool: Tool) -> Call | Result | None:
+def before_tool_call(ctx: Context, call: Call, tool: Tool) -> Call | Result | None:
     """Return a `Call` to rewrite the arguments, which are validated again, or a `Result` to
     answer in the tool's place. Any exception denies the call, whatever other hooks return; raise
     `ToolError` to give the reason. Approval comes after all of these hooks.
@@ -59,13 +57,13 @@ def before_tool_call(ctx: "Context", call: Call, tool: Tool) -> Call | Result | 
 
 @hookspec
 def around_tool_call(
-    ctx: "Context", call: Call, tool: Tool
+    ctx: Context, call: Call, tool: Tool
 ) -> AbstractAsyncContextManager[object] | None:
     """Return a context manager to hold while an approved call runs. An exception denies."""
 
 
 @hookspec
-def after_tool_call(ctx: "Context", call: Call, result: Result) -> Result | None:
+def after_tool_call(ctx: Context, call: Call, result: Result) -> Result | None:
     """Return a replacement for the result, before it reaches the history, events or spans.
 
     Every call comes here, refused ones too. An exception withholds the result.
@@ -74,27 +72,27 @@ def after_tool_call(ctx: "Context", call: Call, result: Result) -> Result | None
 
 @hookspec
 def integrate_result(
-    ctx: "Context", call: Call, result: Result, integration: Integration
+    ctx: Context, call: Call, result: Result, integration: Integration
 ) -> Integration | None:
     """Return a replacement for the text that the model will read, or for its labels."""
 
 
 @hookspec
-def redact(ctx: "Context", text: str) -> str | None:
+def redact(ctx: Context, text: str) -> str | None:
     """Return the text without its secrets. It is recorded, but is no result: a diff, for one."""
 
 
 @hookspec
-def record_thought(ctx: "Context", thought: Thought) -> None:
+def record_thought(ctx: Context, thought: Thought) -> None:
     """Receive each thought, from a tool or from the model's prose."""
 
 
 @hookspec
-def before_answer(ctx: "Context", answer: str) -> Verdict | Retry | None:
+def before_answer(ctx: Context, answer: str) -> Verdict | Retry | None:
     """Return a `Retry` to send the model back, or a `Verdict` to accept the answer.
 
     The first `Retry` wins; otherwise the worst verdict does. `verified` counts only from the
-    policy named `verify`, and an exception withholds it.
+    one policy that sets `TARLOOP_VERIFIER = True`, and an exception withholds it.
 
     `tarloop verify`, its stop hook and the `verify` tool ask too. `ctx.run` then holds the judged
     changes, and `answer` is empty unless the stop hook's host gave it.
@@ -102,10 +100,10 @@ def before_answer(ctx: "Context", answer: str) -> Verdict | Retry | None:
 
 
 @hookspec
-def run_finished(ctx: "Context", verdict: Verdict) -> None:
+def run_finished(ctx: Context, verdict: Verdict) -> None:
     """Finish a run's state, however the run ended. An exception costs a warning."""
 
 
 @hookspec
-def on_event(ctx: "Context", event: Event) -> None:
+def on_event(ctx: Context, event: Event) -> None:
     """Watch every event. An exception costs a warning."""

@@ -11,11 +11,13 @@ from .completion import Completion
 from .context import Context
 from .errors import ContextOverflow, ModelError, TarloopError
 from .grammar import NativeGrammar, TextGrammar, Turn
-from .models import Model, Reply
+from .messages import Reply
+from .models import Model
 from .opinions import ask, retries
 from .outcomes import standing
 from .run import Run, new_call_id
 from .spans import ChatSpan, Span
+from .toolbox import Toolbox
 from .values import Call, Usage, Verdict
 
 MAX_WASTED_TURNS = 3
@@ -27,11 +29,11 @@ _CUT = "Your reply was cut off at the output limit."
 class Loop:
     """One run's steps."""
 
-    def __init__(self, ctx: Context, run: Run, model: Model) -> None:
+    def __init__(self, box: Toolbox, ctx: Context, run: Run, model: Model) -> None:
         self.ctx = ctx
         self.run = run
         self.model = model
-        self.box = ctx.toolbox
+        self.box = box
         kind = TextGrammar if ctx.settings.grammar == "text" else NativeGrammar
         self.grammar = kind(list(self.box.tools.values()))
         self.completion = Completion()
@@ -57,8 +59,8 @@ class Loop:
 
     def _reason_to_stop(self) -> str | None:
         settings, usage, last = self.ctx.settings, self.run.usage, self._last_usage
-        if self.ctx.shared.stop_reason:
-            return self.ctx.shared.stop_reason
+        if self.ctx.stop_reason:
+            return self.ctx.stop_reason
         if self._wasted >= MAX_WASTED_TURNS:
             return (
                 f"The model gave neither a call nor a whole answer {self._wasted} times in a row."
@@ -157,7 +159,7 @@ class Loop:
         ctx = self.ctx
         for together, group in groupby(calls, self._only_reads):
             for batch in [list(group)] if together else [[call] for call in group]:
-                if ctx.shared.stop_reason:
+                if ctx.stop_reason:
                     return
                 for call in batch:
                     await ctx.emit(events.CallStarted(call=call))
@@ -182,13 +184,13 @@ class Loop:
             await self.ctx.emit(events.Told(text=request.reason, source="tarloop"))
             return None
         hooks = self.box.hooks.impls["before_answer"]
-        opinions = await ask(self.ctx, hooks, self.completion.answer)
+        opinions = await ask(self.ctx, self.box.registry, hooks, self.completion.answer)
         for retry in retries(opinions):
             await self.ctx.emit(events.Told(text=retry.value.reason, source=retry.plugin))
             return None
-        if self.ctx.shared.stop_reason:
+        if self.ctx.stop_reason:
             return None
-        return self.completion.apply_to(standing(self.ctx, opinions))
+        return self.completion.apply_to(standing(self.ctx, opinions, self.box.hooks.verifier))
 
 
 def _size(run: Run) -> int:

@@ -3,41 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
-from .values import Call, Text, Usage, Value
-
-if TYPE_CHECKING:
-    from .context import Context
-    from .settings import Settings
-    from .tools import Tool
-
-
-class Reply(Value):
-    """One turn of the model."""
-
-    text: Text = ""
-    calls: tuple[Call, ...] = ()
-    finish: Literal["stop", "length", "refusal"] = "stop"
-    usage: Usage = Field(default_factory=Usage)
-    reasoning: Text = ""
-    """Reasoning that the provider shows apart from the text. It is recorded as a thought."""
-    provider: dict[str, Any] = Field(default_factory=dict)
-    """Whatever the driver must send back unchanged, such as signatures. It is kept in the trace."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Message:
-    """One entry of the history. It keeps its identity, so a driver can serialise it once."""
-
-    role: Literal["user", "assistant", "tool"]
-    text: str
-    calls: tuple[Call, ...] = ()
-    """An assistant's calls, or the one call that a tool message answers."""
-    is_error: bool = False
-    provider: dict[str, Any] | None = None
+from .context import Context
+from .messages import Message, Reply
+from .settings import Settings
+from .tools import Tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +16,7 @@ class Request:
 
     system: str
     messages: Sequence[Message]
-    tools: Sequence["Tool"] = ()
+    tools: Sequence[Tool] = ()
     stop: tuple[str, ...] = ()
     """Strings to stop at. They only save tokens, so a driver may leave them out."""
     on_text: Callable[[str], object] | None = None
@@ -63,7 +33,7 @@ class Model:
     """Values, such as the API key, that must reach no prompt, trace or log."""
 
     @classmethod
-    def create(cls, name: str, settings: "Settings", api_key: str | None) -> "Model":
+    def create(cls, name: str, settings: Settings, api_key: str | None) -> "Model":
         """The driver for a model's name. Raises `UsageError` where it cannot be set up."""
         raise NotImplementedError
 
@@ -72,7 +42,7 @@ class Model:
         """The model to use when none is named, if this provider's key variable is set."""
         return None
 
-    def connect(self, ctx: "Context") -> AbstractAsyncContextManager["Model"]:
+    def connect(self, ctx: Context) -> AbstractAsyncContextManager["Model"]:
         """The model as one run sees it. Override this to hold a connection or a cache per run."""
         return nullcontext(self)
 

@@ -9,6 +9,7 @@ from pluggy import HookImpl
 from .context import Context
 from .errors import explain
 from .hooks import expect
+from .registry import Registry
 from .values import Retry, Verdict
 
 is_asking: ContextVar[bool] = ContextVar("is_asking", default=False)
@@ -27,14 +28,16 @@ class Opinion:
     """True if the plugin crashed or could not be loaded. `value` is then `unverified`."""
 
 
-async def ask(ctx: Context, hooks: Iterable[HookImpl], answer: str) -> list[Opinion]:
+async def ask(
+    ctx: Context, registry: Registry, hooks: Iterable[HookImpl], answer: str
+) -> list[Opinion]:
     """Call each of these hooks, and return the opinions of those that have one.
 
     A plugin that crashes, or that could not be loaded, may have had an objection, and so gets an
     opinion with `is_fault`. Raises `UsageError` if a policy crashes.
     """
-    dispatch, opinions = ctx.toolbox.hooks, []
-    faults = dict(ctx.toolbox.registry.unloaded)
+    dispatch, opinions = registry.hooks, []
+    faults = dict(registry.unloaded)
     token = is_asking.set(True)
     try:
         with dispatch.span("before_answer"):

@@ -28,11 +28,11 @@ def own_verdict(run: Run, tests_required: bool = False) -> Verdict:
     return Verdict(outcome="answered", reason="No change was made, and nothing was verified.")
 
 
-def standing(ctx: Context, opinions: Sequence[Opinion]) -> Verdict:
+def standing(ctx: Context, opinions: Sequence[Opinion], verifier: str | None) -> Verdict:
     """A run's verdict, given its plugins' opinions of the answer.
 
-    Only the verify policy can say `verified`, or that files which changed, though the run attempted
-    no change, were left by its tests.
+    Only the policy that `verifier` names can say `verified`, or that files which changed, though
+    the run attempted no change, were left by its tests.
     """
     run, tests_required = ctx.run, bool(ctx.settings.tests)
     assert run
@@ -42,7 +42,7 @@ def standing(ctx: Context, opinions: Sequence[Opinion]) -> Verdict:
     def counts(opinion: Opinion) -> bool:
         if not isinstance(opinion.value, Verdict):
             return False
-        trusted = opinion.plugin == "verify" and opinion.plugin in ctx.toolbox.hooks.policies
+        trusted = opinion.plugin == verifier
         if opinion.value.outcome == "answered":
             return own.outcome == "answered" or (trusted and not attempted and not tests_required)
         return trusted or opinion.value.outcome != "verified"

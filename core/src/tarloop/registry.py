@@ -9,6 +9,7 @@ import pluggy
 from .context import Context
 from .discovery import PLUGINS, POLICIES, Catalog
 from .errors import UsageError
+from .hooks import Hooks
 from .spans import Span
 from .tools import Tool
 
@@ -21,7 +22,7 @@ def _as_tool(choice: Tool | Callable[..., Any]) -> Tool:
 
 
 class Registry:
-    def __init__(self, ctx: Context, choices: Iterable[ToolChoice] | None) -> None:
+    def __init__(self, ctx: Context, hooks: Hooks, choices: Iterable[ToolChoice] | None) -> None:
         self.catalog = Catalog()
         self.offered: dict[str, Tool] = {}
         self.complete = False
@@ -30,7 +31,7 @@ class Registry:
         self.unloaded: dict[str, str] = {}
         """The plugins that could not be loaded, each with the cause."""
         self._ctx = ctx
-        self._hooks = ctx.toolbox.hooks
+        self.hooks = hooks
         self._given: dict[str, list[Tool]] = {}
         self.wanted: list[str] | None = None if choices is None else []
         """The names of the tools that were asked for, or None for all."""
@@ -44,18 +45,16 @@ class Registry:
 
     def load(self, own_plugins: Iterable[object]) -> None:
         for name in self.catalog.names(POLICIES):
-            self._hooks.add(self.catalog.load(POLICIES, name), name, policy=True)
+            self.hooks.add(self.catalog.load(POLICIES, name), name, policy=True)
         for name in self.catalog.names(PLUGINS):
             tool = name.removeprefix(_LAZY)
             if tool == name or self.wanted is None:
                 self._add(name)
             elif tool in self.wanted and tool not in self.hosts:
-                self._hooks.add(self.catalog.load(PLUGINS, name), name)
+                self.hooks.add(self.catalog.load(PLUGINS, name), name)
         for number, plugin in enumerate(own_plugins, 1):
-            self._hooks.add(
-                plugin, f"{getattr(plugin, '__name__', type(plugin).__name__)}#{number}"
-            )
-        with self._hooks.span("register_tools"):
+            self.hooks.add(plugin, f"{getattr(plugin, '__name__', type(plugin).__name__)}#{number}")
+        with self.hooks.span("register_tools"):
             self._register()
         self._offer(complete=not self._late())
 
@@ -66,10 +65,10 @@ class Registry:
         for impl in late:
             try:
                 with Span("hook register_tools"):
-                    found = await self._hooks.call(impl, {"ctx": self._ctx})
+                    found = await self.hooks.call(impl, {"ctx": self._ctx})
                 self._keep(impl, found)
             except (Exception, SystemExit) as error:
-                self._hooks.failed(impl, "register_tools", self._ctx, error)
+                self.hooks.failed(impl, "register_tools", self._ctx, error)
         self._offer(complete=True)
 
     def find(self, name: str) -> Tool | None:
@@ -89,23 +88,23 @@ class Registry:
 
     def _add(self, name: str) -> None:
         try:
-            self._hooks.add(self.catalog.load(PLUGINS, name), name)
+            self.hooks.add(self.catalog.load(PLUGINS, name), name)
         except UsageError as error:
             self.unloaded[name] = str(error)
-            self._hooks.warn(str(error))
+            self.hooks.warn(str(error))
 
     def _late(self) -> list[pluggy.HookImpl]:
-        return [i for i in self._hooks.impls["register_tools"] if iscoroutinefunction(i.function)]
+        return [i for i in self.hooks.impls["register_tools"] if iscoroutinefunction(i.function)]
 
     def _register(self) -> None:
-        for impl in reversed(self._hooks.impls["register_tools"]):
+        for impl in reversed(self.hooks.impls["register_tools"]):
             if impl.plugin_name in self._given or iscoroutinefunction(impl.function):
                 continue
             self._given[impl.plugin_name] = []
             try:
                 self._keep(impl, impl.function(*[self._ctx for _ in impl.argnames]))
             except (Exception, SystemExit) as error:
-                self._hooks.failed(impl, "register_tools", self._ctx, error)
+                self.hooks.failed(impl, "register_tools", self._ctx, error)
 
     def _keep(self, impl: pluggy.HookImpl, found: Any) -> None:
         self._given[impl.plugin_name] = [_as_tool(choice) for choice in found or ()]
@@ -139,4 +138,4 @@ class Registry:
                 raise UsageError(f"There is no tool {name!r}. Installed: {names or 'none'}.")
 
     def _leave_out(self, tool: Tool, plugin: str, why: str) -> None:
-        self._hooks.warn(f"The tool {tool.name!r} of {plugin} is left out: {why}.")
+        self.hooks.warn(f"The tool {tool.name!r} of {plugin} is left out: {why}.")

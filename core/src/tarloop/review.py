@@ -12,6 +12,7 @@ from .errors import UsageError
 from .opinions import Opinion, ask, doubt, is_asking, retries
 from .outcomes import combine
 from .run import Run, new_run_id
+from .toolbox import toolbox_of
 from .trace import TraceWriter
 from .values import Retry, Verdict
 
@@ -26,20 +27,20 @@ class Review:
     """
 
     def __init__(self, ctx: Context, without: Collection[str]) -> None:
-        self._ctx = ctx
+        self._ctx, self._box = ctx, toolbox_of(ctx)
         self.objections: list[Opinion] = []
         """After `decide`: the plugins that withhold `verified`, each with its `Verdict`."""
         self.requests: list[Opinion] = []
         """After `decide`: the plugins that would send a model back, each with its `Retry`."""
         if not (ctx.run and ctx.run.steps):
-            ctx.toolbox.registry.load_tools(ctx.settings.tools)
-        found = ctx.toolbox.hooks.impls["before_answer"]
+            self._box.registry.load_tools(ctx.settings.tools)
+        found = self._box.hooks.impls["before_answer"]
         self._hooks = [hook for hook in found if hook.plugin_name not in without]
 
     @property
     def is_needed(self) -> bool:
         """Whether any plugin may have a verdict. False within a `before_answer` hook."""
-        return not is_asking.get() and bool(self._hooks or self._ctx.toolbox.registry.unloaded)
+        return not is_asking.get() and bool(self._hooks or self._box.registry.unloaded)
 
     async def decide(
         self,
@@ -59,7 +60,7 @@ class Review:
                 opinions = await self._ask(ctx, answer)
             except UsageError as error:  # A policy crashed.
                 opinions = [Opinion("tarloop", doubt(str(error)), is_fault=True)]
-            if reason := ctx.shared.stop_reason:
+            if reason := ctx.stop_reason:
                 opinions.append(Opinion("tarloop", doubt(reason)))
             self.objections = [
                 opinion
@@ -73,12 +74,12 @@ class Review:
 
     async def _ask(self, ctx: Context, answer: str) -> list[Opinion]:
         """A hook that returns a `Retry` is asked again, as by a model that insists."""
-        opinions = await ask(ctx, self._hooks, answer)
+        opinions = await ask(ctx, self._box.registry, self._hooks, answer)
         self.requests = retries(opinions)
         if not self.requests:
             return opinions
         settled = []
-        for opinion in await ask(ctx, self._hooks, answer):
+        for opinion in await ask(ctx, self._box.registry, self._hooks, answer):
             if not isinstance(opinion.value, Retry):
                 settled.append(opinion)
             elif answer or not opinion.reads_answer:  # Else it wants an answer, and there is none.
@@ -96,7 +97,7 @@ class Review:
             ctx.run, ctx.nested = _with_changes(run, changed), False
             yield ctx, _nothing
             return
-        box = self._ctx.toolbox
+        box = self._box
         started = events.RunStarted(
             id=new_run_id(), task="Verify the change.", workspace=str(box.workspace)
         )
@@ -116,7 +117,7 @@ class Review:
     async def _tell(self, name: str, ctx: Context, verdict: Verdict | None = None) -> None:
         """Call another hook of the same plugins, which may keep a run's state in it."""
         plugins = {hook.plugin_name for hook in self._hooks}
-        await ctx.toolbox.hooks.each(name, ctx, only=plugins, verdict=verdict)
+        await self._box.hooks.each(name, ctx, only=plugins, verdict=verdict)
 
 
 def _with_changes(run: Run, changed: events.FilesChanged) -> Run:

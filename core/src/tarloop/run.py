@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from . import events as ev
-from .models import Message
+from .messages import Message
 from .trace import read_trace
 from .values import Call, Outcome, Usage
 

@@ -19,6 +19,7 @@ from pydantic import (
 
 from .errors import UsageError, problems
 from .logs import log
+from .sources import merge, trusted_values, workspace_values
 
 M = TypeVar("M", bound=BaseModel)
 S = TypeVar("S", bound="Section")
@@ -74,8 +75,6 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, workspace: Path, **overrides: Any) -> Self:
         """The settings that hold in a workspace. An override of None is left out."""
-        from .sources import trusted_values, workspace_values
-
         found = workspace_values(workspace)
         tables = {key: value for key, value in found.items() if isinstance(value, dict)}
         allowed = _allowed(found.keys() - tables, found, {"grammar", "max_steps"}, "")
@@ -90,8 +89,6 @@ class Settings(BaseModel):
     @classmethod
     def trusted(cls, workspace: Path) -> Self:
         """The user's settings alone, which nothing in the workspace can spoil."""
-        from .sources import trusted_values
-
         return cls().override(**trusted_values(cls.user_file(), workspace))
 
     def override(self, **values: Any) -> Self:
@@ -116,14 +113,6 @@ class Settings(BaseModel):
         allowed = _allowed(found.keys(), found, kind.from_workspace, f"{kind.table}.")
         values = merge(allowed, (self.model_extra or {}).get(kind.table, {}))
         return _validate(kind, values, f"the settings' table [{kind.table}]")
-
-
-def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = base | over
-    for key in base.keys() & over.keys():
-        if isinstance(base[key], dict) and isinstance(over[key], dict):
-            merged[key] = merge(base[key], over[key])
-    return merged
 
 
 def _allowed(keys: Any, found: dict[str, Any], allowed: Any, prefix: str) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """Where settings come from."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from .errors import UsageError
 from .logs import log
-from .settings import merge
 
 MAX_FILE_BYTES = 1 << 20
-_NOT_SETTINGS = {"TARLOOP_API_KEY", "TARLOOP_CONFIG", "TARLOOP_LOG", "TARLOOP_MCP_TOKEN"}
+# A variable that ends in _KEY or _TOKEN is a credential, which its plugin reads for itself. A
+# misspelt budget, such as TARLOOP_MAX_TOKEN, must still be refused.
+_NOT_SETTING = re.compile(r"TARLOOP_(CONFIG|LOG|(?!MAX_)([A-Z0-9]+_)+(KEY|TOKEN))")
 
 
 def trusted_values(user_file: Path, workspace: Path, model: str | None = None) -> dict[str, Any]:
@@ -38,8 +40,21 @@ def workspace_values(workspace: Path) -> dict[str, Any]:
     return merge(values, _read(workspace / "tarloop.toml"))
 
 
+def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """A copy of `base` with `over` on top. Tables are merged key by key."""
+    merged = base | over
+    for key in base.keys() & over.keys():
+        if isinstance(base[key], dict) and isinstance(over[key], dict):
+            merged[key] = merge(base[key], over[key])
+    return merged
+
+
+def _is_setting(variable: str) -> bool:
+    return variable.startswith("TARLOOP_") and not _NOT_SETTING.fullmatch(variable)
+
+
 def _environment() -> dict[str, Any]:
-    if not any(name.startswith("TARLOOP_") and name not in _NOT_SETTINGS for name in os.environ):
+    if not any(map(_is_setting, os.environ)):
         return {}  # Spares the import, a fifth of the time to a first request.
     from pydantic import create_model
     from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
@@ -47,7 +62,7 @@ def _environment() -> dict[str, Any]:
     # Plugins bring their own tables, so the fields are those that the variables name.
     fields: dict[str, Any] = {}
     for name, value in os.environ.items():
-        if name.startswith("TARLOOP_") and name not in _NOT_SETTINGS and value:
+        if _is_setting(name) and value:
             key, nested, _ = name.removeprefix("TARLOOP_").lower().partition("__")
             fields[key] = (dict if nested else list if value.startswith("[") else str, None)
     named = create_model("Variables", __base__=BaseSettings, **fields)

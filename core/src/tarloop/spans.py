@@ -9,7 +9,8 @@ from opentelemetry import context, metrics, trace
 from pydantic_core import to_json
 
 from .logs import log
-from .models import Model, Reply, Request
+from .messages import Reply
+from .models import Model, Request
 from .values import Call, Result
 
 _tracer = trace.get_tracer("tarloop")

@@ -23,6 +23,8 @@ from .tools import Tool
 from .trace import TraceWriter
 from .values import Call, Result, Verdict
 
+MIN_SECRET_CHARS = 8
+
 
 class Toolbox:
     """Use it as `async with Toolbox(...) as box`, which keeps its services warm between calls.
@@ -68,8 +70,57 @@ class Toolbox:
         """How many runs are being recorded."""
         self._loop: asyncio.AbstractEventLoop | None = None
         self._turn = asyncio.Lock()
-        self.registry = Registry(self.context, self.settings.tools if tools is None else tools)
+        self.registry = Registry(
+            self.context, self.hooks, self.settings.tools if tools is None else tools
+        )
         self.registry.load(plugins)
+
+    @classmethod
+    def child(cls, parent: Context, workspace: str | Path, **overrides: Any) -> Self:
+        """A one-shot Toolbox on another folder, with the settings and secrets of `parent`.
+
+        It offers no tool and approves no change. Reach the installed tools with `call_nested`.
+
+        Args:
+            overrides: Settings to put on top of the parent's.
+        """
+        box = cls(workspace, tools=[], settings=parent.settings, one_shot=True, **overrides)
+        box.secrets = toolbox_of(parent).secrets
+        return box
+
+    @property
+    def wanted_tools(self) -> list[str] | None:
+        """The names of the tools that the host asked for, or None for all that are installed."""
+        return self.registry.wanted
+
+    @property
+    def has_all_tools(self) -> bool:
+        """Whether `tools` is final. Some plugins give theirs only when the Toolbox opens."""
+        return self.registry.complete
+
+    def is_host_tool(self, name: str) -> bool:
+        """Whether the host gave a function of its own under this name."""
+        return name in self.registry.hosts
+
+    def add_plugin(self, plugin: object, name: str) -> None:
+        """Register an object with hooks. Raises `UsageError` for a wrong hook or a taken name.
+
+        To add tools this way, call it from `register_tools`, with a plugin whose own
+        `register_tools` is async.
+        """
+        self.hooks.add(plugin, name)
+
+    def add_secret(self, value: str) -> None:
+        """Keep a value out of prompts, results, traces and sandboxed programs from now on.
+
+        One of under 8 characters is taken for a placeholder, such as "none", and is ignored.
+        """
+        if len(value) >= MIN_SECRET_CHARS and value not in self.secrets:
+            self.secrets.append(value)
+
+    def warn(self, text: str) -> None:
+        """Log a warning, once for each Toolbox. Within a run, use `Context.warn`."""
+        self.hooks.warn(self.context.scrub(text))
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -121,9 +172,17 @@ class Toolbox:
                     await ctx.shared.states.close()
         return finished.result
 
+    async def call_nested(self, name: str, arguments: dict[str, Any] | None = None) -> Result:
+        """Call any installed tool, offered or not, as `Context.call` does, but outside any run."""
+        ctx = Context(self)
+        try:
+            return await ctx.call(name, arguments)
+        finally:
+            await ctx.shared.states.close()
+
     async def perform(self, ctx: Context, call: Call) -> events.CallFinished:
         tool = self.registry.find(call.name) if ctx.nested else self.tools.get(call.name)
-        return await calls.perform(ctx, call, tool)
+        return await calls.perform(self, ctx, call, tool)
 
     def needs_approval(self, tool: Tool) -> bool:
         """Whether the tool makes changes. The host's own functions need no approval."""
@@ -216,6 +275,12 @@ class Toolbox:
         if not self._users:
             async with self._turn:
                 await self.services.close()
+
+
+def toolbox_of(ctx: Context) -> Toolbox:
+    """The whole Toolbox behind a context. For the core's own use."""
+    assert isinstance(ctx.toolbox, Toolbox)
+    return ctx.toolbox
 
 
 async def answer_open_calls(ctx: Context) -> None:

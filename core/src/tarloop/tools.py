@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, overload
+from typing import Any, Literal, TypeVar, get_args, overload
 
 from pydantic import ValidationError
 from pydantic_core import to_json
@@ -17,9 +17,6 @@ from pydantic_core import to_json
 from .errors import ToolError, UsageError, problems
 from .schemas import Signature, schema_problems
 from .values import Result
-
-if TYPE_CHECKING:
-    from .context import Context
 
 T = TypeVar("T")
 Effect = Literal["read", "execute", "write", "network"]
@@ -115,13 +112,13 @@ class Tool:
         schema = to_json(self.input_schema).decode()
         return ToolError(f"{problem} Nothing ran. Call {self.name} again to fit: {schema}")
 
-    async def preview(self, ctx: "Context", arguments: dict[str, Any]) -> str:
+    async def preview(self, ctx: Any, arguments: dict[str, Any]) -> str:
         """What a call with these validated arguments would do."""
         if self._preview is None:
             return to_json(arguments, indent=2, fallback=str).decode()
         return str(await _Invoker(self._preview)(ctx, arguments))
 
-    async def run(self, ctx: "Context", arguments: dict[str, Any]) -> Result:
+    async def run(self, ctx: Any, arguments: dict[str, Any]) -> Result:
         """Run with validated arguments. No hook and no approval is involved: use a Toolbox."""
         value = await self._run(ctx, arguments)
         if isinstance(value, str):
@@ -137,12 +134,14 @@ class Tool:
 
 
 class _Invoker:
+    """Calls a tool's function. It only passes the context on, so it need not know its type."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._takes_context = "ctx" in inspect.signature(function).parameters
         self._is_async = inspect.iscoroutinefunction(function)
 
-    async def __call__(self, ctx: "Context", arguments: dict[str, Any]) -> Any:
+    async def __call__(self, ctx: object, arguments: dict[str, Any]) -> Any:
         if self._takes_context:
             arguments = {**arguments, "ctx": ctx}
         if self._is_async:

@@ -30,11 +30,7 @@ class View:
 
     async def call(self, name: str, arguments: dict[str, Any] | None = None) -> Result:
         """Call any installed tool that makes no changes."""
-        ctx = Context(self.toolbox)
-        try:
-            return await ctx.call(name, arguments)
-        finally:
-            await ctx.shared.states.close()
+        return await self.toolbox.call_nested(name, arguments)
 
 
 @asynccontextmanager
@@ -88,10 +84,7 @@ async def open_view(
             await mirror.in_thread(fill)
         except OSError as error:
             raise CannotCheck(f"Cannot copy the workspace to {mirror.root}: {error}.") from error
-        box = Toolbox(
-            mirror.root, tools=[], settings=ctx.settings, one_shot=True, toolchains=chosen
-        )
-        box.secrets = ctx.toolbox.secrets
+        box = Toolbox.child(ctx, mirror.root, toolchains=chosen)
         box.context.service(Workspace).origin = workspace.origin
         inner = box.context.service(Sandbox)
         inner.backend, inner.shown = backend, [*sandbox.shown, *others.values()]

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..context import Context
 from ..errors import ModelError
-from ..models import Model, Reply, Request
+from ..messages import Reply
+from ..models import Model, Request
 from ..values import Call
 
 Plain = str | Call | list[Call] | Reply | Exception

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from copy import copy
 
 from tarloop import (
+    Catalog,
     Context,
     ContextOverflow,
     Model,
@@ -14,6 +15,7 @@ from tarloop import (
     Reply,
     Request,
     Settings,
+    Toolbox,
 )
 
 
@@ -36,7 +38,7 @@ class Pace:
 class Line:
     """One run's way to its model."""
 
-    def __init__(self, name: str, settings: Settings, host: Context, pace: Pace) -> None:
+    def __init__(self, name: str, settings: Settings, host: Toolbox, pace: Pace) -> None:
         self.name, self.settings, self.host, self.pace = name, settings, host, pace
         self.failure = ""
         """Why the provider could not answer, if it could not."""
@@ -44,7 +46,7 @@ class Line:
 
     def model(self, seed: int | None) -> Model:
         seeded = self.settings.override(models={} if seed is None else {"seed": seed})
-        return _Paced(self.host.toolbox.registry.catalog.driver(self.name, seeded), self)
+        return _Paced(Catalog().driver(self.name, seeded), self)
 
 
 class _Paced(Model):
@@ -55,7 +57,8 @@ class _Paced(Model):
     @asynccontextmanager
     async def connect(self, ctx: Context) -> AsyncIterator[Model]:
         # An embedded model is loaded once for each Toolbox, and the host's outlasts the run's.
-        async with self._inner.connect(self._line.host if self.provider == "local" else ctx) as own:
+        where = self._line.host.context if self.provider == "local" else ctx
+        async with self._inner.connect(where) as own:
             connected = copy(self)
             connected._inner = own
             yield connected

@@ -38,7 +38,7 @@ async def judge(task: Task, answer: str, line: Line) -> Judged:
         "answer": clip(answer, 60_000),
     }
     request = Request(_INSTRUCTIONS, [Message("user", json.dumps(case, ensure_ascii=False))])
-    host = line.host.toolbox
+    host = line.host
     async with host.record(f"Judge an answer to {task.id}") as ctx, line.model(0).connect(ctx) as m:
         reply = await m.complete(request)
     found = {(int(number), word.lower() == "yes") for number, word in _GRADE.findall(reply.text)}

@@ -63,8 +63,9 @@ class Redactor:
             or (_SECRET_NAME.search(name.upper()) and not _HARMLESS.fullmatch(value))
         }
         # The core then keeps these out of all else that is recorded, such as diffs.
+        for value in filter(_TOKEN.fullmatch, values):
+            ctx.toolbox.add_secret(value)
         known = ctx.toolbox.secrets
-        known += [value for value in values if _TOKEN.fullmatch(value) and value not in known]
         self._values = sorted(filter(None, {*values, *known}), key=len, reverse=True)
         self._fragments = Fragments()
         for value in self._values:

@@ -17,11 +17,11 @@ class _Servers(Section):
 @hookimpl
 def register_tools(ctx: Context) -> None:
     """The client's hook is async, so it joins only a Toolbox that has servers to wait for."""
-    if ctx.toolbox.registry.wanted == []:  # Such as a view's.
+    if ctx.toolbox.wanted_tools == []:  # Such as a view's.
         return
     named = ctx.settings.section(_Servers).model_extra or {}
     if named or "mcp" in (ctx.settings.model_extra or {}):
         from .client import Client
 
         if (client := Client(ctx, named)).entries:
-            ctx.toolbox.hooks.add(client, "mcp-client")
+            ctx.toolbox.add_plugin(client, "mcp-client")

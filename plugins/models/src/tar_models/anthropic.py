@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from tarloop import Call, ContextOverflow, Message, Reply, Request, Usage
 
+from .api import NOTHING, Api, Finish, Json, Reader, fingerprint, given, refill, whole_call
 from .failures import Transient
-from .remote import NOTHING, Finish, Json, Reader, Remote, fingerprint, given, refill, whole_call
+from .remote import Remote
 
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
 _DELTAS = ("text", "partial_json", "thinking", "signature")
 
 
 class MessagesReader(Reader):
-    def __init__(self, model: Remote, request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         super().__init__(model, request)
         self._blocks: list[Json] = []
         self._places: dict[object, int] = {}

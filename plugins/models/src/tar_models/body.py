@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from tarloop import Message, Request
 
-from .remote import Json, Remote
+from .api import Api, Json
 
 _ONLY_WORDS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
 
@@ -18,7 +18,7 @@ def count_words(text: bytes) -> int:
 
 
 class Body:
-    def __init__(self, model: Remote, request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         self._model = model
         self._fields = _without_none(model.fields(request))
         _merge(self._fields, model.options.body)

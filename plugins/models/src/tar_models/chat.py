@@ -8,8 +8,9 @@ from pydantic_core import to_json
 
 from tarloop import Call, Message, Reply, Request, Tool, Usage
 
+from .api import NOTHING, Api, Finish, Json, Reader, given
 from .failures import ServerSaid
-from .remote import NOTHING, Finish, Json, Reader, Remote, given
+from .remote import Remote
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -58,7 +59,7 @@ class _Draft:
 
 
 class ChatReader(Reader):
-    def __init__(self, model: Remote, request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         super().__init__(model, request)
         self._text: list[str] = []
         self._reasoning: dict[str, list[str]] = {}

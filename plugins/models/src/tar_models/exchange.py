@@ -13,8 +13,8 @@ from pydantic_core import from_json, to_json
 
 from tarloop import ModelError, Reply, Request, UsageError
 
+from .api import Api, Reader
 from .failures import Misdirected, ServerSaid, Transient
-from .remote import Reader, Remote
 from .transport import BROKEN, CONNECT_TIMEOUT_S, Unreachable, open_transport
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticErro
 class Exchange:
     """Goes straight to the transport: a client would add cookies and redirects, both unwanted."""
 
-    def __init__(self, model: Remote) -> None:
+    def __init__(self, model: Api) -> None:
         self._model = model
         try:
             self._url = httpx.URL(model.address.join(model.route()))

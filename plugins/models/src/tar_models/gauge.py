@@ -2,9 +2,9 @@
 
 from tarloop import Reply
 
+from .api import Api
 from .body import Body
 from .failures import overflow
-from .remote import Remote
 
 _NOISE = 40
 """A difference of this many tokens or fewer shows nothing."""
@@ -13,7 +13,7 @@ _TOKENS_PER_WORD = 1.6
 
 
 class Gauge:
-    def __init__(self, model: Remote) -> None:
+    def __init__(self, model: Api) -> None:
         self._model = model
         self._words = self._tokens = 0
         """The last request that was answered, as we and the server counted it."""

@@ -5,8 +5,9 @@ from urllib.parse import quote
 
 from tarloop import Message, ModelError, Reply, Request, Usage
 
+from .api import NOTHING, Api, Finish, Json, Reader, given, refill, whole_call
 from .failures import Transient
-from .remote import NOTHING, Finish, Json, Reader, Remote, given, refill, whole_call
+from .remote import Remote
 
 _FINISHES: dict[str, Finish] = {
     "": "stop",
@@ -20,7 +21,7 @@ _UNSIGNED = "skip_thought_signature_validator"
 
 
 class GeminiReader(Reader):
-    def __init__(self, model: Remote, request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         super().__init__(model, request)
         self._parts: list[Json] = []
         self._usage: Json = {}

@@ -7,12 +7,13 @@ from typing import Self
 
 from tarloop import Call, Message, Reply, Request, Settings, Usage
 
+from .api import NOTHING, Api, Json, Reader, given, whole_call
 from .chat import function_tool, split_thinking
-from .remote import NOTHING, Json, Reader, Remote, given, whole_call
+from .remote import Remote
 
 
 class OllamaReader(Reader):
-    def __init__(self, model: Remote, request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         super().__init__(model, request)
         self._text: list[str] = []
         self._thinking: list[str] = []

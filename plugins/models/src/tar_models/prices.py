@@ -6,10 +6,10 @@ from importlib import import_module
 
 from tarloop import Usage
 
-from .remote import Remote
+from .api import Api
 
 
-async def cost_of(model: Remote, usage: Usage) -> float | None:
+async def cost_of(model: Api, usage: Usage) -> float | None:
     """US dollars, or None where the price is not known."""
     if prices := model.options.prices:
         plain = prices.get("input", 0)

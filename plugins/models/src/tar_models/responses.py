@@ -6,12 +6,13 @@ from pydantic_core import to_json
 
 from tarloop import Call, Message, Reply, Request, Usage
 
+from .api import NOTHING, Api, Finish, Json, Reader, fingerprint, given, refill
 from .failures import ServerSaid
-from .remote import NOTHING, Finish, Json, Reader, Remote, fingerprint, given, refill
+from .remote import Remote
 
 
 class ResponsesReader(Reader):
-    def __init__(self, model: Remote, request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         super().__init__(model, request)
         self._items: list[Json] = []
         self._response: Json = {}

@@ -6,19 +6,19 @@ from random import uniform
 from tarloop import Context, ContextOverflow, Model, ModelError, Reply, Request, log
 from tarloop.events import Progress
 
+from .api import Api
 from .body import Body
 from .exchange import Exchange
 from .failures import Misdirected, ServerSaid, Transient
 from .gauge import Gauge
 from .prices import cost_of
-from .remote import Remote
 
 _LONGEST_BACKOFF_S = 15
 _ONLY_SAVINGS = ("stop", "stream_options", "cache", "include")
 
 
 class Session(Model):
-    def __init__(self, model: Remote, ctx: Context) -> None:
+    def __init__(self, model: Api, ctx: Context) -> None:
         self.provider, self.name = model.provider, model.name
         self._model = model
         self._ctx = ctx

@@ -12,6 +12,7 @@ from .routing.chain import Chain
 from .routing.labels import label
 
 TARLOOP_API = 1
+TARLOOP_VERIFIER = True
 
 _MAY_CITE = re.compile(r"[^\W\d]\d?:\d")
 _NEVER_CACHED = ("tr", "dep")
@@ -35,7 +36,7 @@ async def _route(ctx: Context, call: Call, tool: Tool) -> Result | None:
     if _is_cached(tool) and (known := await ctx.state(Cache).answer(call)):
         return known
     ctx.state(Budget).admit(tool)
-    if call.name == "tr" and not ctx.toolbox.registry.hosts.get("tr"):
+    if call.name == "tr" and not ctx.toolbox.is_host_tool("tr"):
         await ctx.state(Checks).begin(call)
     return None
 

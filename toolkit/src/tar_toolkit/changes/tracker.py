@@ -215,7 +215,7 @@ class Tracker:
             folders = {f: disk.is_folder(self._root / f) for f in (*made, *make, *remove)}
             if self._run:
                 await ctx.emit(record.note(record.PLANNED, steps, dict.fromkeys(made, True), True))
-                if ctx.shared.writer is None:
+                if not ctx.is_traced:
                     raise ToolError("Nothing was changed, since the trace cannot be written.")
 
             async def carry_out() -> None:
@@ -252,7 +252,7 @@ class Tracker:
             await self._record(ctx, id, holder)
             if self._watching > 1 and (base := self._base):
                 await to_the_end(lambda: self._note(base))
-            self._is_recorded = ctx.shared.writer is not None
+            self._is_recorded = ctx.is_traced
 
     async def _record(self, ctx: Context, id: str, holder: str) -> None:
         steps, folders = await to_the_end(self._compare)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -66,7 +66,7 @@ def blame(
     root: Path,
     passed: Collection[str],
     linked: Collection[str],
-    keys: list[str],
+    keys: Sequence[str],
     git: list[str],
     origin: Path,
 ) -> str | None:

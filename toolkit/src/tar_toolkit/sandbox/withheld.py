@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +34,7 @@ class Withheld:
     variables: dict[str, str]
     """Those that a command gets."""
     granted: list[Path]
-    keys: list[str]
+    keys: Sequence[str]
 
     def variable(self, name: str) -> str | None:
         """For a variable that a command lacks, or gets with another value."""

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from tarloop import CannotCheck, Context, Settings, Usage, UsageError
+from tarloop import CannotCheck, Settings, Toolbox, Usage, UsageError
 
 from ..bundles import Bundle
 from ..drivers import Line, Pace
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Grader:
-    def __init__(self, plan: Plan, settings: Settings, host: Context) -> None:
+    def __init__(self, plan: Plan, settings: Settings, host: Toolbox) -> None:
         self._plan, self._settings, self._host = plan, settings, host
         self._shared: dict[tuple[str, str], asyncio.Future[Any]] = {}
         self._cores = asyncio.Semaphore(cpus())  # Tests that wait for a core would run out of time.

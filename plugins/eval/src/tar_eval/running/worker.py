@@ -55,7 +55,7 @@ class Worker:
 
     def __init__(self, plan: Plan, settings: Settings, host: Toolbox) -> None:
         self._plan, self._settings, self._host = plan, settings, host
-        self._grader = Grader(plan, settings, host.context)
+        self._grader = Grader(plan, settings, host)
 
     async def work(self, bundle: Bundle, cell: Cell, pace: Pace, earlier: Done | None) -> Done:
         """Attempt and score, or only score an earlier attempt. A failure is in the record."""
@@ -80,7 +80,7 @@ class Worker:
             made = Attempt(task.solution.answer, bundle.solution) if full else Attempt("", {})
         else:
             await self._grader.prove(bundle)  # Before anything is spent on it.
-            line = Line(cell.model, self._settings, self._host.context, pace)
+            line = Line(cell.model, self._settings, self._host, pace)
             plain = cell.strategy in WITHOUT_TOOLS
             async with prepared(task, bundle.codebase, self._settings, tools=not plain) as site:
                 given = (cell.strategy, bundle, site, line, cell.seed)

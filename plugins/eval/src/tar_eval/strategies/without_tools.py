@@ -27,7 +27,8 @@ from .replies import read_changes
 async def attempt(strategy: str, bundle: Bundle, site: Site, line: Line, seed: int) -> Attempt:
     box = Toolbox(site.root, tools=[], settings=site.settings, one_shot=True)
     models = [line.model(seed * SAMPLES + n) for n in range(1 if strategy == "cot" else SAMPLES)]
-    box.secrets += [secret for secret in models[0].secrets if len(secret) >= 8]
+    for secret in models[0].secrets:
+        box.add_secret(secret)
     asked, samples = box.context.scrub(question(bundle)), []
     verdict = Verdict(outcome="unverified", reason="The model had no tools.")
     async with box.record(asked, instructions=INSTRUCTIONS, model=line.name) as ctx:

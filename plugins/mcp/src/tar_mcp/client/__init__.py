@@ -13,7 +13,7 @@ class Client:
     """A plugin. Its `entries` are those of the servers that may have a tool that is wanted."""
 
     def __init__(self, ctx: Context, named: dict[str, Any]) -> None:
-        wanted = ctx.toolbox.registry.wanted
+        wanted = ctx.toolbox.wanted_tools
         self.entries = {
             name: entry
             for name, entry in listed(ctx.settings, named).items()
@@ -30,7 +30,7 @@ class Client:
         tools: dict[str, Tool] = {}
         for server, listing in zip(servers, listings, strict=True):
             if isinstance(listing, BaseException):
-                ctx.toolbox.hooks.warn(
+                ctx.toolbox.warn(
                     f"The MCP server {server.name!r} is left out: {server.explain(listing)}"
                 )
                 continue
@@ -40,5 +40,5 @@ class Client:
                     tools[tool.name] = tool
                 except Exception as error:  # No schema may cost the other tools their place.
                     whose = f"{described.name[:80]!r} of the MCP server {server.name!r}"
-                    ctx.toolbox.hooks.warn(f"The tool {whose} is left out: {explain(error)}")
+                    ctx.toolbox.warn(f"The tool {whose} is left out: {explain(error)}")
         return list(tools.values())

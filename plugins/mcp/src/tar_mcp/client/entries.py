@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, Literal, Self
@@ -76,7 +77,7 @@ class Entry(BaseModel):
 class Variables:
     """Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`, and remembers what it gave out."""
 
-    def __init__(self, workspace: Path, withheld: list[str]) -> None:
+    def __init__(self, workspace: Path, withheld: Sequence[str]) -> None:
         self._places = {"workspaceFolder": str(workspace), "userHome": str(Path.home())}
         self._withheld = withheld
         self._given: dict[str, str] = {}

@@ -24,14 +24,15 @@ class Transport(Protocol):
 
 async def serve(box: Toolbox, transport: Transport) -> None:
     settings = box.settings.section(McpSettings)
-    box.secrets += transport.secrets
+    for secret in transport.secrets:
+        box.add_secret(secret)
     async with AsyncExitStack() as exits:
         # Hosts allow the handshake only seconds, and the first opening of a large workspace takes
         # longer. So only the calls wait for it.
         opening = asyncio.create_task(exits.enter_async_context(box))
         journal = Journal(box, settings, transport.shared)
         try:
-            if not box.registry.complete:
+            if not box.has_all_tools:
                 await opening
             server = Handlers(box, journal, settings.structured).server()
             serving = asyncio.create_task(transport.serve(server))

@@ -36,7 +36,7 @@ class _Stretch:
             size = self.ctx.run.trace.stat().st_size
         except OSError:  # Someone has cleared the folder of runs.
             return True
-        return size > MAX_TRACE_BYTES or self.ctx.shared.stop_reason is not None
+        return size > MAX_TRACE_BYTES or self.ctx.stop_reason is not None
 
 
 class Journal:

@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tarloop import Result, Run, UsageError
+from tarloop import Result, Run, UsageError, read_start
 from tarloop import events as ev
-from tarloop.trace import read_start
 
 EVICTABLE = "evictable"
 """The key in a run's settings that puts its trace under the limit. No other trace is touched."""

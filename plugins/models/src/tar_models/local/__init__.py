@@ -53,4 +53,4 @@ class Local(Model):
     def connect(self, ctx: Context) -> AbstractAsyncContextManager[Model]:
         from .session import Session
 
-        return nullcontext(Session(self, ctx))
+        return nullcontext(Session(self.name, self.source, self.options, ctx))

@@ -17,7 +17,8 @@ from tarloop.events import Progress
 
 from ..chat import split_thinking
 from ..failures import overflow
-from . import Local, prompt
+from ..options import Options
+from . import prompt
 
 _PASSED = (
     *("HOME", "PATH", "TMPDIR", "LANG", "LC_", "XDG_", "PYTHON", "LD_LIBRARY_PATH", "DYLD_"),
@@ -27,13 +28,13 @@ _PASSED = (
 
 
 class Session(Model):
-    def __init__(self, model: Local, ctx: Context) -> None:
-        self.provider, self.name = model.provider, model.name
-        self._model = model
+    def __init__(self, name: str, source: str, options: Options, ctx: Context) -> None:
+        self.provider, self.name = "local", name
+        self._source, self._options = source, options
         self._ctx = ctx
 
     async def complete(self, request: Request) -> Reply:
-        options = self._model.options
+        options = self._options
         job: dict[str, Any] = {
             "messages": prompt.chat(request),
             "max_tokens": options.max_output_tokens,
@@ -43,7 +44,7 @@ class Session(Model):
         }
         if request.tools:
             job |= {"grammar": prompt.grammar(request.tools), "grammar_type": "lark"}
-        load = {"source": self._model.source, "quantize": options.quantize}
+        load = {"source": self._source, "quantize": options.quantize}
         # A reply in our own form would be shown twice: as it comes, and as a call or an answer.
         on_text = request.on_text if self._ctx.settings.stream and not request.tools else None
         said = await self._ctx.service(Engine).ask(self._ctx, load, job, on_text)
