@@ -65,7 +65,7 @@ async def test_the_index_outlives_a_restart_but_not_an_upgrade(once, write, cach
     assert len(entries(cache)) == 1  # Only the file that the query needed was parsed.
     monkeypatch.setattr(tree_sitter, "Parser", broken)
     assert await once("total") == first
-    monkeypatch.setattr("tar_tool_cs.scope.version", lambda language: "newer")
+    monkeypatch.setattr("tar_toolkit.syntax.Syntax.version", property(lambda syntax: "newer"))
     assert "parser is broken" in (await once("total")).text
 
 

@@ -69,7 +69,6 @@ async def test_what_is_left_out_is_told_and_secrets_stay_hidden(cs, write, works
     [
         ("utf-8", "\r\n"),
         ("utf-8-sig", "\n"),
-        ("cp1252", "\r\n"),
         ("utf-16", "\r\n"),
         ("utf-8", "\r"),
     ],
@@ -85,6 +84,12 @@ async def test_files_as_people_save_them(cs, write, places, encoding, ending):
     assert places(await cs("f($A)", "ast")) == ["a.py:1:19", "a.py:4:17"]
     assert places(await cs("top():\n    return")) == ["a.py:3:5"]
     assert places(await cs(r"top\(\):\n\s+return", "regex")) == ["a.py:3:5"]
+
+
+async def test_a_file_in_another_encoding_is_searched_and_named(cs, write, places):
+    write({"a.py": "née = 1; café = f(1)\n".encode("cp1252")})
+    assert places(await cs("f(1)")) == ["a.py:1:17"]
+    assert "Only ASCII can be found in 1 not saved as UTF-8 (a.py)" in (await cs("café")).text
 
 
 async def test_a_very_long_line_is_shown_around_the_match(cs, write, places):
@@ -192,7 +197,7 @@ async def test_text_and_regex_agree_with_a_plain_search_as_files_change(
             files[name] = [words(12) for _ in range(chance.randint(0, 6))] + ["a" + words(3)]
             ending = chance.choice(["\n", "\r\n"])
             text = ending.join(files[name]) + chance.choice(["", ending])
-            write({name: text.encode(chance.choice(["utf-8", "utf-8-sig", "latin-1", "utf-16"]))})
+            write({name: text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"]))})
         literal, pattern = words(3) or "a", chance.choice(["", "", "(?i)"]) + random_regex(chance)
         for query, mode, plain in (
             (literal, "text", re.escape(literal)),

@@ -105,9 +105,11 @@ async def test_a_refusal_says_how_to_do_better(box, data, old, new, advice):
         ("a.py", "x = 1\n", "1\nreturn"),
         ("a.json", '\ufeff{"x": 1}', "1,"),
         ("a.toml", "x = 1\r\n", "1\nx = 2"),
-        ("a.ts", "let x: number = 1;\n", "(1"),
-        ("a.jsx", "let x = <b>{1}</b>;\n", "{1"),
-        ("a.go", "package a\n\nvar x = 1\n", "1 +"),
+        pytest.param("a.ts", "let x: number = 1;\n", "(1", marks=pytest.mark.needs("node", "tsc")),
+        pytest.param(
+            "a.jsx", "let x = <b>{1}</b>;\n", "{1", marks=pytest.mark.needs("node", "tsc")
+        ),
+        pytest.param("a.go", "package a\n\nvar x = 1\n", "1 +", marks=pytest.mark.needs("go")),
     ],
 )
 async def test_a_file_that_parsed_must_still_parse(box, path, text, broken):
@@ -129,7 +131,25 @@ async def test_syntax_of_a_newer_python_is_allowed_where_the_project_asks_for_on
     (box.workspace / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.14"')
     source = b"try:\n    pass\nexcept %s:\n    pass\n"
     assert (await edit(box, source % b"A", "A", "A, B", "a.py"))[0].status == "ok"
-    assert (await edit(box, source % b"A, B", "B", "(B", "a.py"))[0].status == "error"
+    result, _ = await edit(box, source % b"A", "A", "(A", "a.py")
+    assert result.status == "ok"
+    assert "It may not parse. a.py:" in result.text and "needs Python 3.14" in result.text
+
+
+@pytest.mark.needs("go")
+async def test_go_that_only_the_grammar_rejects_is_allowed(box):
+    result, data = await edit(box, b"package a\n\nvar x = 1\n", "1", 'new("goat")', "a.go")
+    assert (result.text, data) == ("Edited a.go:3.", b'package a\n\nvar x = new("goat")\n')
+    result, after = await edit(box, data, '")', '"', "a.go")
+    assert ("no longer parse. a.go:3:" in result.text, after) == (True, data)
+
+
+@pytest.mark.needs("go")
+async def test_a_go_that_is_older_than_the_project_only_warns(box):
+    (box.workspace / "go.mod").write_text("module a\n\ngo 1.999\n")
+    result, data = await edit(box, b"package a\n\nvar x = 1\n", "1", "1 ?? 2", "a.go")
+    assert b"1 ?? 2" in data
+    assert "It may not parse. a.go:3:" in result.text and "needs Go 1.999" in result.text
 
 
 async def test_a_batch_applies_in_order_and_is_judged_as_a_whole(box):

@@ -1,45 +1,39 @@
 """The workspace's files as cs searches them: UTF-8 with LF, read on first use, and kept."""
 
-import codecs
 from collections.abc import Mapping
 from typing import Any
 
 from tar_toolkit import text
-from tar_toolkit.definitions import language_of
+from tar_toolkit.syntax import syntax_of
 from tar_toolkit.workspace import Stamp, Tree
 from tar_toolkit.workspace.tree import read_regular
-from tarloop import ToolError
 
 MAX_BYTES = 8 << 20
-_AS_WINDOWS = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(0x80, 0x100)}
+_UNDECODED = "\ufffd".encode()
 
 
 def as_utf8(raw: bytes) -> bytes | None:
-    """With the lines that `read` shows, and stray bytes as Windows-1252. None if binary."""
-    if 0 in raw:
-        if not raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return None
-    elif raw.isascii() and 0x0D not in raw:
+    """Return a file's text as UTF-8, with the lines that `read` shows. None if it is binary."""
+    if raw.isascii() and 0 not in raw and 0x0D not in raw:
         return raw
-    try:
-        plain = text.Document.of(raw, "").plain
-        return plain.encode()
-    except UnicodeEncodeError:
-        return plain.translate(_AS_WINDOWS).encode()
-    except ToolError:
+    if "\0" in text.decode(raw[:256]):  # Most binary files need not be decoded whole.
         return None
+    decoded = text.decode(raw)
+    return None if "\0" in decoded else text.Document(b"", decoded).plain.encode()
 
 
 class Document:
     """One version of one file. When the file changes, a new document takes its place."""
 
-    __slots__ = ("content", "language", "parsed", "path", "problem", "stamp")
+    __slots__ = ("content", "is_utf8", "parsed", "path", "problem", "stamp", "syntax")
 
     def __init__(self, path: str, stamp: Stamp | None) -> None:
         self.path = path
         self.stamp = stamp
-        self.language = language_of(path)
+        self.syntax = syntax_of(path)
         self.content: bytes | None = None
+        self.is_utf8 = True
+        """False once its content is known to have characters that could not be decoded."""
         self.problem = ""
         """Why it is never searched."""
         self.parsed: dict[str, list[Any]] | None = None
@@ -68,7 +62,7 @@ class Documents:
             for path, stamp in tree.files.items()
         ]
         self.by_path = dict(zip(tree.files, self.all, strict=True))
-        self.sources = [document for document in self.all if document.language]
+        self.sources = [document for document in self.all if document.syntax]
         self._used = sum([len(document.content) for document in self.all if document.content])
         self._files = tree.files
 
@@ -85,6 +79,7 @@ class Documents:
         if content is None:
             document.problem = "binary"
             return document.problem
+        document.is_utf8 = content.isascii() or _UNDECODED not in content
         if document.stamp and len(content) <= min(MAX_BYTES, self._room - self._used):
             document.content = content
             self._used += len(content)

@@ -144,7 +144,7 @@ def search(scope: Scope, query: str) -> Answer:
             continue
         if starts:
             total += len(starts)
-            defines = definition and document.language and definition.search(content)
+            defines = definition and document.syntax and definition.search(content)
             found.append((rank(document.path, defines), content, starts))
     found.sort(key=lambda each: each[0])
     hits = spread(hits_at(order[-1], content, starts) for order, content, starts in found)

@@ -26,7 +26,7 @@ def search(scope: Scope, query: str) -> Answer:
     if not found:
         names = {path.rpartition("/")[2] for path in paths}
         close = ", ".join(get_close_matches(query.rpartition("/")[2], names))
-        advice = f"Similar names: {close}." if close else "Try a shorter part, or a glob: *.py."
+        advice = f"Similar names: {close}." if close else "Try a shorter part, or a glob: *.md."
         return Answer(f"No file's path matches {quote(query)}.", advice=advice)
 
     def order(path: str) -> tuple[bool, bool, int, int, str]:

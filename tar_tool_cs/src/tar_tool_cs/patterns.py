@@ -1,38 +1,19 @@
 """From a query to a pattern that ast-grep reads as its writer meant it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from tar_toolkit.definitions import Language, parses
-
-from .statements import HOLDERS, comment_marks
+from tar_toolkit.syntax import PatternSyntax, Syntax
 
 _VARIABLE = re.compile(r"(?:\$+[A-Z_][A-Z_0-9]*|\$\$\$)(?!\w)")
 _WORD = re.compile(r"\w+")
 _ASSIGNMENT = re.compile(r"\S+ = ")
 _BLOCK = re.compile(r"\{|:(?!=)")
-
-# What to put around a pattern so that it parses as what it looks like. Alone, Go reads `f(x)` as
-# a conversion, and a method or an `except` clause is no statement at all.
-_SURROUNDINGS = {
-    "python": [
-        *(("", ""), ("try: pass\n", ""), ("", "\ndef f(): pass"), ("{", "}")),
-        *(("if 1: pass\n", ""), ("match 1:\n ", "")),
-    ],
-    "go": [("func _() {\n", "\n}"), ("", "\n"), ("func _() { switch {\n", "}}")],
-}
-_SCRIPT_SURROUNDINGS = [
-    *(("", ""), ("try {} ", ""), ("class C {\n", "\n}"), ("({", "})")),
-    ("switch (0) {\n", "\n}"),
-]
-# The same text can also be a type, as `*sync.Mutex` and `Set<T>` are, or a named argument.
-_OTHER_SURROUNDINGS = {"python": ("f(", ")"), "go": ("var _ ", "\n")}
-_OTHER_KINDS = ("_type", "type_identifier", "keyword_argument")
 
 
 class Pattern(NamedTuple):
@@ -48,44 +29,50 @@ def words_of(query: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def pattern_for(query: str, language: Language) -> Pattern | None:
+def pattern_for(query: str, syntax: Syntax) -> Pattern | None:
     """None if ast-grep cannot use the query. It tolerates some that do not parse cleanly."""
-    for option in (_as_code(query, language), Pattern({"pattern": query}, False)):
+    if not syntax.patterns:
+        return None
+    for option in (_as_code(query, syntax, syntax.patterns), Pattern({"pattern": query}, False)):
         try:
             if option:
-                SgRoot("", language).root().find(**option.rule)
+                SgRoot("", syntax.name).root().find(**option.rule)
                 return option
         except RuntimeError:
             continue
     return None
 
 
-def _as_code(query: str, language: Language) -> Pattern | None:
-    options = _SURROUNDINGS.get(language, _SCRIPT_SURROUNDINGS)
-    readings = dict(islice(_readings(query, language, options), 1))
-    if not _ASSIGNMENT.match(query):
-        others = _readings(query, language, [_OTHER_SURROUNDINGS.get(language, ("let _: ", ""))])
-        readings = {kind: rule for kind, rule in others if kind.endswith(_OTHER_KINDS)} | readings
+def _as_code(query: str, syntax: Syntax, patterns: PatternSyntax) -> Pattern | None:
+    readings = dict(islice(_readings(query, syntax, patterns.surroundings), 1))
+    if patterns.also_as and not _ASSIGNMENT.match(query):
+        others = _readings(query, syntax, [patterns.also_in])
+        readings = {kind: it for kind, it in others if kind.endswith(patterns.also_as)} | readings
     if not readings:
         return None
-    has_comment = any(mark in query.encode() for mark in comment_marks(language))
-    head = "" if has_comment or HOLDERS & readings.keys() else _BLOCK.split(query)[0]
+    head = ""
+    if statements := patterns.statements:
+        has_comment = any(mark in query.encode() for mark in statements.comments)
+        if not has_comment and readings.keys().isdisjoint(statements.blocks):
+            head = _BLOCK.split(query)[0]
     rules = [{"pattern": rule} for rule in readings.values()]
     return Pattern({"any": rules} if rules[1:] else rules[0], True, tuple(words_of(head)))
 
 
 def _readings(
-    query: str, language: Language, surroundings: list[tuple[str, str]]
+    query: str, syntax: Syntax, surroundings: Iterable[tuple[str, str]]
 ) -> Iterator[tuple[str, Any]]:
     """The kind of node and the pattern, for each of the surroundings in which the query parses."""
     plain = _VARIABLE.sub(lambda found: "V" * len(found[0]), query)
     for before, after in surroundings:
         code = before + plain + after
-        node = _spanning(SgRoot(code, language).root(), len(before), len(plain))
-        if node and parses(code.encode(), language):
+        root = SgRoot(code, syntax.name).root()
+        node = _spanning(root, len(before), len(plain))
+        if node and not syntax.first_error(code.encode()):
             kind = node.kind()
-            # The first node of the kind is selected, and Go's surroundings have these two.
-            is_bare = not (before or after) or kind in ("block", "identifier")
+            # A selector takes the first node of its kind, which may be one of the surroundings.
+            first = root.find(kind=kind)
+            is_bare = not (before or after) or not first or first.range().start.index < len(before)
             yield kind, query if is_bare else {"context": before + query + after, "selector": kind}
 
 

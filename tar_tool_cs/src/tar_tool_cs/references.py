@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tar_toolkit.definitions import Language, may_define, nodes_of, parse, whole_word
+from tar_toolkit.syntax import Syntax, whole_word
 from tar_toolkit.wording import count
 from tarloop import CannotCheck
 
@@ -15,10 +15,6 @@ from .ranking import tier
 from .scope import Scope
 from .symbols import advice_for, name_parts
 
-_PROSE = (
-    *("comment", "string_content", "string_fragment", "regex_pattern", "jsx_text"),
-    *("interpreted_string_literal", "raw_string_literal", "rune_literal"),
-)
 _NAME_CHARACTER = re.compile(r"[\w$]")
 
 
@@ -32,9 +28,9 @@ class Uses(NamedTuple):
     """Those that a language server was asked about, and could not tell."""
 
 
-def _prose(content: bytes, language: Language) -> list[int]:
+def _prose(content: bytes, syntax: Syntax) -> list[int]:
     """The offsets at which comments and strings start and end, in order."""
-    nodes = nodes_of(parse(content, language).root_node, language, _PROSE)
+    nodes = syntax.nodes(syntax.parse(content).root_node, syntax.prose)
     return sorted(edge for node in nodes for edge in node.byte_range)
 
 
@@ -88,9 +84,9 @@ def _by_name(scope: Scope, name: str, owner: str) -> tuple[list[Uses], int]:
         in_code = [start for start in starts if bisect_right(edges, start) % 2 == 0]
         in_prose += len(starts) - len(in_code)
         if in_code:
-            assert document.language
+            assert document.syntax
             related = not owner or bool(whole_word(owner).search(content))
-            defines = may_define(content, document.language, name)
+            defines = document.syntax.may_define(content, name)
             order = not related, tier(document.path), not defines, document.path
             found.append((order, Uses(document, content, in_code)))
     return [uses for _, uses in sorted(found, key=lambda each: each[0])], in_prose

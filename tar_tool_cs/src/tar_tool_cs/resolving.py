@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tar_toolkit.definitions import language_of
+from tar_toolkit.languages import language_of
 from tar_toolkit.servers import LanguageServer, Refused, Servers
 from tar_toolkit.toolchains import Project, Toolchains
 from tarloop import CannotCheck, Context
@@ -55,10 +55,9 @@ class Resolver:
         return meanings
 
     def _owner(self, path: str) -> Project:
-        toolchains, language = self._ctx.service(Toolchains), language_of(path)
-        if language == "python" or language == "go":
-            return toolchains.owner(path, language)
-        return toolchains.owner(path, "node")
+        if not (language := language_of(path)):
+            raise CannotCheck(f"No language server reads {path}.")
+        return self._ctx.service(Toolchains).owner(path, language.name)
 
 
 async def _ask(

@@ -8,15 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from stringzilla import contains  # type: ignore[import-not-found, unused-ignore]
 
-from tar_toolkit.definitions import (
-    Definition,
-    Language,
-    definitions,
-    fully_read,
-    language_of,
-    parse,
-    version,
-)
+from tar_toolkit.languages import installed, language_of, titles
+from tar_toolkit.syntax import Definition, Syntax, find_definitions, fully_read, syntax_of
 from tar_toolkit.wording import count
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import ToolError, printable
@@ -32,7 +25,6 @@ MAX_MARKS = 1_000_000
 """A syntax tree takes up to 400 bytes for each. Code has one in ten bytes, and data one in two."""
 _NOT_MARKS = bytes(set(range(256)) - set(b"()[]{},;.:=+-*/<>&|!?\n"))
 _MAX_NAMED_BYTES = 256 << 20
-_LANGUAGES = "Python, TypeScript, JavaScript and Go"
 
 
 class Scope:
@@ -56,15 +48,17 @@ class Scope:
         self.where = ""
         """The file, folder or glob. Empty for the whole workspace."""
         self.documents = documents.sources if sources_only else documents.all
-        self._others = len(documents.all) - len(self.documents)
+        chosen = documents.all
         if (relative := workspace.relative(workspace.resolve(path))) != ".":
             chosen = self._choose(workspace, relative, path)
-            self.documents = [each for each in chosen if each.language or not sources_only]
-            self._others = len(chosen) - len(self.documents)
+            self.documents = [each for each in chosen if each.syntax or not sources_only]
+        self._others = len(chosen) - len(self.documents)
         if self._others and not self.documents:
+            for pack in filter(None, (language_of(each.path) for each in chosen)):
+                pack.load("syntax")  # Its error names what the pack lacks.
             raise ToolError(
-                f"This mode reads {_LANGUAGES}, and {self.where or 'the workspace'} has none. "
-                "Use mode text or regex."
+                f"This mode reads {_languages('and')}, and {self.where or 'the workspace'} has "
+                "none. Use mode text or regex."
             )
 
     def _choose(self, workspace: Workspace, relative: str, path: str) -> list[Document]:
@@ -122,18 +116,16 @@ class Scope:
         document: Document,
         content: bytes,
         kind: str,
-        compute: Callable[[bytes, Language], list[Any]],
+        compute: Callable[[bytes, Syntax], list[Any]],
         stored: bool = True,
     ) -> list[Any]:
         """What `compute` gives for a source file: from memory, else from the index, else anew."""
-        language = document.language
-        assert language
+        syntax = document.syntax
+        assert syntax
         if document.parsed and kind in document.parsed:
             return document.parsed[kind]
-        anew, key = partial(compute, content, language), f"{kind} {document.path}"
-        value: list[Any] = (
-            self._index.get(key, version(language), content, anew) if stored else anew()
-        )
+        anew, key = partial(compute, content, syntax), f"{kind} {document.path}"
+        value: list[Any] = self._index.get(key, syntax.version, content, anew) if stored else anew()
         if content is document.content:
             document.parsed = {**(document.parsed or {}), kind: value}
         return value
@@ -151,15 +143,16 @@ class Scope:
             self._left_out[reason] = set()
         self._left_out[reason].add(document.path)
 
-    def account(self) -> tuple[str, dict[str, Any]]:
-        """What was searched and what was not, as a sentence and as data."""
+    def account(self, query: str) -> tuple[str, dict[str, Any]]:
+        """What was searched for a query and what was not, as a sentence and as data."""
         tree, reasons = self._tree, dict(self._left_out)
         searched = len(self.documents) - len(set().union(*reasons.values()))
+        bytecode = tuple(name for pack in installed() for name in pack.bytecode_folders)
         for reason, paths in {
             "ignored": (
                 f"{path}/" if path in tree.left_out else path
                 for path in tree.ignored
-                if not path.endswith(("__pycache__", ".pyc"))
+                if not path.endswith(bytecode)
             ),
             "unlistable": (f"{path}/" for path in tree.unreadable),
             "linked": tree.links,
@@ -168,25 +161,34 @@ class Scope:
                 reasons[reason] = inside
         parts = [_describe(reason, paths) for reason, paths in reasons.items()]
         if self._others:
-            parts.append(f"{self._others:,} not in {_LANGUAGES.replace('and', 'or')}")
+            parts.append(f"{self._others:,} not in {_languages('or')}")
         amount = count(searched, "source file" if self._sources_only else "file")
         where = f" in {self.where}" if self.where else ""
         text = f"Searched {amount}{where}." + (f" Left out: {'; '.join(parts)}." if parts else "")
         if self._partly_read:
             broken = _describe("that did not fully parse", self._partly_read)
             text += f" Definitions may be missed in {broken}."
+        if not query.isascii() and (odd := {d.path for d in self.documents if not d.is_utf8}):
+            text += f" Only ASCII can be found in {_describe('not saved as UTF-8', odd)}."
         left_out = {reason: len(paths) for reason, paths in reasons.items()}
         left_out |= {"other languages": self._others} if self._others else {}
         return printable(text).replace("\n", "\\n"), {"searched": searched, "left_out": left_out}
 
 
-def _definitions(content: bytes, language: Language) -> list[Any]:
-    tree = parse(content, language)
-    return [fully_read(tree), definitions(content, language, tree)]
+def _languages(conjunction: str) -> str:
+    """The languages that can be parsed, such as "Go, Python or Rust"."""
+    if not installed("syntax"):
+        return "a language with an installed pack"
+    return f" {conjunction} ".join(titles("syntax").rsplit(", ", 1))
+
+
+def _definitions(content: bytes, syntax: Syntax) -> list[Any]:
+    tree = syntax.parse(content)
+    return [fully_read(tree), find_definitions(content, syntax, tree)]
 
 
 def _describe(reason: str, paths: set[str]) -> str:
-    notable = list(filter(language_of, paths)) if reason == "binary" else paths
+    notable = list(filter(syntax_of, paths)) if reason == "binary" else paths
     named = sorted(notable, key=lambda path: (path.count("/"), path))[:2]
     more = ", ..." if len(paths) > len(named) else ""
     return f"{len(paths):,} {reason}" + (f" ({', '.join(named)}{more})" if named else "")

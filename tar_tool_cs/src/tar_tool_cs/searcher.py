@@ -2,6 +2,7 @@
 
 import threading
 from asyncio import AbstractEventLoop
+from functools import partial
 from importlib import import_module
 
 from tar_toolkit.workspace import Tree, Workspace
@@ -64,7 +65,8 @@ class Searcher:
             scope.resolver = Resolver(self._ctx, loop)
         module, function = _MODES[mode]
         answer: Answer = getattr(import_module(f".{module}", __package__), function)(scope, query)
-        return render(answer, scope.account, limit and min(limit, MAX_LIMIT), self._room)
+        account = partial(scope.account, query)
+        return render(answer, account, limit and min(limit, MAX_LIMIT), self._room)
 
     def _outlined(self, query: str, path: str) -> str:
         """The file may come as the query, as `path`, or as a name in the folder `path`."""

@@ -9,14 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tar_toolkit.definitions import Language, nodes_of, parse, whole_word
-
-from . import indentation
-
-_HOLDERS = {"go": ("source_file", "statement_list")}
-_SCRIPT_HOLDERS = ("program", "statement_block")
-HOLDERS = {"module", "block", *_HOLDERS["go"], *_SCRIPT_HOLDERS}
-"""The kinds of node whose children are statements."""
+from tar_toolkit.syntax import StatementSyntax, Syntax, whole_word
 
 
 class Piece(NamedTuple):
@@ -29,20 +22,18 @@ class Piece(NamedTuple):
     """How many characters of its first line are left out."""
 
 
-def comment_marks(language: Language) -> tuple[bytes, ...]:
-    return (b"#",) if language == "python" else (b"//", b"/*")
-
-
-def layout(content: bytes, language: Language) -> list[Any]:
+def layout(content: bytes, syntax: Syntax) -> list[Any]:
     """Each statement's start, end and parent, or nothing if the file does not parse."""
-    if language == "python":
-        return indentation.layout(content)
-    root = parse(content, language).root_node
+    assert syntax.patterns and syntax.patterns.statements
+    rules = syntax.patterns.statements
+    if rules.layout:
+        return rules.layout(content)
+    root = syntax.parse(content).root_node
     if root.has_error:
         return []
     spans = sorted(
         node.byte_range
-        for holder in nodes_of(root, language, _HOLDERS.get(language, _SCRIPT_HOLDERS))
+        for holder in syntax.nodes(root, rules.blocks)
         for node in holder.named_children
     )
     parents: list[int] = []
@@ -56,7 +47,7 @@ def layout(content: bytes, language: Language) -> list[Any]:
 
 def pieces(
     content: bytes,
-    language: Language,
+    rules: StatementSyntax,
     statements: list[Any],
     anchors: Sequence[str],
     words: list[bytes],
@@ -76,7 +67,7 @@ def pieces(
     line = column = counted = covered = 0
     for at in sorted(around - {-1}):
         start, end = starts[at], ends[at]
-        if start < covered or content.startswith(comment_marks(language), start):
+        if start < covered or content.startswith(rules.comments, start):
             continue
         code = content[start:end]
         if all(word in code for word in words):
@@ -85,15 +76,8 @@ def pieces(
             line += content.count(b"\n", counted, start)
             column = len(lead) if newline else column + len(lead)
             counted, covered = start, end
-            indent = lead if lead.isspace() else ""
-            before, after = _surroundings(language, bool(indent), parents[at] >= 0)
+            is_nested = parents[at] >= 0
+            indent = lead if is_nested and lead.isspace() else ""
+            before, after = rules.nested if is_nested else rules.top_level
             whole = f"{before}\n{indent}{code.decode()}\n{after}\n"
             yield Piece(whole, line, column - len(indent))
-
-
-def _surroundings(language: Language, indented: bool, nested: bool) -> tuple[str, str]:
-    if language == "python":
-        return "if 1:" if indented else "", ""
-    if language == "go":
-        return ("func _() {", "}") if nested else ("", "")
-    return "{", "}"

@@ -7,9 +7,9 @@ from itertools import accumulate
 
 from ast_grep_py import SgNode, SgRoot
 
-from tar_toolkit.definitions import Language, whole_word
+from tar_toolkit.syntax import Syntax, whole_word
 from tar_toolkit.wording import count
-from tarloop import ToolError
+from tarloop import CannotCheck, ToolError
 
 from .answers import MAX_LIMIT, Answer, Hit, excerpt, quote, spread
 from .patterns import Pattern, pattern_for, words_of
@@ -35,7 +35,7 @@ class Matches:
 class _Matcher:
     """Parses the pieces of many files at once, since each parse has a fixed cost."""
 
-    def __init__(self, language: Language, pattern: Pattern, found: dict[Source, Matches]):
+    def __init__(self, language: str, pattern: Pattern, found: dict[Source, Matches]):
         self._language, self._pattern, self._found = language, pattern, found
         self._waiting: dict[Source, list[Piece]] = {}
         self._size = 0
@@ -93,10 +93,13 @@ def search(scope: Scope, query: str) -> Answer:
         verdict = f"{quote(query)}: {count(total, 'match')} in {count(len(found), 'file')}."
         hits = spread(_hits(*source, found[source].spans) for source in ranked)
         return Answer(verdict, total, len(found), hits)
-    languages = sorted({document.language for document in scope.documents if document.language})
-    patterns = (pattern_for(query, language) for language in languages)
-    if languages and not any(pattern and pattern.parses for pattern in patterns):
-        tried = " or ".join(languages)
+    syntaxes = {each.syntax for each in scope.documents if each.syntax}
+    if syntaxes and not any(syntax.patterns for syntax in syntaxes):
+        names = " or ".join(sorted(syntax.name for syntax in syntaxes))
+        raise CannotCheck(f"There are no patterns for {names}. Use mode regex.")
+    patterns = (pattern_for(query, syntax) for syntax in syntaxes)
+    if syntaxes and not any(pattern and pattern.parses for pattern in patterns):
+        tried = " or ".join(sorted(syntax.name for syntax in syntaxes if syntax.patterns))
         raise ToolError(f"{quote(query)} is not one expression or statement of {tried}. {_HELP}")
     advice = "Try the other kind of quotes" if {'"', "'"} & set(query) else "Try a smaller pattern"
     return Answer(f"No code matches {quote(query)}.", advice=f"{advice}. {_HELP}")
@@ -104,23 +107,28 @@ def search(scope: Scope, query: str) -> Answer:
 
 def _run(scope: Scope, query: str) -> dict[Source, Matches]:
     found: dict[Source, Matches] = {}
-    matchers: dict[Language, _Matcher] = {}
+    matchers: dict[Syntax, _Matcher] = {}
     words = words_of(query)
     needles = [word.encode() for word in words]
     for document, content in scope.containing(needles[0] if needles else b""):
-        language, source = document.language, (document.path, content)
-        if not language or not all(whole_word(word).search(content) for word in words):
+        syntax, source = document.syntax, (document.path, content)
+        if not syntax or not all(whole_word(word).search(content) for word in words):
             continue
-        if not (pattern := pattern_for(query, language)):
-            scope.leave_out(document, f"where the pattern is not {language}")
+        if not syntax.patterns:
+            scope.leave_out(document, f"in {syntax.name}, which has no patterns")
+            continue
+        if not (pattern := pattern_for(query, syntax)):
+            scope.leave_out(document, f"where the pattern is not {syntax.name}")
             continue
         if not scope.can_parse(document, content):
             continue
-        matcher = matchers.setdefault(language, _Matcher(language, pattern, found))
-        anchors = pattern.anchors
-        stored = language != "python"  # Whose layout is as quick to find as to store.
-        if anchors and (statements := scope.parsed(document, content, "layout", layout, stored)):
-            matcher.add(source, list(pieces(content, language, statements, anchors, needles)))
+        matcher = matchers.setdefault(syntax, _Matcher(syntax.name, pattern, found))
+        rules, statements = syntax.patterns.statements, []
+        if rules and pattern.anchors:
+            stored = not rules.layout  # A pack's own layout is as quick to find as to store.
+            statements = scope.parsed(document, content, "layout", layout, stored)
+        if rules and statements:
+            matcher.add(source, list(pieces(content, rules, statements, pattern.anchors, needles)))
         else:
             matcher.whole(source)
     for matcher in matchers.values():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
-from tar_toolkit.definitions import Definition, may_define
+from tar_toolkit.syntax import Definition, installed_syntaxes
 from tar_toolkit.wording import count
 from tarloop import ToolError
 
@@ -13,21 +13,20 @@ from .answers import Answer, Hit, excerpt, quote
 from .ranking import tier
 from .scope import Scope
 
-_DRESSING = re.compile(
-    r"^(?:(?:export|async|def|class|func|function|type|interface|const|let|var)\s+)+|\([^()]*\)$"
-)
+_ARGUMENTS = re.compile(r"\([^()]*\)$")
+_AFTER_RECEIVER = re.compile(rb"\) (\w+)\(")
 _RECEIVER = re.compile(r"^\((?:\w+ )?\*?(\w+)\)[. ]")
 _NAME = re.compile(r"#?[\w$]+")
 _DATA = {"variable": 1, "constant": 1, "field": 1, "attribute": 2}
-_KEYWORDS = {"python": (b"def", b"class"), "go": (b"func", b"type", rb"\)")}
-_SCRIPT_KEYWORDS = (b"function", b"class", b"interface", b"type", b"const")
 
 Found = tuple[str, Definition]
 
 
 def name_parts(query: str) -> list[str]:
     """`Class.method`, also from `def method()`, `Class::method` or `(*Class).method`."""
-    bare = _RECEIVER.sub(r"\1.", _DRESSING.sub("", query.strip().rstrip(":")))
+    keywords = "|".join(re.escape(word) for one in installed_syntaxes() for word in one.keywords)
+    bare = re.sub(rf"^(?:\w+\s+)*(?:{keywords})\s+", "", query.strip().rstrip(":"))
+    bare = _RECEIVER.sub(r"\1.", _ARGUMENTS.sub("", bare))
     parts = bare.replace("::", ".").replace(".prototype.", ".").lstrip(".").split(".")
     if not all(map(_NAME.fullmatch, parts)):
         raise ToolError(
@@ -42,10 +41,10 @@ def defined(scope: Scope, parts: list[str]) -> list[Found]:
     *owners, name = parts
     found = []
     for document, content in scope.containing(name.encode()):
-        assert document.language
+        assert document.syntax
         path = document.path
         named_here = all(owner in path or owner.encode() in content for owner in owners)
-        if named_here and may_define(content, document.language, name):
+        if named_here and document.syntax.may_define(content, name):
             found += [
                 (path, each)
                 for each in scope.definitions(document, content)
@@ -101,15 +100,15 @@ def search(scope: Scope, query: str) -> Answer:
 def advice_for(scope: Scope, name: str) -> str:
     """What to try when a name was not found."""
     declared = {
-        keyword: re.compile(keyword + rb" (\w+)")
-        for keywords in (*_KEYWORDS.values(), _SCRIPT_KEYWORDS)
-        for keyword in keywords
+        syntax: [re.compile(re.escape(word.encode()) + rb" (\w+)") for word in syntax.keywords]
+        for syntax in installed_syntaxes()
     }
     names, mentions = set(), 0
     for document, content in scope.containing(b""):
         mentions += name.encode() in content
-        for keyword in _KEYWORDS.get(document.language or "", _SCRIPT_KEYWORDS):
-            names.update(declared[keyword].findall(content))
+        assert document.syntax
+        for pattern in (*declared[document.syntax], _AFTER_RECEIVER):
+            names.update(pattern.findall(content))
     spellings: dict[str, list[str]] = {}
     for each in sorted(names - {name.encode()}):
         spellings.setdefault(each.decode().lower(), []).append(each.decode())

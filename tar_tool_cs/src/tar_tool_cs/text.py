@@ -4,22 +4,23 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from tar_toolkit.syntax import installed_syntaxes
 from tar_toolkit.wording import count
 
 from .answers import Answer, Hit, hits_at, quote, spread
 from .ranking import tier
 from .scope import Scope
 
-_KEYWORDS = b"def class func function type interface enum const let var".split()
 _REGEX_LIKE = re.compile(r"\.[*+]|\\[bdsw.(]|\w\|\w|^\^|\$$|^\(\?i\)")
 
 
 def defining(needle: bytes) -> re.Pattern[bytes]:
     """Finds the needle where it looks like a name being defined. It only orders the files."""
     word = re.escape(needle)
-    after_keyword = b"|".join(b"(?<=%b %b)" % (keyword, word) for keyword in _KEYWORDS)
+    keywords = {re.escape(each).encode() for one in installed_syntaxes() for each in one.keywords}
+    after_keyword = [b"(?<=%b %b)" % (keyword, word) for keyword in sorted(keywords)]
     others = rb"(?<=\) %b)(?=\()|(?<![^\n]%b)(?= = |: \S+ = )" % (word, word)
-    return re.compile(rb"%b(?!\w)(?:%b|%b)" % (word, after_keyword, others))
+    return re.compile(rb"%b(?!\w)(?:%b)" % (word, b"|".join([*after_keyword, others])))
 
 
 def rank(path: str, defines: object) -> tuple[int, bool, str]:
@@ -34,7 +35,7 @@ def search(scope: Scope, query: str) -> Answer:
     total, found = 0, []
     for document, content in scope.containing(needle):
         total += len(lines.findall(content))
-        defines = definition and document.language and definition.search(content)
+        defines = definition and document.syntax and definition.search(content)
         found.append((rank(document.path, defines), content, defines.start() if defines else None))
     if not found:
         return Answer(f"No line holds {quote(query)}.", advice=_advice(scope, query))

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING
 from tar_toolkit.changes.diffs import Version, diff
 from tar_toolkit.changes.disk import Write
 from tar_toolkit.changes.writing import write_files
+from tar_toolkit.languages import is_environment, is_installed_folder
 from tar_toolkit.snapshots.contents import content_id, examine, mode_of
 from tar_toolkit.text import MAX_LINES, Document
 from tar_toolkit.wording import count, some
 from tar_toolkit.workspace import MAX_FILE_BYTES, Workspace
-from tar_toolkit.workspace.secrets import is_environment
-from tarloop import Context, Result, ToolError, clip, in_thread
+from tarloop import CannotCheck, Context, Result, ToolError, clip, in_thread
 
 from .listing import no_such_file
 from .overwriting import note_change, refuse_unseen_matches, refuse_unseen_write
 from .placeholders import refuse_placeholder
 from .replacing import as_typed, replace, rewrite
-from .syntax import problems, too_much_to_parse
+from .syntax import objection_to, too_much_to_parse
 
 if TYPE_CHECKING:
     from .edit import Edit
@@ -125,7 +125,7 @@ def _writable(workspace: Workspace, path: str) -> str:
     """A change to installed packages would be in no snapshot, yet could make the tests pass."""
     name = workspace.relative(real := workspace.resolve(path, write=True))
     for folder in takewhile(lambda folder: workspace.root in folder.parents, real.parents):
-        installed = folder.name == "node_modules" or is_environment(str(folder))
+        installed = is_installed_folder(folder.name) or is_environment(str(folder))
         if installed and workspace.relative(folder) not in workspace.scan(names_only=True).folders:
             raise ToolError(
                 f"{name} is among the installed packages in {workspace.relative(folder)}, which "
@@ -168,13 +168,22 @@ async def _checked(ctx: Context, plans: list[Plan]) -> list[Plan]:
             plan.warning = f"Its syntax was not checked, since it has {reason}."
             continue
         old = plan.old.data if plan.old else None
-        problem, parsed = await problems(ctx, plan.path, old, plan.new.data)
-        if problem:
-            place = f"{plan.path}:{problem.line}:{problem.column}: {problem.message}"
-            if parsed:
-                near = list(enumerate(rows.shown.split("\n"), 1))[: problem.line + 1][-4:]
-                shown = "".join(f"\n{number}|{clip(row, 200)}" for number, row in near)
-                raise ToolError(f"{_UNCHANGED} The file would no longer parse. {place}{shown}")
+        try:
+            objection = await objection_to(ctx, plan.path, old, plan.new.data)
+        except CannotCheck as error:
+            plan.warning = f"Its syntax was not checked. {error}"
+            continue
+        if not objection:
+            continue
+        line, column, message = objection.problem
+        place = f"{plan.path}:{line}:{column}: {message}"
+        if objection.is_new:
+            near = list(enumerate(rows.shown.split("\n"), 1))[: line + 1][-4:]
+            shown = "".join(f"\n{number}|{clip(row, 200)}" for number, row in near)
+            raise ToolError(f"{_UNCHANGED} The file would no longer parse. {place}{shown}")
+        if objection.doubt:
+            plan.warning = f"It may not parse. {place}. {objection.doubt}"
+        else:
             plan.warning = f"It {'still does' if plan.old else 'does'} not parse. {place}"
     return plans
 

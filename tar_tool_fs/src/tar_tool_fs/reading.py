@@ -135,13 +135,16 @@ def _spans_of_lines(asked: str, total: int) -> list[Span]:
 
 
 def _spans_of_symbol(name: str, document: Document, symbol: str) -> list[Span]:
-    from tar_toolkit.definitions import definitions, language_of, named
+    from tar_toolkit.languages import language_of, titles
+    from tar_toolkit.syntax import find_definitions, named, syntax_of
 
-    if not (language := language_of(name)):
-        raise ToolError("`symbol` is for Python, TypeScript, JavaScript and Go. Use `lines`.")
+    if not (syntax := syntax_of(name)):
+        if pack := language_of(name):
+            pack.load("syntax")  # Its error names what the pack lacks.
+        raise ToolError(f"`symbol` is for {titles('syntax')}. Use `lines`.")
     if len(document.text) > MAX_SYMBOL_CHARS:
         raise ToolError(f"`symbol` is for up to {MAX_SYMBOL_CHARS:,} characters. Use `lines`.")
-    known = definitions(document.shown.encode(), language)
+    known = find_definitions(document.shown.encode(), syntax)
     wanted = re.sub(r"::|#", ".", symbol.strip().removesuffix("()")).rpartition(" ")[2]
     if found := named(known, wanted):
         return sorted({(definition.start_line, definition.end_line) for definition in found})

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from posixpath import dirname, normpath
 from typing import TYPE_CHECKING
 
-from tar_toolkit.definitions.parsing import Language, language_of, nodes_of, parse
+from tar_toolkit.syntax import Syntax, syntax_of
 from tarloop import Context
 
 from ..sources import read_source
@@ -88,7 +88,7 @@ class Part:
 
     def find(self, *kinds: str) -> list[Part]:
         """The nodes of these kinds in it, itself included, in the order of the source."""
-        nodes = nodes_of(self.node, self.file.language, kinds)
+        nodes = self.file.syntax.nodes(self.node, kinds)
         return [Part(self.file, node) for node in sorted(nodes, key=lambda n: n.start_byte)]
 
 
@@ -109,12 +109,16 @@ class Definition:
 @dataclass(eq=False)
 class File:
     path: str
-    language: Language
+    syntax: Syntax
     text: str = field(repr=False)
+
+    @property
+    def language(self) -> str:
+        return self.syntax.name
 
     @cached_property
     def root(self) -> Part:
-        return Part(self, parse(self.text.encode(), self.language).root_node)
+        return Part(self, self.syntax.parse(self.text.encode()).root_node)
 
     @cached_property
     def words(self) -> set[str]:
@@ -160,7 +164,7 @@ class Code:
     def file(self, path: str) -> File | None:
         """None for a file that is missing, secret or in another language."""
         if path not in self._files:
-            language = language_of(path)
+            language = syntax_of(path)
             text = read_source(self._ctx, path) if language else ""
             self._files[path] = File(path, language, text) if language and text else None
         return self._files[path]
@@ -215,7 +219,7 @@ class Code:
     def _by_name(self) -> dict[str, list[str]]:
         """The source files under each ending of their paths, such as `db` and `tests/db`."""
         found: dict[str, list[str]] = {}
-        for path in filter(language_of, self._paths):
+        for path in filter(syntax_of, self._paths):
             stem = dirname(path) if path.endswith(".go") else path.rpartition(".")[0]
             parts = ["", *re.sub(r"/(__init__|index)$", "", stem).split("/")]
             for at in range(len(parts)):  # With a slash first, it is the whole path.

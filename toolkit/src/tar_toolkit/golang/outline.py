@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from tar_toolkit.definitions import parse
+from tar_toolkit.syntax import syntax_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -51,7 +51,9 @@ class Outline(NamedTuple):
 
 def outline(content: bytes) -> Outline | None:
     """None if the file does not parse."""
-    root = parse(content, "go").root_node
+    syntax = syntax_of(".go")
+    assert syntax
+    root = syntax.parse(content).root_node
     if root.has_error:
         return None
     imports, fixed, declarations = [], set(_DIRECTIVE.findall(content)), []

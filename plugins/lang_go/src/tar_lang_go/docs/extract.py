@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from tar_toolkit import definitions
 from tar_toolkit.docs import (
     Declaration,
     DocEntry,
@@ -25,6 +24,7 @@ from tar_toolkit.docs import (
     unversioned,
 )
 
+from ..syntax import SYNTAX
 from .files import builds
 
 _CONSTRAINT = re.compile(rb"^//go:build (.*)", re.MULTILINE)
@@ -103,7 +103,7 @@ def _parse(path: str, data: bytes) -> _File:
     file = _File()
     if (constraint := _CONSTRAINT.search(data, 0, 3000)) and not builds(constraint[1].decode()):
         return file
-    for node, doc in _commented(named_children(definitions.parse(data, "go").root_node)):
+    for node, doc in _commented(named_children(SYNTAX.parse(data).root_node)):
         kind = node.type
         if kind == "package_clause":
             file.package, file.doc = node_text(node.named_child(0)), doc

@@ -6,7 +6,6 @@ from itertools import filterfalse
 
 from tree_sitter import Node
 
-from tar_toolkit import definitions
 from tar_toolkit.docs import (
     Declaration,
     declare,
@@ -16,6 +15,9 @@ from tar_toolkit.docs import (
     node_text,
     signature_of,
 )
+from tar_toolkit.syntax import syntax_of
+
+from ..syntax import TYPESCRIPT_SYNTAX
 
 _KINDS = {
     "function_declaration": "function",
@@ -66,7 +68,7 @@ class File:
 def parse(path: str, data: bytes) -> File:
     data = _NESTED_GLOBAL.sub(rb"\n\1declare global {", data)
     file = File(references=[found.decode() for found in _REFERENCE.findall(data)])
-    root = definitions.parse(data, definitions.language_of(path) or "typescript").root_node
+    root = (syntax_of(path) or TYPESCRIPT_SYNTAX).parse(data).root_node
     file.is_module = any(
         n.type in ("import_statement", "export_statement") for n in named_children(root)
     )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from tar_toolkit import definitions
 from tar_toolkit.docs import (
     Declaration,
     field_text,
@@ -17,6 +16,7 @@ from tar_toolkit.docs import (
     signature_of,
 )
 
+from ..syntax import SYNTAX
 from .skeleton import skeleton
 
 _BLOCKS = {"block", "if_statement", "elif_clause", "else_clause", "try_statement"}
@@ -46,7 +46,7 @@ class Module:
 
 def parse(path: str, data: bytes) -> Module:
     for code in (skeleton(data), data):
-        if not (root := definitions.parse(code, "python").root_node).has_error:
+        if not (root := SYNTAX.parse(code).root_node).has_error:
             break
     module = Module(_docstring(root))
     _Scope(path, code, module, "").read(root)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .rules import Named, Rule, Scope, text
+from tar_toolkit.syntax import Declaration, DefinitionRule, Enclosing, node_text
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -46,50 +46,54 @@ def _exported(node: Node) -> Node:
     return node
 
 
-def _declaration(node: Node, scope: Scope) -> Iterator[Named]:
+def _declaration(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     if name := node.child_by_field_name("name"):
         whole = _exported(node)
         head = next(child for child in whole.children if child.type not in ("decorator", "comment"))
-        yield Named(name, _DECLARATIONS[node.type], whole, head, node.child_by_field_name("body"))
+        yield Declaration(
+            name, _DECLARATIONS[node.type], whole, head, node.child_by_field_name("body")
+        )
 
 
-def _signature(node: Node, scope: Scope) -> Iterator[Named]:
+def _signature(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     """A member of an interface, a class or a named type, but not of a parameter's own type."""
     owner = node.parent
     while owner and owner.type.endswith(("_type", "type_annotation")):
         owner = owner.parent
     name = node.child_by_field_name("name")
     if name and owner and (owner.type in _TYPE_OWNERS or owner.type.endswith("_body")):
-        yield Named(name, "method" if node.type == "method_signature" else "field", node, node)
+        yield Declaration(
+            name, "method" if node.type == "method_signature" else "field", node, node
+        )
 
 
-def _bound(name: Node, value: Node | None, whole: Node, member: bool = False) -> Named | None:
+def _bound(name: Node, value: Node | None, whole: Node, member: bool = False) -> Declaration | None:
     """A name whose value is a function or a class."""
     if value is None or (kind := _VALUES.get(value.type)) is None:
         return None
     kind = "method" if member and kind == "function" else kind
-    return Named(name, kind, whole, whole, value.child_by_field_name("body"))
+    return Declaration(name, kind, whole, whole, value.child_by_field_name("body"))
 
 
-def _expression(node: Node, scope: Scope) -> Iterator[Named]:
+def _expression(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     """A function or a class with a name of its own, as in `on("end", function done() {})`."""
     if (name := node.child_by_field_name("name")) and (found := _bound(name, node, node)):
         if not (node.parent and node.parent.type in _BINDERS):
             yield found
-        elif text(name) != scope.qualified.rpartition(".")[2]:
+        elif node_text(name) != scope.qualified.rpartition(".")[2]:
             yield found._replace(encloses=False)
 
 
-def _parameters(node: Node, scope: Scope) -> Iterator[Named]:
+def _parameters(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     """`constructor(private a: A)` declares a field."""
     if scope.parent and scope.qualified.endswith(".constructor"):
         for parameter in node.named_children:
             name = parameter.child_by_field_name("pattern")
             if name and any(child.type in _MODIFIERS for child in parameter.children):
-                yield Named(name, "field", parameter, parameter, owner=scope.parent.qualified)
+                yield Declaration(name, "field", parameter, parameter, owner=scope.parent.qualified)
 
 
-def _variable(node: Node, scope: Scope) -> Iterator[Named]:
+def _variable(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     name, statement = node.child_by_field_name("name"), node.parent
     if name is None or statement is None:
         return
@@ -100,7 +104,7 @@ def _variable(node: Node, scope: Scope) -> Iterator[Named]:
     elif _is_top(outer) and not (value and (value.text or b"").startswith(b"require(")):
         keyword = statement.child(0)
         kind = "constant" if keyword and keyword.type == "const" else "variable"
-        yield from (Named(each, kind, whole, whole) for each in _names(name))
+        yield from (Declaration(each, kind, whole, whole) for each in _names(name))
 
 
 def _is_top(statement: Node) -> bool:
@@ -121,24 +125,24 @@ def _names(pattern: Node) -> Iterator[Node]:
             parts.append(inner)
 
 
-def _field(node: Node, scope: Scope) -> Iterator[Named]:
+def _field(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     if name := node.child_by_field_name("name") or node.child_by_field_name("property"):
         found = _bound(name, node.child_by_field_name("value"), node, member=True)
-        yield found or Named(name, "field", node, node)
+        yield found or Declaration(name, "field", node, node)
 
 
-def _pair(node: Node, scope: Scope) -> Iterator[Named]:
+def _pair(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     key = node.child_by_field_name("key")
     if key and (found := _bound(key, node.child_by_field_name("value"), node, member=True)):
         yield found
 
 
-def _assignment(node: Node, scope: Scope) -> Iterator[Named]:
+def _assignment(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     """`A.prototype.b = function () {}`, `exports.b = () => {}` and the like."""
     left = node.child_by_field_name("left")
     if left is None or left.type != "member_expression":
         return
-    target, name = text(left.children[0]), left.children[-1]
+    target, name = node_text(left.children[0]), left.children[-1]
     is_export = target in ("exports", "module.exports", "module")
     value = node.child_by_field_name("right")
     if target == "module" and value:
@@ -151,13 +155,15 @@ def _assignment(node: Node, scope: Scope) -> Iterator[Named]:
             yield found._replace(owner="" if is_export else target.removesuffix(".prototype"))
 
 
-def _enum_members(node: Node, scope: Scope) -> Iterator[Named]:
+def _enum_members(node: Node, scope: Enclosing) -> Iterator[Declaration]:
     for member in node.named_children:
         if member.type != "comment":
-            yield Named(member.child_by_field_name("name") or member, "constant", member, member)
+            yield Declaration(
+                member.child_by_field_name("name") or member, "constant", member, member
+            )
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, DefinitionRule] = {
     **dict.fromkeys(_DECLARATIONS, _declaration),
     **dict.fromkeys(("function_expression", "generator_function", "class"), _expression),
     "formal_parameters": _parameters,

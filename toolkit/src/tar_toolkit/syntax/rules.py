@@ -1,4 +1,4 @@
-"""What each language's module tells the finder."""
+"""What a pack's rules for definitions take and return."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 
-class Scope(NamedTuple):
+class Enclosing(NamedTuple):
     """What encloses a node: a definition, or the file."""
 
     qualified: str = ""
     kind: str = "module"
-    parent: Scope | None = None
+    parent: Enclosing | None = None
+    """What encloses that in turn."""
 
 
-class Named(NamedTuple):
+class Declaration(NamedTuple):
     """A definition as the syntax tree has it."""
 
     name: Node
@@ -31,14 +32,16 @@ class Named(NamedTuple):
     owner: str | None = None
     """The qualified name that it belongs to, where that is not what encloses it."""
     encloses: bool = True
-    """False for a second name of what the enclosing definition already names."""
+    """Whether the definitions inside the node are its members."""
 
 
-Rule = Callable[["Node", Scope], Iterable[Named]]
-"""From a node of a type that may define something to what it does define."""
+DefinitionRule = Callable[["Node", Enclosing], Iterable[Declaration]]
+"""A function from a node, and what encloses it, to what the node defines."""
 
-FUNCTIONS = ("function", "method")
+FUNCTION_KINDS = ("function", "method")
+"""The kinds of definition whose contents are local."""
 
 
-def text(node: Node) -> str:
+def node_text(node: Node) -> str:
+    """Return the source text of a node."""
     return (node.text or b"").decode(errors="replace")

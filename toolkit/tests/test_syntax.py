@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from tar_toolkit.definitions import definitions, first_error, language_of, may_define, named, parses
+from tar_toolkit.syntax import find_definitions, installed_syntaxes, named, syntax_of
+
+SYNTAXES = {syntax.name: syntax for syntax in installed_syntaxes()}
+
+
+def definitions(source, language):
+    return find_definitions(source, SYNTAXES[language])
+
+
+def parses(source, language):
+    return SYNTAXES[language].first_error(source) is None
+
 
 PYTHON = b"""\
 LIMIT = a = 3
@@ -148,14 +159,14 @@ def test_columns_count_characters():
 def test_a_broken_file_is_located_and_still_read():
     source = b"def good(): ...\n\ndef bad(:\n    pass\n"
     assert not parses(source, "python")
-    assert first_error(source, "python")[0] == 3
-    assert first_error(PYTHON, "python") is None
+    assert SYNTAXES["python"].first_error(source).line == 3
+    assert parses(PYTHON, "python")
     assert named(definitions(source, "python"), "good")
 
 
 def test_languages():
-    paths = ["a/b.py", "a.d.ts", Path("a.tsx"), "a.go/README", "py"]
-    assert [language_of(path) for path in paths] == ["python", "typescript", "tsx", None, None]
+    paths = ["a/b.py", "a.d.ts", "a.tsx", "a.go/README", "py"]
+    assert [*map(syntax_of, paths)] == [*map(SYNTAXES.get, ["python", "typescript", "tsx", "", ""])]
 
 
 @pytest.mark.parametrize("module", [argparse, dataclasses, asyncio.base_events])
@@ -200,10 +211,10 @@ def test_screening_never_rules_out_a_definition(source, language):
     for equals in b" = ", b"=", b"\t=\t":
         spaced = source.replace(b" = ", equals)
         for found in definitions(spaced, language):
-            assert may_define(spaced, language, found.name), found
+            assert SYNTAXES[language].may_define(spaced, found.name), found
 
 
 def test_screening_rules_out_plain_uses():
     uses = b"from a import Shop\nShop(size=1).open()\nif x is Shop:\n    y.Shop = MyShop\n"
-    assert not may_define(uses, "python", "Shop")
-    assert not may_define(b"x := shop.Open()", "go", "Open")
+    assert not SYNTAXES["python"].may_define(uses, "Shop")
+    assert not SYNTAXES["go"].may_define(b"x := shop.Open()", "Open")

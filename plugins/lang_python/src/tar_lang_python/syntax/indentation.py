@@ -1,7 +1,7 @@
 """Python's statements, from its logical lines and their indents. Parsing costs many times more."""
 
 import re
-from typing import Any
+from functools import cache
 
 _MAX_BRACKETS = 8  # A file that nests deeper is parsed whole.
 _STRING = b"|".join(
@@ -15,11 +15,16 @@ def _code(depth: int, plain: bytes = rb"""[^][(){}'"\#\\\f]""") -> bytes:
     return rb"(?:%b++%b|%b|\#[^\n]*+|\\\n)" % (plain, brackets, _STRING)
 
 
-_LINE = re.compile(
-    rb"(?:[ \t\f]*+\n)*+([ \t]*+)(?:(?=(\#|@|(?:else|elif|except|finally|case|match)\b))|)"
-    rb"(?:(%b++)(?:\n|\Z)|\Z|(.+))" % _code(_MAX_BRACKETS, rb"""[^][(){}'"\#\\\f\n]"""),
-    re.DOTALL,
-)
+@cache
+def _logical_line() -> re.Pattern[bytes]:
+    """It is slow to compile, and only a search for a pattern needs it."""
+    return re.compile(
+        rb"(?:[ \t\f]*+\n)*+([ \t]*+)(?:(?=(\#|@|(?:else|elif|except|finally|case|match)\b))|)"
+        rb"(?:(%b++)(?:\n|\Z)|\Z|(.+))" % _code(_MAX_BRACKETS, rb"""[^][(){}'"\#\\\f\n]"""),
+        re.DOTALL,
+    )
+
+
 # Since Python 3.12, the quotes that seem to end a formatted string may be inside its braces.
 _FORMATTED = [
     re.compile(rb"(?si)%b(?:(?<=[ft]...)|(?<=[ft]r...))(.*?)%b" % (quotes, quotes))
@@ -28,7 +33,7 @@ _FORMATTED = [
 _CLAUSES = (b"else", b"elif", b"except", b"finally")
 
 
-def layout(content: bytes) -> list[Any]:
+def layout(content: bytes) -> list[list[int]]:
     """Each statement's start, end and parent, or nothing if the lines cannot be told apart."""
     if any(s.count(b"{") != s.count(b"}") for each in _FORMATTED for s in each.findall(content)):
         return []
@@ -37,7 +42,7 @@ def layout(content: bytes) -> list[Any]:
     parents: list[int] = []
     unended: list[tuple[int, int, bytes | None]] = [(-1, -1, None)]  # Indent, index, first word.
     end, before = 0, None
-    for line in _LINE.finditer(content):
+    for line in _logical_line().finditer(content):
         if line.lastindex != 3:
             if line.lastindex == 4:
                 return []
