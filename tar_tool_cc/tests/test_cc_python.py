@@ -8,7 +8,7 @@ from capped import capped_call
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tar_tool_cc.python_modules import all_names, skim, sure_imports
+from tar_lang_python.checkers.modules import all_names, skim, sure_imports
 from tarloop import Toolbox
 
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tar_toolkit.servers import Refused
-from tar_toolkit.typescript.server import Tsc
+from tar_lang_node.checkers.server import Tsc
+from tar_toolkit.checking import Refused
 from tarloop import Toolbox
 
 pytestmark = pytest.mark.needs("node", "tsc")

@@ -253,7 +253,7 @@ class Go(Project):
         # `go build` stops at the first kind of error, and before the tests.
         cold = re.findall(r"^(?:\./)?(\S+\.go):(\d+):\d+: ", output, re.M)
         assert {(path, int(line), "") for path, line in cold} <= places(result, "compile")
-        return f"{result.status} by {result.data['checks'][0]['checker']}"
+        return result.status
 
 
 KINDS = ["break", "body", "body", "repair", "rename", "same size", "same size", "move lines"]
@@ -282,14 +282,13 @@ async def differ(project, edits):
             verdicts[verdict] += 1
     print(dict(Counter(history)), dict(verdicts))
     assert {verdict.split()[0] for verdict in verdicts} == {"pass", "fail"}
-    return verdicts
 
 
 pytestmark = [pytest.mark.needs("git"), pytest.mark.timeout(300 + 5 * EDITS)]
 
 
 async def test_python(workspace, monkeypatch):
-    monkeypatch.setattr("tar_toolkit.servers.ty.WORTH_NARROWING", 0)
+    monkeypatch.setattr("tar_lang_python.checkers.ty.WORTH_NARROWING", 0)
     await differ(Python(workspace, random.Random(f"python {SEED}")), EDITS)
 
 
@@ -307,8 +306,7 @@ async def test_typescript_5(workspace, install_typescript_5):
 
 @pytest.mark.needs("go")
 async def test_go(go_workspace):
-    verdicts = await differ(Go(go_workspace, random.Random(f"go {SEED}")), EDITS)
-    assert any("go compile" in verdict for verdict in verdicts)
+    await differ(Go(go_workspace, random.Random(f"go {SEED}")), EDITS)
 
 
 TABLE = "".join(f"\t{n}: {n},\n" for n in range(300))
@@ -353,7 +351,7 @@ var table = map[int]int{{
 
 
 @pytest.mark.needs("go")
-async def test_warm_go_finds_what_the_go_command_does(go_workspace, write_files):
+async def test_go_finds_errors_far_from_an_edit(go_workspace, write_files):
     edits = [
         # Only the generation of code finds these, some of them two packages away.
         ("N = 1", "N = 1 << 17", "too large"),
@@ -376,10 +374,3 @@ async def test_warm_go_finds_what_the_go_command_does(go_workspace, write_files)
             write_files(go_workspace, {"lib/lib.go": SIZED["lib/lib.go"].replace(old, new, 1)})
             result = await box.call("cc")
             assert result.status == "fail" and said in result.text, (new, result.text)
-            assert "(go compile)" in result.text or "chan T" in new or "Vast" in new
-        write_files(go_workspace, {"lib/lib.go": SIZED["lib/lib.go"].replace("N = 1", "N = 2")})
-        assert (await box.call("cc")).status == "pass"
-        for export in box.context.service(Sandbox).temp.glob("*/export"):
-            export.write_bytes(b"cut")
-        write_files(go_workspace, {"top/top.go": SIZED["top/top.go"] + "\nvar _ = mid.New\n"})
-        assert (await box.call("cc")).status == "pass"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tar_toolkit.servers import Servers
+from tar_toolkit.checking import Servers
 from tar_toolkit.toolchains import Toolchains
 from tarloop import Toolbox
 
@@ -167,7 +167,7 @@ async def test_one_server_is_shared_replaced_after_a_crash_and_ended(workspace, 
 
 
 async def test_a_checker_that_always_crashes_is_unknown(workspace, write_files, monkeypatch):
-    monkeypatch.setattr("tar_toolkit.servers.ty.own_program", lambda name: Path("/bin/false"))
+    monkeypatch.setattr("tar_lang_python.checkers.ty.own_program", lambda name: Path("/bin/false"))
     write_files(workspace, {"a.py": ""})
     result = await toolbox(workspace).call("sa")
     assert result.status == "unknown" and "Could not check: python types. ty crashed" in result.text

@@ -3,7 +3,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tar_toolkit.diagnostics import Coverage, Report, Source, Uncovered, new_diagnostics
+from tar_toolkit.checking import Coverage, Report, Source, Uncovered, new_diagnostics
 
 
 def findings(lines, path="a.py", check="types"):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tar_toolkit.servers import Servers
-from tar_toolkit.servers.rpc import Connection
+from tar_toolkit.checking import Servers
+from tar_toolkit.checking.rpc import Connection
 from tarloop import Toolbox
 
 OPTIONS = {"strict": True, "lib": ["es5"], "types": [], "skipLibCheck": True}
@@ -139,7 +139,7 @@ async def test_an_edit_to_an_installed_package_reaches_tsc(workspace, write_file
     ids=["relative", "star", "string", "module path", "through installed code"],
 )
 async def test_an_edit_reaches_every_importer(workspace, write_files, monkeypatch, files):
-    monkeypatch.setattr("tar_toolkit.servers.ty.WORTH_NARROWING", 0)
+    monkeypatch.setattr("tar_lang_python.checkers.ty.WORTH_NARROWING", 0)
     *_, user = files
     package = dict.fromkeys(["top/__init__.py", "top/pkg/__init__.py", "apart.py"], "")
     write_files(workspace, package | files | {user: files[user] + "\nm: int = n\n"})

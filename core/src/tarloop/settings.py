@@ -110,6 +110,8 @@ class Settings(BaseModel):
             for name in get_close_matches(kind.table, own, cutoff=0.8):
                 log("warning", f"The settings have a table [{name}]. Did you mean [{kind.table}]?")
         found = self._workspace_tables.get(kind.table, {})
+        if kind.model_config.get("extra") == "ignore":  # Another plugin reads the other keys.
+            found = {key: found[key] for key in found.keys() & kind.model_fields.keys()}
         allowed = _allowed(found.keys(), found, kind.from_workspace, f"{kind.table}.")
         values = merge(allowed, (self.model_extra or {}).get(kind.table, {}))
         return _validate(kind, values, f"the settings' table [{kind.table}]")

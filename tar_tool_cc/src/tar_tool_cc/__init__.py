@@ -1,8 +1,9 @@
 """The `cc` tool: compiles files, a project or a snippet with the project's own toolchain."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tar_toolkit.changes import exact
+from tar_toolkit.languages import installed, named, titles
 from tarloop import Context, Example, Result, Tool, hookimpl, tool
 
 TARLOOP_API = 1
@@ -15,16 +16,26 @@ _EXAMPLE = Example(
     answer="No: line 3 lacks its colon.",
 )
 
+_DIALECTS = tuple(name for pack in installed("checkers") for name in pack.dialects or [pack.name])
+if TYPE_CHECKING:
+    _Dialect = str
+else:
+    _Dialect = Literal[_DIALECTS] if _DIALECTS else str
+
 
 @exact
-@tool(effects="execute", examples=[_EXAMPLE])
+@tool(
+    description=f"Compile, not run: {titles('checkers')}. Finds bad imports too. Use after edits.",
+    effects="execute",
+    examples=[_EXAMPLE],
+)
 async def cc(
     ctx: Context,
     paths: list[str] | None = None,
     code: str | None = None,
-    language: Literal["python", "typescript", "javascript", "go"] | None = None,
+    language: _Dialect | None = None,
 ) -> Result:
-    """Compile, not run: Python (syntax, imports), TypeScript, JavaScript, Go. Use after edits.
+    """Compile files or a snippet.
 
     Args:
         paths: Files or folders, with what depends on them. Default: everything.
@@ -32,11 +43,12 @@ async def cc(
     """
     from .compiling import compile_paths, compile_snippet
 
+    pack = named(language) if language else None
     if code is None or (paths and not code):
-        return await compile_paths(ctx, paths, language)
-    if paths or language is None:
+        return await compile_paths(ctx, paths, pack)
+    if paths or not language or not pack:
         raise cc.misuse("Give `code` with `language`, and without `paths`.")
-    return await compile_snippet(ctx, code, language)
+    return await compile_snippet(ctx, code, pack, language)
 
 
 @hookimpl
@@ -46,6 +58,6 @@ def register_tools() -> list[Tool]:
 
 @hookimpl
 def toolbox_opened(ctx: Context) -> None:
-    from tar_toolkit.checking.opened import Opened
+    from tar_toolkit.checking import start_checking
 
-    ctx.service(Opened)
+    start_checking(ctx)

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from tar_toolkit.checking import LanguageServer, Refused, Servers
 from tar_toolkit.languages import language_of
-from tar_toolkit.servers import LanguageServer, Refused, Servers
 from tar_toolkit.toolchains import Project, Toolchains
 from tarloop import CannotCheck, Context
 

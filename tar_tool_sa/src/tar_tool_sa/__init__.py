@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tar_toolkit.changes import exact
+from tar_toolkit.languages import titles
 from tarloop import Context, Example, Result, Tool, hookimpl, in_thread, tool
 
 TARLOOP_API = 1
@@ -17,14 +18,16 @@ _EXAMPLE = Example(
 
 
 @exact
-@tool(effects="execute", examples=[_EXAMPLE])
+@tool(
+    description=f"Static analysis of {titles('checkers')}.", effects="execute", examples=[_EXAMPLE]
+)
 async def sa(
     ctx: Context,
     paths: list[str] | None = None,
     checks: list[Literal["types", "lint", "security"]] | None = None,
     new_only: bool = False,
 ) -> Result:
-    """Static analysis of Python, TypeScript, JavaScript and Go.
+    """Check types, lint and security.
 
     Args:
         paths: Files or folders. Default: everything.
@@ -43,9 +46,9 @@ def register_tools() -> list[Tool]:
 
 @hookimpl
 async def toolbox_opened(ctx: Context) -> None:
-    from tar_toolkit.checking.opened import Opened
+    from tar_toolkit.checking import start_checking
 
-    ctx.service(Opened)
+    start_checking(ctx)
     if not ctx.toolbox.one_shot:
         from .baseline import Baseline
 

@@ -1,12 +1,21 @@
 """Hands each language its share of a call, and tells new findings from old."""
 
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-from tar_toolkit.checking.scope import Scope, combined
-from tar_toolkit.checking.verdict import Verdict
-from tar_toolkit.diagnostics import Check, Coverage, Report, Uncovered, new_diagnostics
+from tar_toolkit.checking import (
+    Check,
+    CheckCommandSettings,
+    Coverage,
+    Report,
+    Scope,
+    Uncovered,
+    Verdict,
+    combined,
+    is_unplaced,
+    new_diagnostics,
+)
+from tar_toolkit.languages import installed
 from tar_toolkit.wording import count
 from tarloop import CannotCheck, Context, Result
 
@@ -18,7 +27,7 @@ async def analyse(
 ) -> Result:
     checks = [check for check in _ALL if not asked or check in asked]
     scope = await Scope.of(ctx, paths)
-    report = await combined(*_work(scope, checks))
+    report = await combined(scope.check(checks), _own_commands(ctx, checks))
     report.uncovered += (
         Uncovered(path, check, why) for path, why in scope.strays() for check in checks
     )
@@ -33,27 +42,22 @@ async def analyse(
     return verdict.result()
 
 
-def _work(scope: Scope, checks: Sequence[Check]) -> Iterator[Awaitable[Report]]:
-    """A single call starts sooner for importing only the languages that it needs."""
-    if scope.has("python"):
-        from . import python
+async def _own_commands(ctx: Context, checks: Sequence[Check]) -> Report:
+    """The project's own check commands count as lint. They run in turn, as in a script."""
+    report = Report()
+    if "lint" in checks and (commands := ctx.settings.section(CheckCommandSettings).checks):
+        from tar_toolkit.checking import run_check_command
 
-        yield scope.each("python", partial(python.analyse, checks=checks))
-    if scope.has("node"):
-        from . import typescript
-
-        yield typescript.analyse(scope, checks)
-    if scope.has("go"):
-        from . import go
-
-        yield scope.each("go", partial(go.analyse, checks=checks))
+        for command in commands:
+            report.add(await run_check_command(ctx, command))
+    return report
 
 
 def _required(scope: Scope, report: Report) -> set[Coverage]:
     """A check that is asked for by name needs a checker somewhere, and wherever work was done."""
     ran = {row.check for row in report.checks if row.state == "ran"}
     absent = [row for row in report.checks if row.state == "absent"]
-    targets = [*scope.targets("node"), *scope.targets("go")] if absent else []
+    targets = [one for pack in installed() for one in scope.targets(pack)] if absent else []
     touched = {(t.project.name, t.language) for t in targets if any(map(scope.is_touched, t.files))}
     return {row for row in absent if row.check not in ran or (row.project, row.language) in touched}
 
@@ -83,4 +87,9 @@ async def _against_baseline(
     new = [] if old is now else new_diagnostics(old, now)
     older = len(now) - len(new)
     remark = f"{count(older, 'older finding')} not shown." if older else ""
+    if unplaced := [found for found in now if is_unplaced(found) and found not in new]:
+        # It failed before too, but nothing tells whether for the same reason.
+        remark += " A command that failed before still fails, and its output names no places."
+        rows = (row for row in report.checks if f"`{row.checker}`" in unplaced[0].message)
+        verdict = replace(verdict, required={*verdict.required, *rows})
     return replace(verdict, shown=new, noun="new finding", remark=remark)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tar_toolkit.diagnostics import Check, Diagnostic, Report
+from tar_toolkit.checking import Check, Diagnostic, Report
 from tar_toolkit.snapshots import Found
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, in_thread
@@ -52,12 +52,9 @@ class Baseline:
                     raise CannotCheck(result.text)
                 then = Report.from_data(result.data)
                 self.keep(missing, then)
-        states = {(row.project, row.language, row.check): row.state for row in now.checks}
+        ran = {(row.project, row.language, row.check) for row in now.checks if row.state == "ran"}
         for check in checks:
             for row in self._known[check].checks:
-                if (
-                    row.state == "failed"
-                    and states.get((row.project, row.language, check)) == "ran"
-                ):
+                if row.state == "failed" and (row.project, row.language, check) in ran:
                     raise CannotCheck(row.reason)
         return [found for check in checks for found in self._known[check].diagnostics]

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,12 +10,15 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from .text import decode
+
 Severity = Literal["error", "warning", "info"]
 Check = Literal["compile", "types", "lint", "security"]
 
 _MAX_SOURCE = 400  # A minified file is one line.
 _in_place = attrgetter("key", "near")
 _key = attrgetter("key")
+_LINE_END = re.compile("\r\n|[\r\n]")
 _PLACE = re.compile(r"(?:\bline |\.\w+:)\d+(?::\d+)?")
 
 
@@ -98,7 +100,7 @@ class Source:
         self._root = root
         self._path = path
         self._content = content
-        self._lines: list[bytes] | None = None
+        self._lines: list[str] | None = None
 
     def _line(self, number: int) -> str:
         if self._lines is None:
@@ -107,12 +109,10 @@ class Source:
                 content = (self._root / self._path).read_bytes() if given is None else given
             except OSError:
                 content = b""
-            if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-                content = content.decode("utf-16", "replace").encode()
-            self._lines = content.splitlines()
+            self._lines = _LINE_END.split(decode(content))
         if not 0 < number <= len(self._lines):
             return ""
-        return self._lines[number - 1][: 8 * _MAX_SOURCE].decode("utf-8-sig", "replace")
+        return self._lines[number - 1][: 8 * _MAX_SOURCE]
 
     def diagnostic(
         self,

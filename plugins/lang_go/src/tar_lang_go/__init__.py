@@ -16,4 +16,5 @@ GO = Language(
     syntax="tar_lang_go.syntax:SYNTAX",
     packages="tar_lang_go.packages:GoModules",
     docs="tar_lang_go.docs:GoDocs",
+    checkers="tar_lang_go.checkers:CHECKERS",
 )

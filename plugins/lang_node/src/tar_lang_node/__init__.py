@@ -26,4 +26,5 @@ NODE = Language(
     syntax="tar_lang_node.syntax:SYNTAX",
     packages="tar_lang_node.packages:NpmPackages",
     docs="tar_lang_node.docs:TypeScriptDocs",
+    checkers="tar_lang_node.checkers:CHECKERS",
 )

@@ -22,4 +22,5 @@ PYTHON = Language(
     syntax="tar_lang_python.syntax:SYNTAX",
     packages="tar_lang_python.packages:PythonPackages",
     docs="tar_lang_python.docs:PythonDocs",
+    checkers="tar_lang_python.checkers:CHECKERS",
 )

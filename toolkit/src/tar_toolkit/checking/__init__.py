@@ -1,1 +1,92 @@
-"""What `cc` and `sa` have in common: the files that a call is about, and its verdict."""
+"""The `checkers` capability of a language pack, and what `cc` and `sa` do with it.
+
+See docs/packs/checkers.md.
+"""
+
+from typing import TYPE_CHECKING
+
+from ..exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ..diagnostics import (
+        Check,
+        Coverage,
+        Diagnostic,
+        Report,
+        Severity,
+        Source,
+        Uncovered,
+        new_diagnostics,
+    )
+    from .checkers import CheckCommand, Checkers
+    from .commands import run_check_command
+    from .installed import InstalledCode, files_in
+    from .pool import Servers
+    from .readers import ReportedProblem, read_lines, read_sarif
+    from .rpc import Refused
+    from .running import checker_failure, combined, run_checker, scratch_folder, workspace_source
+    from .scope import APART, SYNTAX_ONLY, Scope, Target, is_unplaced
+    from .servers import LanguageServer, Launch, Server
+    from .settings import CheckCommandSettings, CheckSettings, start_checking
+    from .sources import Files
+    from .verdict import Verdict
+
+__all__ = [
+    "APART",
+    "SYNTAX_ONLY",
+    "Check",
+    "CheckCommand",
+    "CheckCommandSettings",
+    "CheckSettings",
+    "Checkers",
+    "Coverage",
+    "Diagnostic",
+    "Files",
+    "InstalledCode",
+    "LanguageServer",
+    "Launch",
+    "Refused",
+    "Report",
+    "ReportedProblem",
+    "Scope",
+    "Server",
+    "Servers",
+    "Severity",
+    "Source",
+    "Target",
+    "Uncovered",
+    "Verdict",
+    "checker_failure",
+    "combined",
+    "files_in",
+    "is_unplaced",
+    "new_diagnostics",
+    "read_lines",
+    "read_sarif",
+    "run_check_command",
+    "run_checker",
+    "scratch_folder",
+    "start_checking",
+    "workspace_source",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "..diagnostics": (
+            "Check Coverage Diagnostic Report Severity Source Uncovered new_diagnostics"
+        ),
+        ".checkers": "CheckCommand Checkers",
+        ".commands": "run_check_command",
+        ".installed": "InstalledCode files_in",
+        ".pool": "Servers",
+        ".readers": "ReportedProblem read_lines read_sarif",
+        ".rpc": "Refused",
+        ".running": "checker_failure combined run_checker scratch_folder workspace_source",
+        ".scope": "APART SYNTAX_ONLY Scope Target is_unplaced",
+        ".servers": "LanguageServer Launch Server",
+        ".settings": "CheckCommandSettings CheckSettings start_checking",
+        ".sources": "Files",
+        ".verdict": "Verdict",
+    },
+)

@@ -2,18 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
-from tar_toolkit.toolchains.base import stamp
+from tar_toolkit.languages import installed
+from tar_toolkit.toolchains import stamp
 from tar_toolkit.workspace.watcher import Watcher
 
 
+@cache
+def _cache_folders() -> frozenset[str]:
+    return frozenset(name for pack in installed() for name in pack.bytecode_folders)
+
+
 def _matters(name: str) -> bool:
-    return name != "__pycache__" and not name.startswith(".")
+    return name not in _cache_folders() and not name.startswith(".")
 
 
-class Installed:
-    """Folders such as site-packages, as they were when this was made. Its methods block."""
+class InstalledCode:
+    """Folders of installed packages, as they were when this was made. Its methods block."""
 
     def __init__(self, roots: Iterable[Path]) -> None:
         self._roots = [root for root in roots if root.is_dir()]
@@ -34,6 +41,7 @@ class Installed:
         return hash(frozenset((path, stamp(path)) for path in files_in(self._roots)))
 
     def changed(self) -> bool:
+        """Whether any file in them has changed since."""
         if self._stamps is not None:
             return self._stamps != self._stamped()
         for watcher in self._watchers:
@@ -42,11 +50,13 @@ class Installed:
         return self._changed
 
     def close(self) -> None:
+        """Stop watching."""
         while self._watchers:
             self._watchers.pop().close()
 
 
 def files_in(roots: Iterable[Path]) -> Iterator[str]:
+    """Every file below these folders, other than hidden ones and caches."""
     for root in roots:
         for folder in (str(root), *_folders(root)):
             yield from (e.path for e in _entries(folder) if not e.is_dir(follow_symlinks=False))

@@ -1,39 +1,49 @@
 """Which files a call is about, by language and project."""
 
-import asyncio
 import hashlib
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic_core import from_json
 
-from tar_toolkit.diagnostics import Check, Coverage, Diagnostic, Report, Source
-from tar_toolkit.git import git
-from tar_toolkit.projects import SUFFIXES, TYPESCRIPT
-from tar_toolkit.sandbox import Finished, Sandbox
-from tar_toolkit.toolchains import Language, Project, Toolchain, Toolchains
-from tar_toolkit.workspace import Workspace
-from tar_toolkit.workspace.patterns import fits_any
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
-from .opened import Opened
-from .sources import MAX_PYTHON_BYTES, Files, Sources
+from ..diagnostics import Check, Coverage, Diagnostic, Report, Source
+from ..git import git
+from ..languages import Language, installed, language_of, titles
+from ..sandbox import Finished
+from ..toolchains import Project, Toolchain, Toolchains
+from ..workspace import Workspace
+from ..workspace.patterns import fits_any
+from .checkers import Checkers, installed_checkers
+from .running import checker_failure, combined, run_checker, workspace_source
+from .settings import Opened
+from .sources import Files, Sources
 
-MAX_REPORT = 512 << 20
 SYNTAX_ONLY = "syntax only"
+"""The checker's name in a row for files that were only parsed."""
 APART = "in a folder that is by convention no part of the project"
-_MANIFESTS = ("tsconfig.json", "jsconfig.json", "package.json", "go.mod", "pyproject.toml")
-_COMPILED = {"typescript": TYPESCRIPT, "go": SUFFIXES["go"]}
-_DECLARATIONS = (".d.ts", ".d.mts", ".d.cts", ".test-d.ts")  # Plain JavaScript has these too.
-_SOURCES = sum(SUFFIXES.values(), ())
+"""The reason for an uncovered file that never stands in the way of a pass."""
+OWN_COMMAND = "project"
+"""The language in the row of one of the project's own commands."""
+UNPLACED = "exit-code"
+"""The code of a finding that says only that a command failed."""
 _EXCLUDED = "excluded by the setting checks.exclude"
-_PROJECTS_AT_ONCE = 4
+
+
+def is_unplaced(finding: Diagnostic) -> bool:
+    """Whether a finding says only that a command failed. Two such may have different causes."""
+    return finding.code == UNPLACED
+
+
+def _label(pack: Language) -> str:
+    """The language of a pack's rows in a report."""
+    return next(iter(pack.dialects), pack.name)
 
 
 @dataclass(frozen=True)
@@ -48,16 +58,24 @@ class Target:
     def coverage(
         self, check: Check, checker: str, environment: str, files: int | None = None
     ) -> Coverage:
+        """The row for a check that ran: on all the target's files, unless `files` says less."""
         count = len(self.files) if files is None else files
         return Coverage(self.project.name, self.language, check, checker, "ran", count, environment)
 
     def gap(self, check: Check, checker: str, reason: object, absent: bool = False) -> Report:
+        """The report of a check that could not run, or whose optional checker is `absent`."""
         row = Coverage(self.project.name, self.language, check, checker, reason=str(reason))
         return Report(checks=[replace(row, state="absent" if absent else "failed")])
 
     @property
+    def pack(self) -> Language:
+        """The pack of the project's language."""
+        return next(pack for pack in installed() if pack.name == self.project.language)
+
+    @property
     def language(self) -> str:
-        return "typescript" if self.project.language == "node" else self.project.language
+        """The language as a report's rows name it: the pack's first dialect, or else its name."""
+        return _label(self.pack)
 
     async def attempt(
         self, check: Check, checker: str, work: Callable[["Target"], Awaitable[Report]]
@@ -75,19 +93,11 @@ class Target:
     async def run(
         self, toolchain: Toolchain, argv: Sequence[str | Path], readable: Iterable[Path] = ()
     ) -> Finished:
-        """Run a checker in the project's folder, where it cannot write."""
-        done = await self.scope.ctx.service(Sandbox).run(
-            argv,
-            cwd=self.project.root,
-            env=toolchain.env,
-            readable=[*toolchain.folders, *readable],
-            read_only=True,
-            max_output=MAX_REPORT,
-            timeout_s=patience(self.scope.ctx),
+        """Run a checker in the project's folder, where it cannot write. See `run_checker`."""
+        shown = [*toolchain.folders, *readable]
+        return await run_checker(
+            self.scope.ctx, argv, cwd=self.project.root, env=toolchain.env, readable=shown
         )
-        if done.timed_out or done.cut or done.returncode > 127:
-            raise self.failure(Path(argv[0]).name, done)
-        return done
 
     async def read_json(
         self, toolchain: Toolchain, argv: Sequence[str | Path], readable: Iterable[Path] = ()
@@ -100,36 +110,8 @@ class Target:
         raise self.failure(Path(argv[0]).name, done)
 
     def failure(self, name: str, finished: Finished) -> CannotCheck:
-        return failure(self.scope.ctx, name, finished)
-
-
-def patience(ctx: Context) -> float:
-    """The seconds that one checker gets: half of a call's, which can then say what is missing."""
-    return min(ctx.service(Sandbox).settings.timeout_s, ctx.settings.tool_timeout_s / 2)
-
-
-def workspace_source(workspace: Workspace, path: str) -> Source:
-    """A checker may name any file, but we quote only those that a tool may read."""
-    try:
-        content = workspace.read(path)
-    except ToolError:
-        content = b""
-    return Source(workspace.root, path, content)
-
-
-def failure(ctx: Context, name: str, finished: Finished) -> CannotCheck:
-    """Why a command gave no usable report."""
-    if finished.timed_out:
-        return CannotCheck(f"{name} timed out.")
-    said = finished.stderr.strip() or finished.stdout.strip()
-    grant = ctx.service(Sandbox).blame(finished.output) or ""
-    return CannotCheck(f"{name} exited with {finished.returncode}: {said[:500]} {grant}".strip())
-
-
-@contextmanager
-def scratch(ctx: Context) -> Iterator[Path]:
-    with TemporaryDirectory(dir=ctx.service(Sandbox).temp, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+        """The error to raise for a checker that gave no usable report."""
+        return checker_failure(self.scope.ctx, name, finished)
 
 
 class _Owners:
@@ -140,7 +122,7 @@ class _Owners:
         self._root = ctx.workspace
         self._known: dict[str, tuple[object, dict[Project, list[str]]]] = {}
 
-    def group(self, language: Language, paths: list[str]) -> dict[Project, list[str]]:
+    def group(self, language: str, paths: list[str]) -> dict[Project, list[str]]:
         key = (paths, self._toolchains.projects(language))
         if (known := self._known.get(language)) and known[0] == key:
             return known[1]
@@ -167,12 +149,14 @@ class Scope:
         """For findings in a file, named from the workspace's root or absolutely."""
         self.named: set[str] = set()
         """The files that the call names one by one."""
+        self._checkers = installed_checkers()
+        project_files = {name for one in self._checkers.values() for name in one.project_files}
         folders = set()
         for given in paths or ():
             real = self.workspace.resolve(given)
             if not real.exists():
                 raise ToolError(f"There is no {given}. Give paths relative to the workspace.")
-            if real.is_dir() or real.name in _MANIFESTS:
+            if real.is_dir() or real.name in project_files:
                 folders.add(self.workspace.relative(real if real.is_dir() else real.parent))
             else:
                 self.named.add(self.workspace.relative(real))
@@ -181,33 +165,51 @@ class Scope:
 
     @classmethod
     async def of(cls, ctx: Context, paths: Sequence[str] | None) -> "Scope":
+        """The scope of these files and folders, or of the whole workspace if there are none.
+
+        Raises:
+            ToolError: A path does not exist, or may not be read.
+        """
         return cls(ctx, await ctx.service(Sources).current(), paths)
 
     def _source(self, path: str) -> Source:
         return workspace_source(self.workspace, self.workspace.relative(path))
 
     def holds(self, path: str) -> bool:
+        """Whether the call is about this file."""
         asked = self.whole or path.startswith(self._folders)
         return path in self.named or (asked and not self.excludes(path))
 
     def excludes(self, path: str) -> bool:
+        """Whether the user's settings leave this file out."""
         return path not in self.named and fits_any(path, self.settings.exclude)
 
-    def has(self, language: Language) -> bool:
-        suffixes = SUFFIXES[language]
-        named = any(path.endswith(suffixes) for path in self.named)
-        return named or bool(self.files.layout.ending(*suffixes))
+    async def check(self, checks: Sequence[Check], packs: Iterable[Language] = ()) -> Report:
+        """Have each of these packs, or each installed one, check its share of the call."""
+        return await combined(*(self._check(pack, checks) for pack in packs or installed()))
 
-    def targets(self, language: Language) -> list[Target]:
+    async def _check(self, pack: Language, checks: Sequence[Check]) -> Report:
+        if not (targets := self.targets(pack)):
+            return Report()
+        try:
+            checkers: Checkers = pack.load("checkers")
+            return await checkers.check(targets, checks)
+        except CannotCheck as error:
+            gaps = (
+                one.gap(check, "none", error) for one in targets for check in checks if one.files
+            )
+            return Report(checks=[row for gap in gaps for row in gap.checks])
+
+    def targets(self, pack: Language) -> list[Target]:
         """Every project in this language, or none if the call is about no such file."""
-        suffixes, tree = SUFFIXES[language], self.files.tree
+        suffixes, tree = pack.suffixes, self.files.tree
         hidden = (p for p in self.named if p in self.files.stamps and p not in tree.files)
         paths = self.files.layout.ending(*suffixes) + sorted(
             p for p in hidden if p.endswith(suffixes)
         )
-        if language == "python" and (vast := self._too_large):
+        if vast := self._too_large:
             paths = [path for path in paths if path not in vast]
-        groups = self.ctx.service(_Owners).group(language, paths) if paths else {}
+        groups = self.ctx.service(_Owners).group(pack.name, paths) if paths else {}
         everything = self.whole and not self.settings.exclude
         targets = [
             Target(self, project, files if everything else list(filter(self.holds, files)))
@@ -216,41 +218,36 @@ class Scope:
         return targets if any(target.files for target in targets) else []
 
     @cached_property
-    def _too_large(self) -> set[str]:
-        stamps, suffixes = self.files.stamps, SUFFIXES["python"]
-        named = (path for path in self.named if path in stamps and path.endswith(suffixes))
-        paths = (*self.files.layout.ending(*suffixes), *named)
-        return {path for path in paths if stamps[path].size > MAX_PYTHON_BYTES}
+    def _too_large(self) -> dict[str, int]:
+        """The sources that are over their pack's limit, each with that limit."""
+        stamps = self.files.stamps
+        found: dict[str, int] = {}
+        for pack, checkers in self._checkers.items():
+            if limit := checkers.max_file_bytes:
+                named = (p for p in self.named if p in stamps and p.endswith(pack.suffixes))
+                paths = (*self.files.layout.ending(*pack.suffixes), *named)
+                found |= {path: limit for path in paths if stamps[path].size > limit}
+        return found
 
     def strays(self) -> Iterable[tuple[str, str]]:
         """What the call is about but no language takes, with the reason."""
+        suffixes = [suffix for pack in installed() for suffix in pack.suffixes]
         for path in sorted(self.named):
-            if not path.endswith(_SOURCES):
-                yield path, "not Python, TypeScript, JavaScript or Go"
+            if not language_of(path):
+                yield path, f"not in a language that has a pack: {titles()}"
             elif path not in self.files.stamps:
                 yield path, "part of an installed package or an ignored, hidden folder"
         for path in sorted(filter(self.holds, self._too_large)):
-            yield path, f"over the limit of {MAX_PYTHON_BYTES >> 20} MB"
-        for path in self.files.layout.ending(*_SOURCES) if self.settings.exclude else ():
+            yield path, f"over the limit of {self._too_large[path] / 2**20:g} MB"
+        for path in self.files.layout.ending(*suffixes) if self.settings.exclude else ():
             if (self.whole or path.startswith(self._folders)) and self.excludes(path):
                 yield path, _EXCLUDED
         for link in sorted(filter(self.holds, self.files.tree.links)):
             real = self.workspace.relative(os.path.realpath(self.workspace.root / link))
-            if link.endswith(_SOURCES) and real not in self.files.tree.files:
+            if language_of(link) and real not in self.files.tree.files:
                 yield link, "a link to a file that is missing, ignored or outside the workspace"
         for folder in sorted(filter(self.holds, self.files.tree.unreadable)):
             yield folder, "a folder that cannot be read"
-
-    async def each(
-        self, language: Language, check: Callable[[Target], Awaitable[Report]]
-    ) -> Report:
-        turns = asyncio.Semaphore(_PROJECTS_AT_ONCE)
-
-        async def one(target: Target) -> Report:
-            async with turns:
-                return await check(target)
-
-        return await combined(*map(one, self.targets(language)))
 
     def is_touched(self, path: str) -> bool:
         """Whether the call names this file, or it changed since the Toolbox opened."""
@@ -258,6 +255,7 @@ class Scope:
         return path in self.named or not stamp or self._opened.is_new(stamp.ctime_ns)
 
     def touched(self, diagnostics: Iterable[Diagnostic]) -> set[str]:
+        """The files of these findings for which `is_touched` holds."""
         return set(filter(self.is_touched, {found.path for found in diagnostics}))
 
     async def needed(self, report: Report) -> set[str]:
@@ -272,9 +270,9 @@ class Scope:
         alone = {
             file.path
             for file in uncovered
-            for language, suffixes in _COMPILED.items()
-            if file.path.endswith(suffixes) and (file.check, language) not in ran
-            if not file.path.endswith(_DECLARATIONS)
+            for pack, checkers in self._checkers.items()
+            if file.path.endswith(pack.suffixes) and (file.check, _label(pack)) not in ran
+            if checkers.must_cover(file.path)
         }
         old = {path for path in paths - alone if not self.is_touched(path)}
         if unasked := old - opened.uncommitted.keys():
@@ -296,16 +294,3 @@ class Scope:
                 blob = hashlib.new(kind, b"blob %d\0%b" % (len(content), content))
                 differing[path] = blob.hexdigest() != blobs[path]
         return differing
-
-
-async def combined(*work: Awaitable[Report]) -> Report:
-    """One report from several, made at once. If one raises, the others are stopped."""
-    tasks = [asyncio.ensure_future(item) for item in work]
-    report = Report()
-    try:
-        for part in await asyncio.gather(*tasks):
-            report.add(part)
-    finally:
-        for task in tasks:
-            task.cancel()
-    return report

@@ -7,22 +7,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from time import time_ns
 
-from tar_toolkit.projects import SUFFIXES
+from tar_toolkit.languages import installed
 from tar_toolkit.workspace import Stamp, Tree, Workspace
 from tar_toolkit.workspace.secrets import INSTALLED, is_environment
 from tar_toolkit.workspace.tree import is_recent, stamp_of
 from tarloop import Context, in_thread
 
-MAX_PYTHON_BYTES = 8 << 20
-"""Python's compiler and ty each take about a hundred times a file's size in memory."""
-_INPUTS = (*sum(SUFFIXES.values(), ()), ".toml", "package.json", "go.mod", "go.sum", "go.work")
+from .checkers import installed_checkers
 
 Stamps = Mapping[str, Stamp]
 
 
 @dataclass(frozen=True, eq=False)
 class Files:
-    """The same object for as long as nothing changes."""
+    """The workspace's files at one moment. The same object for as long as nothing changes."""
 
     tree: Tree
     others: Stamps
@@ -32,13 +30,13 @@ class Files:
     number: int
     """Higher for a later state."""
     layout: "Layout"
-    """The same object for as long as no file comes or goes, and no TOML file changes."""
+    """The same object for as long as no file comes or goes, and no checker's settings change."""
 
 
 class Layout:
-    def __init__(self, tree: Tree, stamps: Stamps) -> None:
+    def __init__(self, tree: Tree, stamps: Stamps, settings: tuple[str, ...]) -> None:
         self._visible, self._all = tree.files.keys(), stamps.keys()
-        self._settings = {path: stamp for path, stamp in stamps.items() if path.endswith(".toml")}
+        self._settings = {path: stamp for path, stamp in stamps.items() if path.endswith(settings)}
         self._ending: dict[tuple[str, ...], list[str]] = {}
 
     def fits(self, tree: Tree, stamps: Stamps) -> bool:
@@ -64,6 +62,9 @@ class Sources:
         self._listings: dict[str, tuple[int, list[str], list[str]]] = {}
         self._last: Files | None = None
         self._lock = threading.Lock()
+        checkers = installed_checkers().values()
+        self._settings = tuple(ending for one in checkers for ending in one.settings_endings)
+        self._inputs = (*(one for pack in installed() for one in pack.suffixes), *self._settings)
 
     async def current(self) -> Files:
         return await in_thread(self._scan)
@@ -84,7 +85,9 @@ class Sources:
             if not last or last.tree is not tree or last.others != others:
                 stamps = {**tree.files, **others} if others else tree.files
                 layout = (
-                    last.layout if last and last.layout.fits(tree, stamps) else Layout(tree, stamps)
+                    last.layout
+                    if last and last.layout.fits(tree, stamps)
+                    else Layout(tree, stamps, self._settings)
                 )
                 last = self._last = Files(
                     tree, others, stamps, last.number + 1 if last else 0, layout
@@ -92,7 +95,7 @@ class Sources:
             return last
 
     def _others(self, tree: Tree, now: int) -> Iterator[str]:
-        yield from (path for path in (*tree.ignored, *tree.links) if path.endswith(_INPUTS))
+        yield from (path for path in (*tree.ignored, *tree.links) if path.endswith(self._inputs))
         folders = [*tree.left_out, *filter(self._leads_aside, tree.links)]
         while folders:
             folder = folders.pop()
@@ -116,7 +119,7 @@ class Sources:
             entries = [] if is_environment(path) else list(os.scandir(path))
         except OSError:
             return [], []
-        files = [f"{folder}/{e.name}" for e in entries if e.name.endswith(_INPUTS)]
+        files = [f"{folder}/{e.name}" for e in entries if e.name.endswith(self._inputs)]
         inner = [f"{folder}/{e.name}" for e in entries if e.is_dir(follow_symlinks=False)]
         if not is_recent(changed, now):
             self._listings[folder] = (changed, files, inner)

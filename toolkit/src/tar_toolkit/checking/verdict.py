@@ -10,18 +10,23 @@ from tar_toolkit.diagnostics import Coverage, Diagnostic, Report
 from tar_toolkit.wording import count, some
 from tarloop import Result, Status, printable
 
+from ..languages import titles
+from .checkers import installed_checkers
+from .scope import OWN_COMMAND, is_unplaced
+
 _BUDGET = 2_000
 _MIN_FINDINGS_CHARS = 1_000
 _MAX_MESSAGE = 320
+_MAX_OUTPUT = 1_200
 _MAX_SOURCE = 110
 _SEVERITIES = {"error": 0, "warning": 1, "info": 2}
 _CHECKS = {"compile": 0, "types": 1, "security": 2, "lint": 3}
-_NO_MODULE = {"TS2307", "unresolved-import", "import-not-found", "reportMissingImports"}
-_PACKAGE = re.compile(r"""(module|named|Import) [`'"]@?\w""")
 
 
 @dataclass
 class Verdict:
+    """Decides a report's status, and words it within a budget. `result()` gives both."""
+
     report: Report
     shown: Sequence[Diagnostic]
     """The findings that decide the status."""
@@ -37,6 +42,7 @@ class Verdict:
     more: str = "pass `paths` to see them"
 
     def result(self) -> Result:
+        """The result of the call. Its `data` holds the whole report."""
         self.shown = _distinct(self.shown)
         status, headline = self._status()
         head = f"{headline} {self.remark}".strip()
@@ -52,13 +58,23 @@ class Verdict:
     def _status(self) -> tuple[Status, str]:
         checks = self.report.checks
         if any(found.severity != "info" for found in self.shown):
-            files = count(len({found.path for found in self.shown}), "file")
+            paths = {found.path for found in self.shown if not is_unplaced(found)}
+            files = f" in {count(len(paths), 'file')}" if paths else ""
             kinds = Counter[str](found.check for found in self.shown)
             split = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _CHECKS if kind in kinds)
             detail = f" ({split})" if len(kinds) > 1 else ""
-            return "fail", f"{count(len(self.shown), self.noun)} in {files}{detail}."
-        if not any(row.state == "ran" and row.files for row in checks):
-            nothing = "" if checks else " There are no Python, TypeScript, JavaScript or Go files."
+            return "fail", f"{count(len(self.shown), self.noun)}{files}{detail}."
+        if not any(
+            row.state == "ran" and (row.files or row.language == OWN_COMMAND) for row in checks
+        ):
+            nothing = (
+                ""
+                if checks
+                else (
+                    f" There are no files in a language that has a pack: {titles()}. "
+                    "sa also runs the commands in the setting verify.checks."
+                )
+            )
             return "unknown", f"Nothing was checked.{'' if self.report.uncovered else nothing}"
         if any(map(self._blocks, checks)) or any(
             file.path in self.needed for file in self.report.uncovered
@@ -94,7 +110,9 @@ class Verdict:
     def _covered(self) -> Iterable[str]:
         groups: dict[str, Counter[str]] = defaultdict(Counter)
         for row in self.report.checks:
-            if row.state == "ran":
+            if row.state == "ran" and row.language == OWN_COMMAND:
+                yield f"Checked: by the project's command `{_shortened(row.checker, _MAX_SOURCE)}`."
+            elif row.state == "ran":
                 groups[row.environment][f"{row.check} ({row.checker})"] += row.files
         for environment, checks in list(groups.items())[:6]:
             by_size = defaultdict(list)
@@ -129,11 +147,9 @@ class Verdict:
             yield f"Not covered ({_shortened(reason, _MAX_MESSAGE)}): {names}."
 
     def _steps(self) -> Iterable[str]:
-        unfound = (found for found in self.shown if found.code in _NO_MODULE)
-        if any(_PACKAGE.search(found.message) for found in unfound):
-            yield "If a missing module is a dependency, dep check says what to install."
-        if any("tsconfig" in f.reason and f.path in self.needed for f in self.report.uncovered):
-            yield "Include those files in a tsconfig.json; `npx tsc --init` writes one."
+        blocking = [file for file in self.report.uncovered if file.path in self.needed]
+        checkers = installed_checkers().values()
+        return dict.fromkeys(step for one in checkers for step in one.advice(self.shown, blocking))
 
 
 def _distinct(findings: Sequence[Diagnostic]) -> Sequence[Diagnostic]:
@@ -155,6 +171,8 @@ def _one_line(name: str) -> str:
 
 
 def _entry(found: Diagnostic, quote: bool) -> str:
+    if is_unplaced(found):
+        return _shortened(found.message, _MAX_OUTPUT)
     message = _shortened(found.message, _MAX_MESSAGE)
     label = found.code if found.severity == "error" else f"{found.severity} {found.code}".strip()
     place = f"{_one_line(found.path)}:{found.line}:{found.column}"

@@ -12,14 +12,15 @@ async def ask_tsc(ctx: Context, path: str, source: bytes) -> SyntaxProblem | Non
     Raises:
         CannotCheck: The project has no tsc, or it fails.
     """
-    from tar_toolkit.checking.scope import scratch
+    from tar_toolkit.checking import scratch_folder
     from tar_toolkit.toolchains import Toolchains
-    from tar_toolkit.typescript.compiler import PARSE_ONLY, find_compiler
+
+    from ..checkers.compiler import PARSE_ONLY, find_compiler
 
     name = f"edited.{PurePath(path).name}"
     tsc = await find_compiler(ctx, ctx.service(Toolchains).owner(path, "node"))
     try:
-        with scratch(ctx) as folder:
+        with scratch_folder(ctx) as folder:
             (folder / name).write_bytes(source)
             settings = {"compilerOptions": PARSE_ONLY, "files": [name]}
             errors = await tsc.compile_with(ctx, folder, settings)

@@ -1,0 +1,70 @@
+"""The checkers of TypeScript and JavaScript: tsc, Node's parser, and eslint or oxlint."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from tar_toolkit.checking import Check, Checkers, Diagnostic, Report, Uncovered, combined
+from tarloop import Context
+
+from .. import TYPESCRIPT
+
+if TYPE_CHECKING:
+    from tar_toolkit.checking import LanguageServer, Launch, Target
+    from tar_toolkit.toolchains import Project
+
+_DECLARATIONS = (".d.ts", ".d.mts", ".d.cts", ".test-d.ts")  # Plain JavaScript has these too.
+_PACKAGE = re.compile(r"module '@?\w")
+
+
+class NodeCheckers(Checkers):
+    project_files = ("tsconfig.json", "jsconfig.json", "package.json")
+    settings_endings = ("package.json",)
+
+    async def check(self, targets: Sequence[Target], checks: Sequence[Check]) -> Report:
+        """A tsconfig may span many projects, so only the linter takes them one by one."""
+        work = []
+        if "compile" in checks:
+            from .compiling import compile_files
+
+            work.append(compile_files(targets))
+        if "types" in checks:
+            from .compiling import check_types
+
+            work.append(check_types(targets))
+        if linted := [check for check in checks if check in ("lint", "security")]:
+            work.append(super().check(targets, linted))
+        return await combined(*work)
+
+    async def check_project(self, target: Target, checks: Sequence[Check]) -> Report:
+        from .linting import lint
+
+        return await lint(target, checks)
+
+    async def compile_snippet(self, ctx: Context, code: str, dialect: str) -> Report:
+        from .compiling import compile_snippet
+
+        return await compile_snippet(ctx, code, dialect)
+
+    async def language_server(
+        self, ctx: Context, project: Project
+    ) -> tuple[type[LanguageServer], Launch]:
+        from .language_server import TscLanguageServer, language_server_launch
+
+        return TscLanguageServer, await language_server_launch(ctx, project)
+
+    def must_cover(self, path: str) -> bool:
+        return path.endswith(TYPESCRIPT) and not path.endswith(_DECLARATIONS)
+
+    def advice(
+        self, findings: Sequence[Diagnostic], uncovered: Sequence[Uncovered]
+    ) -> Iterable[str]:
+        if any(one.code == "TS2307" and _PACKAGE.search(one.message) for one in findings):
+            yield "If a missing module is a dependency, dep check says what to install."
+        if any("tsconfig" in file.reason for file in uncovered):
+            yield "Include those files in a tsconfig.json; `npx tsc --init` writes one."
+
+
+CHECKERS = NodeCheckers()

@@ -1,1 +1,0 @@
-"""What Go's compiler says of a module, and a quicker way to the same verdict after small edits."""
