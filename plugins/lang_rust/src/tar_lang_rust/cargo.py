@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from tar_toolkit.sandbox import Finished, Sandbox
 from tar_toolkit.workspace import Workspace
-from tarloop import Context, in_thread
+from tarloop import CannotCheck, Context, in_thread
 
 from .toolchain import Rust
 
@@ -71,3 +72,18 @@ async def _has_backdated_files(workspace: Workspace, marker: Path) -> bool:
 
     files = (await workspace.current(names_only=True)).files
     return await in_thread(lambda: any(map(is_backdated, files)))
+
+
+def cannot_build(ctx: Context, rust: Rust, command: str, done: Finished) -> CannotCheck:
+    """The error for a Cargo command that failed, though the project's own code has no error."""
+    if done.timed_out:
+        return CannotCheck(f"cargo {command} timed out. What it has built so far is kept.")
+    lines = [line for line in done.output.splitlines() if not line.startswith('{"reason"')]
+    first = next((n for n, line in enumerate(lines) if line.startswith("error")), 0)
+    said = " ".join(" ".join(lines[first:]).split())[:600]
+    if "offline" in said:
+        place = os.path.relpath(rust.root / "Cargo.toml", ctx.workspace)
+        option = "" if place == "Cargo.toml" else f" --manifest-path {shlex.quote(place)}"
+        return CannotCheck(f"Some crates have not been fetched. Run: cargo fetch{option}\n{said}")
+    grant = ctx.service(Sandbox).blame(done.output) or ""
+    return CannotCheck(f"cargo {command} exited with {done.returncode}: {said} {grant}".strip())

@@ -21,6 +21,10 @@ class Rust(Toolchain):
     """CARGO_HOME."""
     root: Path
 
+    def is_at_least(self, major: int, minor: int) -> bool:
+        """Whether Cargo is of this version or a later one."""
+        return tuple(map(int, self.version.split(".")[:2])) >= (major, minor)
+
     def install_command(self, name: str) -> str:
         return "rustup component add clippy" if "clippy" in name else f"cargo install {name}"
 

@@ -29,3 +29,10 @@ def workspace_roots(folders: Collection[str], paths: Collection[str], root: Path
         return any(Path(folder).is_relative_to(Path(owner, str(name))) for name in excluded)
 
     return list(filter(is_project, folders))
+
+
+def all_members(root: Path) -> list[str]:
+    """Cargo's arguments for the whole project: every member, unless it names default ones."""
+    workspace = read_toml(root / "Cargo.toml").get("workspace")
+    is_whole = isinstance(workspace, dict) and "default-members" not in workspace
+    return ["--workspace"] if is_whole else []

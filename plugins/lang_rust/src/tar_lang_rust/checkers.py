@@ -1,0 +1,92 @@
+"""Rust's checkers: `cargo check` for compiling and types, and Clippy for lint."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+from tar_toolkit.checking import APART, Checkers, Target
+from tar_toolkit.diagnostics import Check, Report, Uncovered
+from tar_toolkit.languages import is_test_file
+
+from .cargo import cannot_build, run_cargo
+from .messages import JSON, Problem, compiled_files, problems
+from .toolchain import Rust, find_rust
+from .workspaces import all_members
+
+_MAX_OUTPUT = 256 << 20
+# The library alone comes first, since with the tests it could use what only they depend on.
+# Benchmarks are left out, as by `cargo test`: many need a nightly compiler.
+_TARGETS = ((), ("--tests", "--examples"))
+_NOT_BUILT = "not part of a build with the default features; is its `mod` line missing?"
+
+
+class RustCheckers(Checkers):
+    project_files = ("Cargo.toml",)
+    settings_endings = ("Cargo.toml", "Cargo.lock", "clippy.toml", ".cargo/config.toml")
+
+    async def check_project(self, target: Target, checks: Sequence[Check]) -> Report:
+        report = Report()
+        for check in checks if target.files else ():
+            if check == "security":
+                report.add(target.gap(check, "none", "Rust has no security checker.", absent=True))
+            else:
+                checker = "clippy" if check == "lint" else "cargo check"
+                report.add(await target.attempt(check, checker, partial(_check, check, checker)))
+        return report
+
+
+async def _check(check: Check, checker: str, target: Target) -> Report:
+    if not (target.project.root / "Cargo.toml").is_file():
+        reason = "in no crate; run: cargo init"
+        return Report(uncovered=[Uncovered(path, check, reason) for path in target.files])
+    rust = await find_rust(target.scope.ctx, target.project)
+    command = "clippy" if check == "lint" else "check"
+    if check == "lint" and (await run_cargo(target.scope.ctx, rust, [command, "-V"])).returncode:
+        return target.gap(check, checker, f"Run: {rust.install_command(command)}", absent=True)
+    found, compiled, stopped = await _build(target, rust, command)
+    report = Report()
+    for one in found:
+        source = target.source(one.path)
+        # An error stands in the way of every file, but a warning concerns only its own.
+        is_lint = not one.is_error or one.code.startswith("clippy::")
+        if is_lint == (check == "lint") and (not is_lint or _path(target, one.path) in target.files):
+            report.diagnostics.append(
+                source.diagnostic(
+                    one.line,
+                    one.column,
+                    "error" if one.is_error else "warning",
+                    check,
+                    one.code,
+                    one.message,
+                )
+            )
+    covered = {_path(target, path) for path in (*compiled, *(one.path for one in found))}
+    for path in target.files:
+        if path not in covered:
+            is_apart = is_test_file(path) and path not in target.scope.named
+            reason = "not reached, because of errors" if stopped else _NOT_BUILT
+            report.uncovered.append(Uncovered(path, check, APART if is_apart else reason))
+    count = len(covered.intersection(target.files))
+    report.checks.append(target.coverage(check, checker, rust.description, count))
+    return report
+
+
+async def _build(target: Target, rust: Rust, command: str) -> tuple[list[Problem], set[str], bool]:
+    """The problems, the files that compiled, and whether errors stopped a part of the build."""
+    output, stopped = "", False
+    keep_going = ["--keep-going"] if rust.is_at_least(1, 74) else []
+    for targets in _TARGETS:
+        arguments = [command, JSON, *keep_going, *all_members(rust.root), *targets]
+        done = await run_cargo(target.scope.ctx, rust, arguments, max_output=_MAX_OUTPUT)
+        is_explained = any(one.is_error for one in problems(done.stdout))
+        if done.timed_out or done.cut or (done.returncode and not is_explained):
+            raise cannot_build(target.scope.ctx, rust, command, done)
+        output, stopped = output + done.stdout, stopped or bool(done.returncode)
+    return problems(output), compiled_files(output), stopped
+
+
+def _path(target: Target, path: str) -> str:
+    return os.path.normpath(os.path.join(target.project.name, path))
+
+
+CHECKERS = RustCheckers()
