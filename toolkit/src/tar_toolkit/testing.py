@@ -112,7 +112,9 @@ class _Trial:
         self._write(self._source, text)
         result = await self._box.call(tool, {})
         if result.status not in statuses:
-            self._break(rule, f"{tool} gave {result.status}, not {statuses[0]}: {result.text[:400]}")
+            self._break(
+                rule, f"{tool} gave {result.status}, not {statuses[0]}: {result.text[:400]}"
+            )
         return result
 
     def _write(self, path: str, text: str) -> None:

@@ -14,4 +14,5 @@ RUST = Language(
     sandbox=NEEDS,
     toolchain="tar_lang_rust.toolchain:find_rust",
     projects="tar_lang_rust.workspaces:workspace_roots",
+    checkers="tar_lang_rust.checkers:CHECKERS",
 )

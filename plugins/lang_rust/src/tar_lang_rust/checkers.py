@@ -49,7 +49,9 @@ async def _check(check: Check, checker: str, target: Target) -> Report:
         source = target.source(one.path)
         # An error stands in the way of every file, but a warning concerns only its own.
         is_lint = not one.is_error or one.code.startswith("clippy::")
-        if is_lint == (check == "lint") and (not is_lint or _path(target, one.path) in target.files):
+        if is_lint == (check == "lint") and (
+            not is_lint or _path(target, one.path) in target.files
+        ):
             report.diagnostics.append(
                 source.diagnostic(
                     one.line,
