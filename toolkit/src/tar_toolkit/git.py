@@ -6,6 +6,8 @@ from pathlib import Path
 
 from tarloop import ToolError
 
+__all__ = ["git", "run_git"]
+
 TIMEOUT_S = 120
 # Filters have no switch. These commands, as we call them, never pass content through one.
 _COMMANDS = {"ls-files", "ls-tree", "diff-tree", "cat-file", "rev-parse", "rev-list", "merge-base"}
@@ -20,7 +22,14 @@ _ENVIRONMENT = {
 
 
 def git(folder: Path, command: str, *arguments: str, stdin: bytes = b"", index: str = "") -> bytes:
-    """What a reading command prints. `index` names an index file other than the usual one."""
+    """Run a git command that only reads, such as `ls-tree`, and return what it prints.
+
+    Args:
+        index: An index file other than the usual one.
+
+    Raises:
+        ToolError: Git is missing, or the command fails or takes too long.
+    """
     if command not in _COMMANDS:
         raise ValueError(f"git {command} may write, or run a repository's programs")
     env = _environment() | ({"GIT_INDEX_FILE": index} if index else {})

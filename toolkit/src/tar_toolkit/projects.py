@@ -26,7 +26,7 @@ class Project:
 
 
 class Projects:
-    """A service."""
+    """A service that finds each language's projects in the workspace."""
 
     def __init__(self, ctx: Context) -> None:
         self._workspace = ctx.service(Workspace)

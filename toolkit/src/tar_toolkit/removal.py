@@ -10,12 +10,13 @@ _MAX_OPEN = 50
 
 
 def remove_tree(path: Path) -> None:
-    """As far as it can."""
+    """Delete a file or a folder, as far as that can be done. It never raises."""
     with suppress(OSError):
         remove(None, str(path))
 
 
 def remove(parent: int | None, name: str, top: int | None = None, depth: int = 0) -> None:
+    """Delete `name` in the open folder `parent`, or a path if that is None. Raises `OSError`."""
     mode = os.lstat(name, dir_fd=parent).st_mode
     if not stat.S_ISDIR(mode):
         os.unlink(name, dir_fd=parent)

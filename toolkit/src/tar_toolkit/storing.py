@@ -8,7 +8,7 @@ from zlib import crc32
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """In one step, and readable by the user alone."""
+    """Write a file in one step, readable by the user alone. Raises `OSError` if that fails."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     fresh = path.with_name(f".{os.urandom(8).hex()}")
     try:
@@ -21,13 +21,13 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def write_cache(path: Path, data: bytes) -> None:
-    """If it can be: a cache is never needed."""
+    """Store bytes for `read_cache`. A failure is ignored, since a cache is never needed."""
     with suppress(OSError):
         replace_file(path, crc32(data).to_bytes(4) + data)
 
 
 def read_cache(path: Path) -> bytes:
-    """Empty if it is missing or damaged."""
+    """The bytes that `write_cache` stored, or none if the file is missing or damaged."""
     try:
         data = path.read_bytes()
     except OSError:
@@ -36,6 +36,7 @@ def read_cache(path: Path) -> bytes:
 
 
 def try_lock(handle: int) -> bool:
+    """Lock an open file for this process alone. False if another holds it."""
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

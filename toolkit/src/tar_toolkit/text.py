@@ -93,6 +93,7 @@ def decode(data: bytes) -> str:
 
 
 def escaped(text: str) -> str:
+    """The text with each byte that was not UTF-8 written as `\\xe9`."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

@@ -19,9 +19,13 @@ from .snapshots import Snapshot, Snapshots
 from .snapshots.contents import examine, is_copied, mode_of
 from .workspace import Tree, Workspace
 
+__all__ = ["View", "open_view"]
+
 
 @dataclass(frozen=True)
 class View:
+    """A copy of the workspace at some moment, with a Toolbox of its own."""
+
     toolbox: Toolbox
 
     @property

@@ -55,6 +55,8 @@ class Backend:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Whether one back end of the sandbox works on this machine."""
+
     name: BackendName
     problem: str | None
     """None if it works."""

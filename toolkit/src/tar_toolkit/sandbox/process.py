@@ -18,6 +18,8 @@ _LAST_READ_S = 1.0
 
 @dataclass(frozen=True)
 class Finished:
+    """How a command ended, and what it printed."""
+
     returncode: int
     """128 plus the signal's number, for a command that a signal ended."""
     stdout: str

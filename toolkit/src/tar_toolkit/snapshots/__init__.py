@@ -13,6 +13,7 @@ from . import revisions
 from .collecting import LISTING, collect
 from .contents import (
     content_id,
+    create,
     digest_in,
     examine,
     is_copied,
@@ -24,9 +25,23 @@ from .contents import (
     uncopied_id,
 )
 from .copying import Copying, check_size
+from .revisions import SUBMODULE, in_revision, read_blobs
 from .store import Damaged, Store, digest_of
 
-__all__ = ["Found", "Snapshot", "Snapshots"]
+__all__ = [
+    "SUBMODULE",
+    "Found",
+    "Snapshot",
+    "Snapshots",
+    "content_id",
+    "create",
+    "digest_in",
+    "examine",
+    "in_revision",
+    "is_copied",
+    "mode_of",
+    "read_blobs",
+]
 
 _LINK = stat.S_IFLNK | 0o777
 _QUICKLY_COPIED = 1_000
@@ -60,7 +75,7 @@ class Snapshot:
 
 
 class Snapshots:
-    """A service, safe to use from any thread. Its methods block."""
+    """Takes and stores snapshots. A service that any thread may use. Its methods block."""
 
     def __init__(self, ctx: Context) -> None:
         self._workspace = ctx.service(Workspace)

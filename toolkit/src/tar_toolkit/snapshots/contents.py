@@ -16,6 +16,7 @@ from .store import digest_of
 
 
 def content_id(mode: int, data: bytes) -> str:
+    """The id by which snapshots know a file with this mode and these bytes."""
     return named_id(mode, digest_of(data))
 
 
@@ -28,14 +29,17 @@ def uncopied_id(stamp: Stamp) -> str:
 
 
 def mode_of(content: str) -> int:
+    """The file mode in a content id."""
     return int(content.partition(":")[0], 8)
 
 
 def digest_in(content: str) -> str:
+    """The part of a content id that stands for the bytes, whatever the mode."""
     return content.partition(":")[2]
 
 
 def is_copied(content: str) -> bool:
+    """Whether a content id has its bytes in the store. That of a huge file does not."""
     return "~" not in content
 
 

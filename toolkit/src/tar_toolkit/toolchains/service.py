@@ -29,7 +29,9 @@ class ToolchainSettings(Section):
 
 
 class Toolchains:
-    """A service. In a view, projects lie in the view and environments in the real workspace.
+    """A service that finds each project's own toolchain.
+
+    In a view, projects lie in the view and environments in the real workspace.
 
     Each installed pack's name is a method too: `await toolchains.rust(project)` is `find`, and
     without a project it gives the toolchain of the workspace's root.

@@ -13,12 +13,23 @@ from pydantic import PositiveInt
 from tarloop import Context, Section, Settings, ToolError, UsageError, in_thread
 
 from .ignored import IgnoredFolders
+from .patterns import fits_any
 from .scanner import Scanner
 from .secrets import Secrets
-from .tree import MAX_DEPTH, Changes, Stamp, Tree, read_regular
+from .tree import MAX_DEPTH, Changes, Stamp, Tree, read_regular, stamp_of
 from .watcher import WORTH_WATCHING
 
-__all__ = ["MAX_FILE_BYTES", "Changes", "FileSettings", "Stamp", "Tree", "Workspace"]
+__all__ = [
+    "MAX_FILE_BYTES",
+    "Changes",
+    "FileSettings",
+    "Stamp",
+    "Tree",
+    "Workspace",
+    "fits_any",
+    "read_regular",
+    "stamp_of",
+]
 
 MAX_FILE_BYTES = 32 << 20
 """The largest file that is read, edited or copied into a snapshot."""
@@ -27,7 +38,7 @@ _UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 class FileSettings(Section):
-    """A workspace can set none of these."""
+    """The `[files]` table of the settings. A workspace can set none of these."""
 
     table = "files"
 
@@ -40,7 +51,7 @@ class FileSettings(Section):
 
 
 class Workspace:
-    """A service, safe to use from any thread."""
+    """The files that tools may use: get it with `ctx.service(Workspace)`. Any thread may use it."""
 
     def __init__(self, ctx: Context) -> None:
         self.root = ctx.workspace

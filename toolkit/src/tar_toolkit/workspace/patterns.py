@@ -15,7 +15,7 @@ _MAX_REMEMBERED = 1_000
 
 
 def fits_any(path: str, globs: Iterable[str]) -> bool:
-    """For the settings' lists of files and folders, in which `*` matches `/` too."""
+    """Whether a path, or a folder above it, fits a glob from the settings. `*` matches `/` too."""
     return any(fnmatchcase(path, g) or fnmatchcase(path, f"{g.rstrip('/')}/*") for g in globs)
 
 

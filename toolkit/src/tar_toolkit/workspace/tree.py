@@ -83,7 +83,7 @@ def stamp_of(
 
 @dataclass(frozen=True)
 class Changes:
-    """Sorted relative paths. False if there are none."""
+    """The files that differ between two moments, as sorted relative paths. False if none does."""
 
     added: list[str]
     modified: list[str]
@@ -109,7 +109,7 @@ class Changes:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree:
-    """Paths are relative to the workspace, with `/`, in no order."""
+    """The visible files at one moment. Paths are relative to the workspace, and in no order."""
 
     files: Mapping[str, Stamp]
     """Regular files."""
