@@ -119,14 +119,15 @@ def test_a_plugin_from_the_template_comes_survives_an_upgrade_and_goes(
     assert "4 passed" in run(folder / "bin/pytest", cwd=plugin)
     run(UV.with_name("ruff"), "check", "--isolated", "--ignore", "I", plugin)
 
-    install(folder, wheels["tar_cli"], wheels["tar_toolkit"])
+    install(folder, wheels["tar_cli"], wheels["tar_toolkit"], wheels["tar_changes"])
     command, call = folder / "bin/tarloop", ["call", "is_json", '{"text": "[]"}']
     assert run(command, *call, cwd=workspace) == "Valid JSON: a list.\n"
     install(folder, checkout / "tar_tool_think")
     assert tool_names(command, workspace) == {"is_json", "think"}
 
     later = shutil.copytree(checkout, tmp_path / "later", ignore=shutil.ignore_patterns(".git"))
-    members = [later / name for name in ("core", "toolkit", "cli", "tar_tool_think")]
+    names = "core", "toolkit", "plugins/changes", "cli", "tar_tool_think"
+    members = [later / name for name in names]
     for manifest in (member / "pyproject.toml" for member in members):
         manifest.write_text(manifest.read_text().replace("0.1.0+src", "0.2.0+src"))
     install(folder, *members)

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from tar_toolkit.changes.writing import rewind
+from tar_toolkit.changes import rewind
 from tarloop import Agent, Context, Toolbox, tool
 from tarloop.events import Compacted
 from tarloop.testing import ScriptedModel, call

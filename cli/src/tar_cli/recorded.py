@@ -107,7 +107,7 @@ def undo(name: o.RunName, folder: o.Folder = Path()) -> None:
 
     Nothing is put back if you have changed one of them since.
     """
-    from tar_toolkit.changes.undo import undo as restore
+    from tar_changes.undo import undo as restore
     from tarloop import Settings, UsageError, printable
 
     from .store import find_run, is_own

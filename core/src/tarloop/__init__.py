@@ -2,6 +2,7 @@
 
 from . import events
 from .agent import Agent, NoModel
+from .calls import RunningCall, running_call
 from .context import Context, ToolboxHandle
 from .discovery import Catalog
 from .errors import (
@@ -61,6 +62,7 @@ __all__ = [
     "Retry",
     "Review",
     "Run",
+    "RunningCall",
     "Section",
     "Settings",
     "Status",
@@ -83,6 +85,7 @@ __all__ = [
     "own_verdict",
     "printable",
     "read_start",
+    "running_call",
     "timeless",
     "tool",
     "worked_examples",

@@ -3,8 +3,9 @@
 import errno
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
+from contextvars import ContextVar
 from inspect import isawaitable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pluggy import HookImpl
 
@@ -27,6 +28,21 @@ _MACHINE_FAULTS: dict[int | None, str] = {
     **dict.fromkeys((errno.EROFS, errno.EACCES), _ELSEWHERE),
     **dict.fromkeys((errno.EMFILE, errno.EFBIG), "The user must raise that limit, with ulimit."),
 }
+
+
+class RunningCall(NamedTuple):
+    """A tool call whose function is running."""
+
+    ctx: Context
+    tool: Tool
+
+
+_running: ContextVar[RunningCall | None] = ContextVar("running_call", default=None)
+
+
+def running_call() -> RunningCall | None:
+    """The innermost call that this code runs for, or None. A service has no other way to know."""
+    return _running.get()
 
 
 class CallRules(Protocol):
@@ -147,6 +163,7 @@ async def _run(
         for impl in hooks.impls["around_tool_call"]:
             if manager := await _gate(hooks, ctx, impl, call, tool):
                 await held.enter_async_context(manager)
+        held.callback(_running.reset, _running.set(RunningCall(ctx, tool)))
         limit = tool.timeout_s or ctx.settings.tool_timeout_s
         async with ctx.shared.clocks.limit(limit):
             return await tool.run(ctx, arguments)

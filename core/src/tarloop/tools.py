@@ -75,6 +75,8 @@ class Tool:
         self.timeout_s = timeout_s
         self.pure = pure
         self.needs_run = needs_run
+        self.marks: set[str] = set()
+        """Words that plugins attach for each other. The core does not read them."""
         self._preview = preview
         self._description = description
         self._given_schema = input_schema

@@ -9,9 +9,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from tar_toolkit.changes.diffs import Version, diff
-from tar_toolkit.changes.disk import Write
-from tar_toolkit.changes.writing import write_files
+from tar_toolkit.changes import Version, Write, diff, write_files
 from tar_toolkit.languages import is_environment, is_installed_folder
 from tar_toolkit.snapshots.contents import content_id, examine, mode_of
 from tar_toolkit.text import MAX_LINES, Document

@@ -4,7 +4,7 @@ import stat
 from collections.abc import Iterable
 from hashlib import sha256
 
-from tar_toolkit.changes.diffs import Version
+from tar_toolkit.changes import Version
 from tar_toolkit.snapshots.contents import content_id
 from tar_toolkit.text import Document
 from tar_toolkit.wording import count

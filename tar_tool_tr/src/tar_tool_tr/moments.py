@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tar_toolkit.changes.tracker import start_snapshot
+from tar_toolkit.changes import start_snapshot
 from tar_toolkit.git import git
 from tar_toolkit.snapshots import Snapshot
 from tarloop import Context, TarloopError

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tar_toolkit.changes.undo import undo
+from tar_changes.undo import undo
 from tar_toolkit.sandbox import Sandbox
 from tarloop import CannotCheck, Context, Toolbox, tool
 

@@ -54,36 +54,23 @@ async def _target(ctx: Context) -> tuple[list[events.Event], int, str]:
 
 
 async def _preview(ctx: Context) -> str:
-    from tar_toolkit.changes.diffs import Version, describe
-    from tar_toolkit.changes.record import Record
-    from tar_toolkit.snapshots import Snapshots
-    from tar_toolkit.snapshots.contents import mode_of
+    from tar_toolkit.changes import preview_rewind
 
     earlier, point, _ = await _target(ctx)
-    assert ctx.run
-    snapshots, since = ctx.service(Snapshots), Record.of([*earlier, *ctx.run.events][point:])
-
-    def version(content: str | None) -> Version | None:
-        return Version(mode_of(content), snapshots.read(content)) if content else None
-
-    def diff() -> str:
-        writes = since.reversal(ctx.workspace, snapshots.find)
-        steps = {write.path: (write.expected, since.files[write.path].first) for write in writes}
-        return "\n".join(change.diff for change in describe(steps, version))
-
-    return await in_thread(diff)
+    return await preview_rewind(ctx, point, earlier)
 
 
 @exact
 @tool(effects="write", examples=[_EXAMPLE], preview=_preview, needs_run=True)
 async def rewind(ctx: Context) -> str:
     """Undo your changes since a check last passed."""
-    from tar_toolkit.changes import record, writing
+    from tar_toolkit.changes import listed
+    from tar_toolkit.changes import rewind as put_back
 
     earlier, point, when = await _target(ctx)
-    if not (paths := await writing.rewind(ctx, point, earlier)):
+    if not (paths := await put_back(ctx, point, earlier)):
         raise ToolError(f"The files are already as they were {when}.")
-    return f"Put back as {when}: {record.listed(paths)}."
+    return f"Put back as {when}: {listed(paths)}."
 
 
 @hookimpl

@@ -7,28 +7,10 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-WORKSPACES = "workspaces"
-"""The area that holds each workspace's path, in a file named by its key."""
-
 
 def workspace_key(workspace: Path) -> str:
     """The start of the name of every cache entry that belongs to this workspace alone."""
     return sha256(os.fsencode(workspace)).hexdigest()[:12]
-
-
-def register_workspace(cache_dir: Path, workspace: Path) -> None:
-    """Record the workspace's path, so that its entries can be evicted once it is deleted.
-
-    Raises:
-        OSError: The record cannot be written.
-    """
-    record = cache_dir / WORKSPACES / workspace_key(workspace)
-    try:
-        os.utime(record)
-    except FileNotFoundError:
-        from ..storing import replace_file
-
-        replace_file(record, os.fsencode(workspace))
 
 
 class InUse:

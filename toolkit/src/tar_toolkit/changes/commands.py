@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tarloop import Context, ToolError, in_thread
+from tarloop import Context, ToolError, in_thread, running_call
 
-from . import CURRENT_CALL
+from .marks import is_exact
+from .recorder import InstalledRecorder, recorder
 
 if TYPE_CHECKING:
     from ..sandbox.layers import Layer
-    from .disk import Write
+    from .values import Write
 
 
 @asynccontextmanager
@@ -22,16 +23,17 @@ async def around_command(workspace: Path, layer: "Layer | None") -> AsyncIterato
     The command cannot change the workspace, so whatever changes meanwhile is somebody else's work.
     If the current tool declares the effect `write`, what the command wrote to `layer` is then kept.
     """
-    call = CURRENT_CALL.get()
-    if call is None or call.ctx.workspace != workspace or not (call.is_watched or call.writes):
+    call = running_call()
+    if call is None or call.ctx.workspace != workspace:
         yield
         return
-    from .tracker import Tracker
-
-    async with call.ctx.state(Tracker).unwatched(call.ctx):
+    ctx = call.ctx
+    kept = layer if "write" in call.tool.effects and not is_exact(call.tool) else None
+    found = recorder(ctx) if kept else ctx.service(InstalledRecorder).found
+    async with found.unwatched(ctx) if found else nullcontext():
         yield
-    if layer and call.writes:
-        await keep_layer(call.ctx, layer)
+    if kept:
+        await keep_layer(ctx, kept)
 
 
 async def keep_layer(ctx: Context, layer: "Layer") -> list[str]:
@@ -45,24 +47,19 @@ async def keep_layer(ctx: Context, layer: "Layer") -> list[str]:
     Raises:
         ToolError: One of the files is too large, or has changed since the layer was opened.
     """
-    from .tracker import Tracker
-
     changes = await in_thread(lambda: layer.changes(ignored=True))
     writes = await in_thread(lambda: _writes(ctx.workspace, changes.files, layer.opened_ns))
     if writes or changes.folders:
         made = [path for path, exists in changes.folders.items() if exists]
         removed = [path for path, exists in changes.folders.items() if not exists]
-        tracker = ctx.state(Tracker)
-        async with tracker.track(ctx, "", "write", writes=True, exact=True):
-            await tracker.write(ctx, writes, made, removed)
+        await recorder(ctx).write(ctx, writes, made, removed)
     return [write.path for write in writes]
 
 
 def _writes(root: Path, files: dict[str, Path | None], since_ns: int) -> "list[Write]":
     from ..snapshots.contents import examine, is_copied, mode_of
     from ..workspace import MAX_FILE_BYTES
-    from .diffs import Version
-    from .disk import Write, present
+    from .values import Version, Write, present
 
     writes = []
     for path, source in sorted(files.items()):

@@ -1,27 +1,22 @@
 """Unified diffs for people to read."""
 
 import difflib
+import os
 import re
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
 
-from tarloop import CannotCheck, clip
+from tarloop import CannotCheck, ToolError, clip
 from tarloop.events import FileChange
 
-from ..text import MAX_LINES
+from ..text import MAX_LINES, Document, escaped
+from ..wording import some
+from .values import Version
 
 MAX_DIFFS = 50
 MAX_DIFF_CHARS = 20_000
 _CONTEXT = 3
 _MAX_COMPARED_LINES = 3_000
-
-
-class Version(NamedTuple):
-    """A file's mode and bytes, or a link's mode and target."""
-
-    mode: int
-    data: bytes
 
 
 def describe(
@@ -39,6 +34,7 @@ def describe(
 
 
 def diff(path: str, old: Version | None, new: Version | None) -> str:
+    """The unified diff between two versions of a file. None stands for no file."""
     head = f"--- {f'a/{path}' if old else '/dev/null'}\n+++ {f'b/{path}' if new else '/dev/null'}\n"
     if old and new and old.mode != new.mode:
         head += f"mode {stat.filemode(old.mode)} -> {stat.filemode(new.mode)}\n"
@@ -51,11 +47,23 @@ def diff(path: str, old: Version | None, new: Version | None) -> str:
     return head + "".join(_hunks(a, b))
 
 
+def listed(paths: list[str], most: int = 20) -> str:
+    """The first few paths, for a message."""
+    return some(map(shown, paths), most)
+
+
+def shown(path: str) -> str:
+    """A path as events give it, with the bytes that are not UTF-8 escaped."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def _lines(data: bytes) -> list[str] | None:
-    wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = data.decode("utf-16" if wide else "utf-8", "backslashreplace")
-    if "\0" in text:
+    """None for binary data. Marks and stray bytes are shown, so that no change is hidden."""
+    try:
+        document = Document.of(data, "")
+    except ToolError:
         return None
+    text = "\ufeff" * bool(document.mark) + escaped(document.text)
     *lines, last = text.split("\n")
     return [*lines, f"{last}\n\\ No newline at end of file"] if last else lines
 

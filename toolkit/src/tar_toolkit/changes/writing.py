@@ -1,21 +1,25 @@
-"""How a tool changes the workspace, so that the change is recorded and can be undone."""
+"""Makes, reads and takes back a run's changes. Each raises `ToolError` without a recorder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from tarloop import Context, ToolError
+from tarloop import Context
 from tarloop.events import Event
 
-from .disk import Write
-from .record import Record
-from .shielding import to_the_end
-from .tracker import Tracker
+from .recorder import recorder
+
+if TYPE_CHECKING:
+    from ..snapshots import Snapshot
+    from .values import FileHistory, Write
 
 
-async def write_files(ctx: Context, writes: Sequence[Write]) -> None:
-    """Make all of these changes or none, recorded first so that they can be undone."""
-    tracker = ctx.state(Tracker)
-    async with tracker.track(ctx, "", "write", writes=True, exact=True):
-        await tracker.write(ctx, writes)
+async def write_files(ctx: Context, writes: "Sequence[Write]") -> None:
+    """Make all of these changes or none, recorded first so that they can be undone.
+
+    Raises:
+        ToolError: A file is not as expected or cannot be written, or another writer is at work.
+    """
+    await recorder(ctx).write(ctx, writes, (), ())
 
 
 async def rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> list[str]:
@@ -23,23 +27,23 @@ async def rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> lis
 
     It is all or nothing, as undo is, and counts as a change of the run. Returns the paths.
     `earlier` holds the events of runs that this one goes on from. `point` then counts them too.
-    """
-    assert ctx.run
-    if ctx.run.started.settings.get("shared"):
-        raise ToolError(
-            "Nothing was put back: this server may have other clients, whose changes it cannot "
-            "tell from yours. Edit the files back."
-        )
-    from .rescue import rescue
 
-    tracker, root, run = ctx.state(Tracker), ctx.workspace, ctx.run.id
-    async with tracker.track(ctx, "", "rewind", writes=True, exact=True):
-        since, find = Record.of([*earlier, *ctx.run.events][point:]), tracker.snapshots.find
-        writes = await to_the_end(lambda: since.reversal(root, find))
-        state_dir = ctx.settings.state_dir
-        kept = await to_the_end(lambda: rescue(root, since, writes, find, state_dir, run))
-        folders = since.folders_that_were(False), since.folders_that_were(True)
-        await tracker.write(ctx, writes, *folders)
-        if kept:
-            await ctx.warn(kept)
-    return [write.path for write in writes]
+    Raises:
+        ToolError: Somebody else's work would be lost.
+    """
+    return await recorder(ctx).rewind(ctx, point, earlier)
+
+
+async def preview_rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> str:
+    """The diff that `rewind` would apply. It raises what `rewind` does."""
+    return await recorder(ctx).preview_rewind(ctx, point, earlier)
+
+
+def start_snapshot(ctx: Context) -> "Snapshot | None":
+    """The workspace before the run's changes, or None if no call has written or executed yet."""
+    return recorder(ctx).start_snapshot(ctx) if ctx.run else None
+
+
+def run_changes(ctx: Context) -> "Mapping[str, FileHistory]":
+    """What the run has done to each file that it changed, by path. Empty outside a run."""
+    return recorder(ctx).run_changes(ctx) if ctx.run else {}

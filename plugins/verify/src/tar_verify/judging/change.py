@@ -9,8 +9,7 @@ from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
-from tar_toolkit.changes.record import Record
-from tar_toolkit.changes.tracker import start_snapshot
+from tar_toolkit.changes import run_changes, start_snapshot
 from tar_toolkit.git import git
 from tar_toolkit.snapshots import Snapshot, Snapshots
 from tar_toolkit.snapshots.contents import digest_in, examine, is_copied, mode_of
@@ -95,7 +94,7 @@ def of_run(ctx: Context) -> Change:
     assert ctx.run
     snapshots = ctx.service(Snapshots)
     seen = snapshots.take()
-    written = Record.of(ctx.run.events).files
+    written = run_changes(ctx)
     firsts = {path: was.first for path, was in written.items()}
     start = (start_snapshot(ctx) or seen).with_files(firsts)
     began = int(ctx.run.started.time * 1e9)

@@ -15,9 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..removal import remove_tree
-from ..storing import try_lock
-from .entries import WORKSPACES
+from tar_toolkit.removal import remove_tree
+from tar_toolkit.storing import try_lock
+
+from .workspaces import WORKSPACES
 
 RECENT_S = 3600
 """An entry that was used this recently is likely to be needed again at once, and stays."""

@@ -5,12 +5,12 @@ Nothing is locked or copied beforehand, so undo may have no old content to put b
 
 from time import time_ns
 
+from tar_toolkit.workspace import Tree, Workspace
+from tar_toolkit.workspace.tree import TICK_NS
 from tarloop import CannotCheck, Context, in_thread
 
-from ..workspace import Tree, Workspace
-from ..workspace.tree import TICK_NS
-from . import Unsettled
 from .lock import WorkspaceLock
+from .watching import Unsettled
 
 _QUICKLY_LISTED = 100
 
@@ -70,8 +70,10 @@ class _Watch:
             await self._record(before, after, spans)
 
     async def _record(self, old: Tree, new: Tree, spans: list[tuple[int, int]]) -> None:
-        from ..snapshots.contents import uncopied_id
-        from .disk import changed_at, present
+        from tar_toolkit.changes import present
+        from tar_toolkit.snapshots.contents import uncopied_id
+
+        from .disk import changed_at
         from .record import Record
         from .tracker import Tracker
 

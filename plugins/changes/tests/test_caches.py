@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tar_toolkit.caches.eviction import evict
+from tar_changes.caches.eviction import evict
 from tar_toolkit.sandbox import Sandbox
 from tarloop import Toolbox
 

@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 from capped import capped
 
-from tar_toolkit.changes.cleaning import clean_state
-from tar_toolkit.changes.undo import undo
+from tar_changes.cleaning import clean_state
+from tar_changes.undo import undo
 from tar_toolkit.snapshots import Snapshots
 from tarloop import Agent, Run, Settings, Toolbox, ToolError
 from tarloop.testing import ScriptedModel, call

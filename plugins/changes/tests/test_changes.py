@@ -12,12 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tar_toolkit.changes import exact
-from tar_toolkit.changes.diffs import Version
-from tar_toolkit.changes.disk import Write
-from tar_toolkit.changes.tracker import start_snapshot
-from tar_toolkit.changes.undo import undo
-from tar_toolkit.changes.writing import rewind, write_files
+from tar_changes.undo import undo
+from tar_toolkit.changes import Version, Write, exact, rewind, start_snapshot, write_files
 from tar_toolkit.snapshots import Snapshots
 from tarloop import Agent, Context, Run, Settings, Toolbox, ToolError, tool
 from tarloop.testing import ScriptedModel, call
@@ -378,10 +374,14 @@ def test_an_agent_loads_none_of_this_before_it_is_needed(workspace):
     script = (
         "import sys; from tarloop import Agent; from tarloop.testing import ScriptedModel;"
         "Agent(ScriptedModel(['Hello.']), tools=['read', 'edit', 'write']).run_sync('Go.');"
-        "print(*sorted(name for name in sys.modules if name.startswith('tar_toolkit.')))"
+        "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=workspace, text=True)
-    assert loaded.split() == ["tar_toolkit.agents_md", "tar_toolkit.changes"]
+    ours = {name for name in loaded.split() if name.startswith(("tar_toolkit.", "tar_changes."))}
+    assert ours == {
+        *(f"tar_changes.{name}" for name in ("agents_md", "caches", "policy", "watching")),
+        *(f"tar_toolkit.{name}" for name in ("changes", "changes.marks", "exports")),
+    }
 
 
 def test_a_write_that_cannot_be_copied_first_has_failed(workspace, tmp_path):

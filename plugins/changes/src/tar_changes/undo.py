@@ -3,16 +3,17 @@
 from contextlib import closing
 from pathlib import Path
 
+from tar_toolkit.changes import Write, listed
+from tar_toolkit.snapshots import Snapshots
+from tar_toolkit.snapshots.contents import digest_in
+from tar_toolkit.snapshots.store import Store
+from tar_toolkit.workspace import Workspace
 from tarloop import Run, Settings, Toolbox, UsageError
 
-from ..snapshots import Snapshots
-from ..snapshots.contents import digest_in
-from ..snapshots.store import Store
-from ..workspace import Workspace
-from .disk import Write, apply, is_folder, staging_path
+from .disk import apply, is_folder, staging_path
 from .flight import Flight, Left
 from .lock import WorkspaceLock
-from .record import CHANGED, Record, listed, note
+from .record import CHANGED, Record, note
 from .rescue import rescue
 
 

@@ -20,7 +20,7 @@ def clean(
     from tarloop import Settings, printable
 
     from .caches.eviction import evict
-    from .changes.cleaning import clean_state
+    from .cleaning import clean_state
 
     settings = Settings.trusted(Path.cwd())
     freed, kept = evict(settings.cache_dir, settings.max_cache_mb)

@@ -5,29 +5,12 @@ import stat
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from tar_toolkit.changes import Version, Write, present
+from tar_toolkit.languages.folders import folder_names
+from tar_toolkit.snapshots.contents import create, mode_of
+from tar_toolkit.snapshots.store import digest_of
 from tarloop import ToolError
-
-from ..languages.folders import folder_names
-from ..snapshots.contents import create, examine, mode_of
-from ..snapshots.store import digest_of
-from .diffs import Version
-
-
-class Write(NamedTuple):
-    path: str
-    """Relative, through no link."""
-    expected: str | None
-    """The content id that must be there, or None for no file."""
-    new: Version | None
-    """None deletes."""
-
-
-def present(root: Path, path: str) -> tuple[str | None, bytes | None]:
-    """The content id and bytes at a path. A file beyond a linked folder is not at this path."""
-    full = root / path
-    return examine(full) if is_folder(full.parent) else (None, None)
 
 
 def missing_folders(root: Path, paths: Iterable[str]) -> list[str]:

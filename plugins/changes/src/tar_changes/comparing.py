@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ..languages.folders import folder_names
-from ..snapshots import Snapshot
-from ..snapshots.contents import uncopied_id
-from ..workspace import Stamp
-from ..workspace.tree import TICK_NS
+from tar_toolkit.languages.folders import folder_names
+from tar_toolkit.snapshots import Snapshot
+from tar_toolkit.snapshots.contents import uncopied_id
+from tar_toolkit.workspace import Stamp
+from tar_toolkit.workspace.tree import TICK_NS
+
 from .disk import is_folder
 
 UNKNOWN = uncopied_id(Stamp(0, 0, 0, 0, 0))

@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tar_toolkit.changes import Write, listed
+from tar_toolkit.snapshots.contents import create, mode_of
 from tarloop import ToolError
 
-from ..snapshots.contents import create, mode_of
-from .disk import Write
-from .record import Record, listed
+from .record import Record
 
 
 def rescue(

@@ -12,8 +12,8 @@ MAX_CHARS = 16_000
 async def run_started(ctx: Context) -> str | None:
     if not os.path.lexists(f"{ctx.workspace}/AGENTS.md"):
         return None
-    from .text import Document
-    from .workspace import Workspace
+    from tar_toolkit.text import Document
+    from tar_toolkit.workspace import Workspace
 
     try:
         text = Document.of(ctx.service(Workspace).read("AGENTS.md"), "AGENTS.md").shown.strip()

@@ -12,13 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tar_toolkit.changes import listed, present
+from tar_toolkit.snapshots import Snapshots
+from tar_toolkit.workspace import Workspace
+from tar_toolkit.workspace.tree import TICK_NS
 from tarloop import CannotCheck, ToolError
 
-from ..snapshots import Snapshots
-from ..workspace import Workspace
-from ..workspace.tree import TICK_NS
-from .disk import changed_at, present
-from .record import FORMAT, Record, Steps, listed
+from .disk import changed_at
+from .record import FORMAT, Record, Steps
 
 _BEAT_S = 0.25
 _GRACE_NS = 750_000_000

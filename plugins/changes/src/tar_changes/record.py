@@ -9,13 +9,11 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import BaseModel, Field, ValidationError
 
-from tarloop import ToolError, UsageError
+from tar_toolkit.changes import FileHistory, Version, Write, listed, present
+from tar_toolkit.snapshots import Snapshot, Snapshots
+from tar_toolkit.snapshots.contents import mode_of
+from tarloop import Context, ToolError, UsageError
 from tarloop.events import Event, Noted
-
-from ..snapshots.contents import mode_of
-from ..wording import some
-from .diffs import Version
-from .disk import Write, present
 
 FORMAT = 1
 STARTED = "files.started"
@@ -49,6 +47,14 @@ def note(name: str, steps: Steps, folders: Mapping[str, bool], exact: bool) -> N
     return Noted(name=name, data=data)
 
 
+def recorded_start(ctx: Context) -> Snapshot | None:
+    """The workspace before the run's changes, or None if no call has written or executed yet."""
+    for event in ctx.run.events if ctx.run else ():
+        if isinstance(event, Noted) and event.name == STARTED:
+            return ctx.service(Snapshots).load(str(event.data.get("snapshot")))
+    return None
+
+
 def unsettled(events: Sequence[Event]) -> "Record":
     """The last write, if we were killed before its result was recorded."""
     notes = [e for e in events if isinstance(e, Noted) and e.name in (PLANNED, CHANGED)]
@@ -67,21 +73,8 @@ def _decode(text: str) -> str:
 
 
 @dataclass
-class History:
-    """What a run did to one file."""
-
-    first: str | None
-    last: set[str | None]
-    """Two ids, if it is not known whether the last write happened."""
-    interleaved: bool = False
-    """Someone else changed the file between two of the run's changes."""
-    seen: str | None = None
-    """What it last held after a command, which may be in part an edit of the user's."""
-
-
-@dataclass
 class Record:
-    files: dict[str, History] = field(default_factory=dict)
+    files: dict[str, FileHistory] = field(default_factory=dict)
     folders: dict[str, bool] = field(default_factory=dict)
     """True for a folder that the run made, False for one that it removed."""
 
@@ -103,7 +96,7 @@ class Record:
         for name, (before, after) in data.files.items():
             history = self.files.get(path := _decode(name))
             if history is None or before == history.first:
-                history = self.files[path] = History(before, {before})
+                history = self.files[path] = FileHistory(before, {before})
             history.interleaved |= before not in history.last
             history.last = {after} if event.name == CHANGED else {before, after}
             history.seen = history.seen if data.exact else after or history.seen
@@ -137,11 +130,3 @@ class Record:
 
     def folders_that_were(self, made: bool) -> list[str]:
         return [path for path, was_made in self.folders.items() if was_made == made]
-
-
-def listed(paths: list[str], most: int = 20) -> str:
-    return some(map(shown, paths), most)
-
-
-def shown(path: str) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")

@@ -6,12 +6,11 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from tar_toolkit.snapshots.collecting import collect
+from tar_toolkit.snapshots.store import SUFFIX
+from tar_toolkit.storing import try_lock
+from tar_toolkit.wording import count
 from tarloop import CannotCheck, Settings
-
-from ..snapshots.collecting import collect
-from ..snapshots.store import SUFFIX
-from ..storing import try_lock
-from ..wording import count
 
 
 def clean_state(settings: Settings, older_than_days: float | None = None) -> str:

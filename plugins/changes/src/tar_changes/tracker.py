@@ -6,28 +6,19 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from functools import cached_property
 
+from tar_toolkit.changes import Version, Write, describe, listed, present, shown
+from tar_toolkit.snapshots import Snapshot, Snapshots
+from tar_toolkit.snapshots.contents import content_id, mode_of
+from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, ToolError, in_thread
 from tarloop.events import FilesChanged, Noted
 
-from ..snapshots import Snapshot, Snapshots
-from ..snapshots.contents import content_id, mode_of
-from ..workspace import Workspace
 from . import disk, record
 from .comparing import file_steps, folder_steps
-from .diffs import Version, describe
-from .disk import Write
 from .flight import Flight
 from .lock import WorkspaceLock, single_call
 from .record import Record, Steps
 from .shielding import shielded, to_the_end
-
-
-def start_snapshot(ctx: Context) -> Snapshot | None:
-    """The workspace before the run's changes, or None if no call has written or executed yet."""
-    for event in ctx.run.events if ctx.run else ():
-        if isinstance(event, Noted) and event.name == record.STARTED:
-            return ctx.service(Snapshots).load(str(event.data.get("snapshot")))
-    return None
 
 
 @contextmanager
@@ -130,7 +121,7 @@ class Tracker:
             await self._disown(ctx, *await to_the_end(self._compare))
 
     async def _disown(self, ctx: Context, steps: Steps, folders: dict[str, bool]) -> None:
-        if paths := record.listed(sorted(steps or folders)):
+        if paths := listed(sorted(steps or folders)):
             await ctx.warn(f"Not counted as this run's, since another writer was at work: {paths}.")
 
     async def _begin(self, ctx: Context, exact: bool) -> None:
@@ -151,7 +142,7 @@ class Tracker:
     def _take_start(self) -> tuple[Snapshot, bool]:
         assert self._run
         with suppress(CannotCheck):  # If it is lost, undo still needs one to go on from.
-            if start := start_snapshot(self._ctx):
+            if start := record.recorded_start(self._ctx):
                 return start, False
         earlier = {path: was.first for path, was in Record.of(self._run.events).files.items()}
         start = self.snapshots.take()
@@ -188,7 +179,7 @@ class Tracker:
             self._flight.path.unlink()
 
     def _look(self, path: str) -> str | None:
-        content, data = disk.present(self._root, path)
+        content, data = present(self._root, path)
         return (
             self._keep(Version(mode_of(content), data)) if content and data is not None else content
         )
@@ -301,7 +292,7 @@ class Tracker:
         await self._show(ctx, id, steps)
 
     async def _show(self, ctx: Context, id: str, steps: Steps) -> None:
-        if real := {record.shown(p): step for p, step in steps.items() if step[0] != step[1]}:
+        if real := {shown(p): step for p, step in steps.items() if step[0] != step[1]}:
             changes = await to_the_end(lambda: tuple(describe(real, self._version)))
             safe = [c.replace(diff=await ctx.redact(c.diff)) if c.diff else c for c in changes]
             await ctx.emit(FilesChanged(call_id=id, changes=tuple(safe)))
@@ -317,8 +308,8 @@ class Tracker:
         assert self._run
         events, steps = self._run.events, {}
         for path, history in Record.of(events).files.items():
-            self._named[path] = now = disk.present(self._root, path)[0]
-            told = self._run.files.get(record.shown(path), (None, history.first))[1]
+            self._named[path] = now = present(self._root, path)[0]
+            told = self._run.files.get(shown(path), (None, history.first))[1]
             if now == history.first or now in history.last:
                 steps[path] = (told, now)
         await self._show(self._ctx, "", steps)

@@ -7,9 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tar_toolkit.storing import try_lock
 from tarloop import ToolError
-
-from ..storing import try_lock
 
 _BRIEF = "a call of "
 _PATIENCE_S = 2
