@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tar_toolkit import text
-from tar_toolkit.syntax import syntax_of
+from tar_toolkit.syntax import is_notebook, syntax_of
 from tar_toolkit.workspace import Stamp, Tree
 from tar_toolkit.workspace.tree import read_regular
 
@@ -25,18 +25,46 @@ def as_utf8(raw: bytes) -> bytes | None:
 class Document:
     """One version of one file. When the file changes, a new document takes its place."""
 
-    __slots__ = ("content", "is_utf8", "parsed", "path", "problem", "stamp", "syntax")
+    __slots__ = (
+        "cells", "code", "content", "is_utf8", "parsed", "path", "problem", "stamp", "syntax"
+    )  # fmt: skip
 
-    def __init__(self, path: str, stamp: Stamp | None) -> None:
+    def __init__(self, path: str, stamp: Stamp | None, only_code: bool = False) -> None:
         self.path = path
         self.stamp = stamp
         self.syntax = syntax_of(path)
+        self.code = Document(path, stamp, True) if is_notebook(path) and not only_code else None
+        """A notebook's code cells alone. Their syntax is known once they are loaded."""
+        self.cells: list[int] | None = None
+        """The line at which each cell starts, once it is loaded as a notebook."""
         self.content: bytes | None = None
         self.is_utf8 = True
         """False once its content is known to have characters that could not be decoded."""
         self.problem = ""
         """Why it is never searched."""
         self.parsed: dict[str, list[Any]] | None = None
+
+
+def sources_among(documents: list[Document]) -> list[Document]:
+    """Return what the modes that parse can read of these documents."""
+    return [each.code or each for each in documents if each.syntax or each.code]
+
+
+def _cells_of(document: Document, raw: bytes) -> bytes | None:
+    """A notebook's cells, with the lines that `read` shows. A broken one is searched as text."""
+    from tar_toolkit.syntax import BrokenNotebook, Notebook
+
+    only_code = document.code is None
+    try:
+        notebook = Notebook(raw)
+    except BrokenNotebook:
+        document.problem = "not valid as a notebook" if only_code else ""
+        return as_utf8(raw)
+    document.cells = [cell.first_line for cell in notebook.cells]
+    if only_code:
+        document.syntax = notebook.syntax
+        document.problem = "" if document.syntax else "with a kernel whose language is unknown"
+    return notebook.sources(only_code).encode()
 
 
 class Documents:
@@ -48,6 +76,7 @@ class Documents:
         self.by_path: dict[str, Document] = {}
         self.all: list[Document] = []
         self.sources: list[Document] = []
+        self.notebooks: list[Document] = []
 
     def update(self, tree: Tree, trust_stamps: bool) -> None:
         """Take on a tree's files. Without `trust_stamps`, nothing is kept from earlier searches."""
@@ -62,8 +91,10 @@ class Documents:
             for path, stamp in tree.files.items()
         ]
         self.by_path = dict(zip(tree.files, self.all, strict=True))
-        self.sources = [document for document in self.all if document.syntax]
-        self._used = sum([len(document.content) for document in self.all if document.content])
+        self.sources = sources_among(self.all)
+        self.notebooks = [document for document in self.all if document.code]
+        kept = [*self.all, *sources_among(self.notebooks)]
+        self._used = sum([len(document.content) for document in kept if document.content])
         self._files = tree.files
 
     def load(self, document: Document, limit: int) -> bytes | str:
@@ -73,11 +104,12 @@ class Documents:
         if document.stamp and document.stamp.size > limit:
             return f"over {limit >> 20} MB"
         try:
-            content = as_utf8(read_regular(f"{self._root}/{document.path}", limit))
+            raw = read_regular(f"{self._root}/{document.path}", limit)
         except OSError:
             return "unreadable"
-        if content is None:
-            document.problem = "binary"
+        content = _cells_of(document, raw) if is_notebook(document.path) else as_utf8(raw)
+        if content is None or document.problem:
+            document.problem = document.problem or "binary"
             return document.problem
         document.is_utf8 = content.isascii() or _UNDECODED not in content
         if document.stamp and len(content) <= min(MAX_BYTES, self._room - self._used):

@@ -41,9 +41,13 @@ class Resolver:
 
     async def _resolve(self, uses: Mapping[str, list[Place]], targets: set[Place]) -> Meanings:
         projects: dict[Project, list[str]] = {}
-        for path in uses:
-            projects.setdefault(self._owner(path), []).append(path)
         meanings: Meanings = {}
+        for path, places in uses.items():
+            if language := language_of(path):
+                owner = self._ctx.service(Toolchains).owner(path, language.name)
+                projects.setdefault(owner, []).append(path)
+            else:  # Such as a notebook, which no server is asked about.
+                meanings |= {place: set() for place in places}
         try:
             async with asyncio.timeout(_SECONDS):
                 for project, paths in projects.items():
@@ -53,11 +57,6 @@ class Resolver:
         except TimeoutError:
             raise CannotCheck(f"The language server took over {_SECONDS} s.") from None
         return meanings
-
-    def _owner(self, path: str) -> Project:
-        if not (language := language_of(path)):
-            raise CannotCheck(f"No language server reads {path}.")
-        return self._ctx.service(Toolchains).owner(path, language.name)
 
 
 async def _ask(

@@ -1,5 +1,6 @@
 """The files that one search covers, and the account of those that it left out."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from copy import copy
 from difflib import get_close_matches
@@ -14,7 +15,8 @@ from tar_toolkit.wording import count
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import ToolError, printable
 
-from .documents import MAX_BYTES, Document, Documents
+from .answers import Hit
+from .documents import MAX_BYTES, Document, Documents, sources_among
 from .globs import is_glob, matcher
 from .index import Index
 
@@ -42,16 +44,21 @@ class Scope:
         self._limit = MAX_BYTES
         self._left_out: dict[str, set[str]] = {}
         self._partly_read: set[str] = set()
+        self._has_read = False
         self._in_scope: Callable[[str], bool] = lambda path: True
         self.resolver: Resolver | None = None
         """Set where the user's settings ask for exact references."""
         self.where = ""
         """The file, folder or glob. Empty for the whole workspace."""
         self.documents = documents.sources if sources_only else documents.all
-        chosen = documents.all
+        chosen, notebooks = documents.all, documents.notebooks
         if (relative := workspace.relative(workspace.resolve(path))) != ".":
             chosen = self._choose(workspace, relative, path)
-            self.documents = [each for each in chosen if each.syntax or not sources_only]
+            self.documents = sources_among(chosen) if sources_only else chosen
+            notebooks = [each for each in chosen if each.code]
+        self._notebooks = {
+            each.path: each for each in (sources_among(notebooks) if sources_only else notebooks)
+        }
         self._others = len(chosen) - len(self.documents)
         if self._others and not self.documents:
             for pack in filter(None, (language_of(each.path) for each in chosen)):
@@ -94,6 +101,7 @@ class Scope:
         return wider
 
     def containing(self, needle: bytes) -> Iterator[tuple[Document, bytes]]:
+        self._has_read = True
         for document in self.documents:
             content = document.content
             if content is None:
@@ -143,6 +151,14 @@ class Scope:
             self._left_out[reason] = set()
         self._left_out[reason].add(document.path)
 
+    def with_cell(self, hit: Hit) -> Hit:
+        """Return a hit, which names its cell if it is in a notebook."""
+        notebook = self._notebooks.get(hit.path)
+        if notebook and notebook.cells and hit.line:
+            hit.detail["cell"] = number = bisect_right(notebook.cells, hit.line)
+            hit.note = "; ".join(filter(None, [f"cell {number}", hit.note]))
+        return hit
+
     def account(self, query: str) -> tuple[str, dict[str, Any]]:
         """What was searched for a query and what was not, as a sentence and as data."""
         tree, reasons = self._tree, dict(self._left_out)
@@ -170,9 +186,20 @@ class Scope:
             text += f" Definitions may be missed in {broken}."
         if not query.isascii() and (odd := {d.path for d in self.documents if not d.is_utf8}):
             text += f" Only ASCII can be found in {_describe('not saved as UTF-8', odd)}."
+        if self._has_read and not self._sources_only:
+            text += self._about_notebooks(set().union(*self._left_out.values()))
         left_out = {reason: len(paths) for reason, paths in reasons.items()}
         left_out |= {"other languages": self._others} if self._others else {}
         return printable(text).replace("\n", "\\n"), {"searched": searched, "left_out": left_out}
+
+    def _about_notebooks(self, left_out: set[str]) -> str:
+        searched = self._notebooks.keys() - left_out
+        broken = {path for path in searched if self._notebooks[path].cells is None}
+        whole = count(len(searched - broken), "notebook")
+        text = f" Only cells were searched in {whole}, not outputs." if searched - broken else ""
+        if broken:
+            text += f" Searched as plain text: {_describe('not valid as a notebook', broken)}."
+        return text
 
 
 def _languages(conjunction: str) -> str:

@@ -65,6 +65,7 @@ class Searcher:
             scope.resolver = Resolver(self._ctx, loop)
         module, function = _MODES[mode]
         answer: Answer = getattr(import_module(f".{module}", __package__), function)(scope, query)
+        answer.hits = map(scope.with_cell, answer.hits)
         account = partial(scope.account, query)
         return render(answer, account, limit and min(limit, MAX_LIMIT), self._room)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tar_toolkit.changes import Version, Write, diff, write_files
 from tar_toolkit.languages import is_environment, is_installed_folder
 from tar_toolkit.snapshots.contents import content_id, examine, mode_of
+from tar_toolkit.syntax import is_notebook
 from tar_toolkit.text import MAX_LINES, Document
 from tar_toolkit.wording import count, some
 from tar_toolkit.workspace import MAX_FILE_BYTES, Workspace
@@ -21,6 +22,7 @@ from .listing import no_such_file
 from .overwriting import note_change, refuse_unseen_matches, refuse_unseen_write
 from .placeholders import refuse_placeholder
 from .replacing import as_typed, replace, rewrite
+from .showing import Shown, shown
 from .syntax import objection_to, too_much_to_parse
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ def _edited(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
     """Each edit sees the result of those before it."""
     workspace = ctx.service(Workspace)
     plans: dict[str, Plan] = {}
-    originals: dict[str, Document] = {}
+    originals: dict[str, Shown] = {}
     documents: dict[str, Document] = {}
     searched = 0
     for number, edit in enumerate(edits, 1):
@@ -64,15 +66,19 @@ def _edited(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
                 if not (old := _existing(workspace, name)):
                     raise no_such_file(workspace, name)
                 plans[name] = Plan(name, old, old)
-                originals[name] = documents[name] = Document.of_lines(old.data, name)
+                originals[name] = shown(old.data, name)
+                documents[name] = originals[name].document
             if (searched := searched + len(documents[name].text)) > MAX_SEARCHED_CHARS:
                 raise ToolError(
                     f"One call may search {MAX_SEARCHED_CHARS:,} characters. Give fewer edits."
                 )
-            documents[name], lines = replace(documents[name], edit.old, edit.new, edit.all)
+            original, notebook, _ = originals[name]
+            headings = notebook.headings if notebook else None
+            documents[name], lines = replace(
+                documents[name], edit.old, edit.new, edit.all, headings
+            )
             refuse_placeholder(edit.old, edit.new)
             if edit.all:
-                original = originals[name]
                 refuse_unseen_matches(ctx, name, original, as_typed(original, edit.old))
         except ToolError as error:
             which = f"Edit {number} of {len(edits)}, in " if len(edits) > 1 else "In "
@@ -82,8 +88,15 @@ def _edited(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
         plans[name].lines = sorted({*moved, *lines})
     for name, plan in plans.items():
         assert plan.old
-        plan.new = Version(plan.old.mode, documents[name].encode(documents[name].text))
+        plan.new = Version(plan.old.mode, _saved(name, originals[name], documents[name]))
     return list(plans.values())
+
+
+def _saved(name: str, original: Shown, changed: Document) -> bytes:
+    try:
+        return original.saved(changed)
+    except ToolError as error:
+        raise ToolError(f"{_UNCHANGED} In {name}: {error}") from None
 
 
 async def plan_write(ctx: Context, path: str, content: str | None, delete: bool) -> list[Plan]:
@@ -108,15 +121,26 @@ def _written(workspace: Workspace, path: str, content: str | None) -> Plan:
         raise ToolError(f"{path} names a folder. Write a file in it, and it will be made.")
     if content.count("\n") > MAX_LINES:
         raise ToolError(f"{_UNCHANGED} `content` has more than {MAX_LINES:,} lines.")
-    if not (old := _existing(workspace, name)):
-        return Plan(name, None, Version(stat.S_IFREG | (0o666 & ~_umask()), content.encode()))
-    document = Document.of_lines(old.data, name)
+    old = _existing(workspace, name)
+    original = _overwritten(name, old.data if old else b"", content)
     try:
-        refuse_placeholder(document.shown, content)
-        document = rewrite(document, content)
+        if old:
+            refuse_placeholder(original.document.shown, content)
+        document = rewrite(original.document, content)
     except ToolError as error:
         raise ToolError(f"{_UNCHANGED} In {name}: {error}") from None
-    return Plan(name, old, Version(old.mode, document.encode(document.text)))
+    mode = old.mode if old else stat.S_IFREG | (0o666 & ~_umask())
+    return Plan(name, old, Version(mode, _saved(name, original, document)))
+
+
+def _overwritten(name: str, data: bytes, content: str) -> Shown:
+    """What `content` takes the place of. For a notebook, it may be JSON or else cells."""
+    if not is_notebook(name) or content.lstrip("\ufeff \t\r\n").startswith("{"):
+        return Shown(Document.of_lines(data, name))
+    from tar_toolkit.syntax import Notebook
+
+    original = shown(data, name)
+    return original if original.notebook else Shown(Document(b"", ""), Notebook())
 
 
 def _writable(workspace: Workspace, path: str) -> str:
@@ -177,8 +201,8 @@ async def _checked(ctx: Context, plans: list[Plan]) -> list[Plan]:
         place = f"{plan.path}:{line}:{column}: {message}"
         if objection.is_new:
             near = list(enumerate(rows.shown.split("\n"), 1))[: line + 1][-4:]
-            shown = "".join(f"\n{number}|{clip(row, 200)}" for number, row in near)
-            raise ToolError(f"{_UNCHANGED} The file would no longer parse. {place}{shown}")
+            lines = "".join(f"\n{number}|{clip(row, 200)}" for number, row in near)
+            raise ToolError(f"{_UNCHANGED} The file would no longer parse. {place}{lines}")
         if objection.doubt:
             plan.warning = f"It may not parse. {place}. {objection.doubt}"
         else:
@@ -220,8 +244,13 @@ def _summary(plan: Plan) -> str:
         return f"{plan.path} is already like that."
     if not plan.new:
         return f"Deleted {plan.path}."
+    document, notebook, _ = shown(plan.new.data, plan.path)
     if plan.lines:
-        return f"Edited {plan.path}:{some(plan.lines, 10)}{' lines' * (len(plan.lines) > 10)}."
-    text = Document.of(plan.new.data, plan.path).plain
-    lines = text.count("\n") + (text[-1:] not in ("", "\n"))
-    return f"{'Replaced' if plan.old else 'Created'} {plan.path} ({count(lines, 'line')})."
+        place = f"{plan.path}:{some(plan.lines, 10)}{' lines' * (len(plan.lines) > 10)}"
+        if notebook and notebook.cells and plan.old and shown(plan.old.data, plan.path).notebook:
+            cells = sorted({notebook.cell_at(line).number for line in plan.lines})
+            place += f" (cell{'s' * (len(cells) > 1)} {some(cells, 10)})"
+        return f"Edited {place}."
+    lines = document.plain.count("\n") + (document.plain[-1:] not in ("", "\n"))
+    size = count(len(notebook.cells), "cell") if notebook else count(lines, "line")
+    return f"{'Replaced' if plan.old else 'Created'} {plan.path} ({size})."

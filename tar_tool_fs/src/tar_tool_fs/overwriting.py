@@ -12,6 +12,7 @@ from tarloop import Context, ToolError
 
 from .reading import ASKED_CHARS, excerpt, rows_of, spelt
 from .seen import CHANGED, JUST_SHOWN, UNSEEN, Span, memory_of
+from .showing import shown
 
 _CONTEXT_LINES = 2
 _ROOM_FOR_ADVICE = 600
@@ -26,7 +27,7 @@ def refuse_unseen_write(ctx: Context, path: str, old: Version, deleting: bool) -
     if ctx.nested or stat.S_ISLNK(old.mode):  # A plugin's own call; a link, whose target stays.
         return
     try:
-        document = Document.of_lines(old.data, path)
+        document = shown(old.data, path).document
     except ToolError:
         _refuse_unseen_binary(ctx, path, old.data)
         return
@@ -86,11 +87,11 @@ def note_change(ctx: Context, path: str, old: Version | None, new: Version, whol
     """Note the model's own change: of the `whole` content, or else an edit."""
     if ctx.nested:
         return
-    rows = rows_of(Document.of(new.data, path))
+    rows = rows_of(shown(new.data, path).document)
     if whole or old is None:
         memory_of(ctx).note_written(path, rows)
     else:
-        memory_of(ctx).note_edited(path, rows_of(Document.of(old.data, path)), rows)
+        memory_of(ctx).note_edited(path, rows_of(shown(old.data, path).document), rows)
 
 
 def _refuse_unseen_binary(ctx: Context, path: str, data: bytes) -> None:

@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tar_toolkit.text import Document, escaped
 from tar_toolkit.workspace import Workspace
@@ -11,6 +11,10 @@ from tarloop import Context, Result, ToolError
 
 from .listing import list_folder, no_such_file
 from .seen import Span, memory_of
+from .showing import Shown, outputs_of, shown
+
+if TYPE_CHECKING:
+    from tar_toolkit.syntax import Cell, Notebook
 
 DEFAULT_CHARS = 12_000
 ASKED_CHARS = 24_000
@@ -19,6 +23,7 @@ LINE_CHARS = 2_000
 MAX_SYMBOL_CHARS = 2 << 20
 
 _RANGE = re.compile(r"(\d{1,12})?(-(\d{1,12}|-1|end|\$)?)?")
+_CELL = re.compile(r"(?i)\[*cell (\d{1,9})\b.*")
 _PLACE = re.compile(r"(.+?)(?::(\d+(?:-\d+)?)(?::\d+)?|::([\w.:]+))")
 
 
@@ -51,32 +56,42 @@ def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) ->
         raise no_such_file(workspace, name)
     if lines and symbol:
         raise ToolError("Give `lines` or `symbol`, not both.")
-    document = Document.of_lines(workspace.read(real), name)
+    document, notebook, problem = file = shown(workspace.read(real), name)
     rows = rows_of(document)
     data = {"path": name, "total_lines": len(rows), "ranges": []}
-    if symbol:
-        spans = _spans_of_symbol(name, document, symbol)
+    if cell := _cell_named(notebook, symbol):
+        spans = [(cell.first_line, cell.last_line)]
+    elif symbol:
+        spans = _spans_of_symbol(name, file, symbol)
     elif not rows:
-        return Result(status="ok", text=f"{name} is empty.", data=data)
+        text = f"{name} {'has no cells' if notebook else 'is empty'}."
+        return Result(status="ok", text=text, data=data)
     else:
         spans = _spans_of_lines(lines or "1-", len(rows))
     limit = ASKED_CHARS if lines or symbol else DEFAULT_CHARS
     limit = min(limit, ctx.settings.max_result_chars * 9 // 10)
-    body, shown, left, cut = excerpt(rows, spans, limit)
+    outputs = outputs_of(cell) if cell else ""
+    body, given, left, cut = excerpt(rows, spans, limit - len(outputs))
     if not ctx.nested:
         partial = set(cut) - {first for first, last in spans if first == last}
-        whole = (n for first, last in shown for n in range(first, last + 1) if n not in partial)
+        whole = (n for first, last in given for n in range(first, last + 1) if n not in partial)
         memory_of(ctx).note_shown(name, rows, [(number, number) for number in whole])
-    unit = "line" if len(shown) == 1 and shown[0][0] == shown[0][1] else "lines"
-    head = f"{name}: {unit} {spelt(shown)} of {len(rows)}"
+    unit = "line" if len(given) == 1 and given[0][0] == given[0][1] else "lines"
+    head = f"{name}: {unit} {spelt(given)} of {len(rows)}"
     if document.stray_bytes:
         head += " (not UTF-8: other bytes are shown as \\xNN, and can be edited as such)"
+    if notebook:
+        head += _about_cells(notebook, given)
+    elif problem:
+        head += f", as plain text. {problem}"
+    if outputs:
+        body.append(f"[output]\n{outputs}")
     if left:
         count = sum(last - first + 1 for first, last in left)
         body.append(f'[{count:,} more lines: read with lines="{spelt(left)}", or by symbol]')
     text = "\n".join([head, *body])
     return Result(
-        status="ok", text=text, data=data | {"ranges": shown}, truncated=bool(left or cut)
+        status="ok", text=text, data=data | {"ranges": given}, truncated=bool(left or cut)
     )
 
 
@@ -100,8 +115,8 @@ def excerpt(
                 row = f"{row[:width]}[{excess:,} characters cut{how}]"
             row = f"{number}|{row}"
             if (room := room - len(row) - 1) < 0 and body:
-                shown = spans[:index] + [(first, number - 1)] * (number > first)
-                return Excerpt(body, shown, [(number, last), *spans[index + 1 :]], cut)
+                given = spans[:index] + [(first, number - 1)] * (number > first)
+                return Excerpt(body, given, [(number, last), *spans[index + 1 :]], cut)
             body.append(row)
             if excess > 0:
                 cut.append(number)
@@ -134,17 +149,39 @@ def _spans_of_lines(asked: str, total: int) -> list[Span]:
     return spans
 
 
-def _spans_of_symbol(name: str, document: Document, symbol: str) -> list[Span]:
+def _cell_named(notebook: "Notebook | None", symbol: str | None) -> "Cell | None":
+    if not notebook or not (found := _CELL.fullmatch((symbol or "").strip())):
+        return None
+    if not 1 <= int(found[1]) <= len(notebook.cells):
+        raise ToolError(f"There is no cell {found[1]}: the notebook has {len(notebook.cells)}.")
+    return notebook.cells[int(found[1]) - 1]
+
+
+def _about_cells(notebook: "Notebook", spans: list[Span]) -> str:
+    """Which cells these lines are in, and what else can be done with cells."""
+    cells = [(notebook.cell_at(a).number, notebook.cell_at(b).number) for a, b in spans]
+    numbers = spelt(list(dict.fromkeys(cells)))
+    return (
+        f", in cell{'s' * (not numbers.isdigit())} {numbers} of {len(notebook.cells)} "
+        f'(symbol="cell N" shows outputs; edit adds a cell with {notebook.new_heading})'
+    )
+
+
+def _spans_of_symbol(name: str, file: Shown, symbol: str) -> list[Span]:
     from tar_toolkit.languages import language_of, titles
     from tar_toolkit.syntax import find_definitions, named, syntax_of
 
-    if not (syntax := syntax_of(name)):
+    document, notebook, problem = file
+    if not (syntax := notebook.syntax if notebook else syntax_of(name)):
+        if problem:
+            raise ToolError(f"{name} has no cells to show. {problem} Use `lines`.")
         if pack := language_of(name):
             pack.load("syntax")  # Its error names what the pack lacks.
         raise ToolError(f"`symbol` is for {titles('syntax')}. Use `lines`.")
     if len(document.text) > MAX_SYMBOL_CHARS:
         raise ToolError(f"`symbol` is for up to {MAX_SYMBOL_CHARS:,} characters. Use `lines`.")
-    known = find_definitions(document.shown.encode(), syntax)
+    code = notebook.sources(only_code=True) if notebook else document.shown
+    known = find_definitions(code.encode(), syntax)
     wanted = re.sub(r"::|#", ".", symbol.strip().removesuffix("()")).rpartition(" ")[2]
     if found := named(known, wanted):
         return sorted({(definition.start_line, definition.end_line) for definition in found})

@@ -28,14 +28,23 @@ def _with_bytes(document: Document, text: str) -> str:
     return text.removeprefix("\ufeff") if document.mark else text
 
 
-def replace(document: Document, old: str, new: str, every: bool) -> tuple[Document, list[int]]:
-    """The new document, and the lines in it at which the replacements start."""
+def replace(
+    document: Document, old: str, new: str, every: bool, headings: re.Pattern[str] | None = None
+) -> tuple[Document, list[int]]:
+    """The new document, and the lines in it at which the replacements start.
+
+    A match holds each of a notebook's `headings` whole or not at all, since they are not its text.
+    """
     plain, old, new = document.plain, as_typed(document, old), as_typed(document, new)
     if not old:
         raise ToolError("`old` is empty. Quote the text to replace, or use write for a whole file.")
     if old == new:
         raise ToolError("`old` and `new` are the same. Line endings count as alike.")
-    starts = _find(plain, old, len(old) if every else 1)
+    spans = [found.span() for found in headings.finditer(plain)] if headings else []
+    inside = {at for start, end in spans for at in range(start + 1, end)}
+    starts = _find(plain, old, len(old) if every else 1, inside)
+    if not starts and old in plain:
+        raise ToolError("`old` has only a part of a cell's heading. Quote all of it, or none.")
     if not starts:
         raise ToolError(f"`old` is not in the file. {nearest(plain, old, new)}")
     lines = _lines_at(plain, starts)
@@ -74,12 +83,14 @@ def rewrite(document: Document, content: str) -> Document:
     return Document(document.mark, _with_endings(document, document.text, typed, ending))
 
 
-def _find(text: str, part: str, stride: int) -> list[int]:
+def _find(text: str, part: str, stride: int, inside: set[int]) -> list[int]:
+    """Where `part` is, but for where it would start or end at an offset in `inside`."""
     starts: list[int] = []
     at = text.find(part)
     while at >= 0 and len(starts) <= MAX_MATCHES:
-        starts.append(at)
-        at = text.find(part, at + stride)
+        if is_match := at not in inside and at + len(part) not in inside:
+            starts.append(at)
+        at = text.find(part, at + (stride if is_match else 1))
     return starts
 
 

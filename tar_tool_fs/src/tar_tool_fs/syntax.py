@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from tar_toolkit.languages import matches
-from tar_toolkit.syntax import Syntax, SyntaxProblem, installed_syntaxes, syntax_of
+from tar_toolkit.syntax import Syntax, SyntaxProblem, installed_syntaxes, is_notebook, syntax_of
 from tar_toolkit.text import Document, decode
 from tarloop import CannotCheck, Context, in_thread
 
@@ -30,7 +30,7 @@ class Objection(NamedTuple):
 
 def too_much_to_parse(path: str, data: bytes) -> str | None:
     """The limit that a file of a checked kind is past."""
-    if _quick_parser(path) and len(data) > MAX_PARSED_BYTES:
+    if len(data) > MAX_PARSED_BYTES and _quick_parser(path) and not is_notebook(path):
         return f"over {MAX_PARSED_BYTES:,} bytes"
     return None
 
@@ -66,6 +66,8 @@ async def objection_to(ctx: Context, path: str, old: bytes | None, new: bytes) -
 def _quick_parser(path: str) -> Parser | None:
     if syntax := syntax_of(path):
         return syntax.quick_parser or partial(_grammar, syntax)
+    if is_notebook(path):
+        return _notebook
     suffix = PurePath(path).suffix.lower()
     if suffix == ".json":
         of_packs = (each for one in installed_syntaxes() for each in one.json_with_comments)
@@ -75,6 +77,17 @@ def _quick_parser(path: str) -> Parser | None:
 
 def _grammar(syntax: Syntax, data: bytes) -> SyntaxProblem | None:
     return syntax.first_error(Document(b"", decode(data)).plain.encode())
+
+
+def _notebook(data: bytes) -> SyntaxProblem | None:
+    """Its cells are not parsed: a kernel takes more than its language does."""
+    from tar_toolkit.syntax import BrokenNotebook, Notebook
+
+    try:
+        Notebook(data)
+    except BrokenNotebook as error:
+        return error.problem
+    return None
 
 
 def _json(data: bytes) -> SyntaxProblem | None:

@@ -10,18 +10,22 @@ from ..exports import lazy_exports
 
 if TYPE_CHECKING:
     from .finding import Definition, find_definitions, fully_read, named
+    from .notebooks import BrokenNotebook, Cell, Notebook
     from .patterns import PatternSyntax, StatementSyntax
     from .record import Syntax, SyntaxProblem
-    from .registry import installed_syntaxes, syntax_of
+    from .registry import installed_syntaxes, is_notebook, syntax_of
     from .rules import FUNCTION_KINDS, Declaration, DefinitionRule, Enclosing, node_text
     from .words import whole_word
 
 __all__ = [
     "FUNCTION_KINDS",
+    "BrokenNotebook",
+    "Cell",
     "Declaration",
     "Definition",
     "DefinitionRule",
     "Enclosing",
+    "Notebook",
     "PatternSyntax",
     "StatementSyntax",
     "Syntax",
@@ -29,6 +33,7 @@ __all__ = [
     "find_definitions",
     "fully_read",
     "installed_syntaxes",
+    "is_notebook",
     "named",
     "node_text",
     "syntax_of",
@@ -38,9 +43,10 @@ __getattr__ = lazy_exports(
     __name__,
     {
         ".finding": "Definition find_definitions fully_read named",
+        ".notebooks": "BrokenNotebook Cell Notebook",
         ".patterns": "PatternSyntax StatementSyntax",
         ".record": "Syntax SyntaxProblem",
-        ".registry": "installed_syntaxes syntax_of",
+        ".registry": "installed_syntaxes is_notebook syntax_of",
         ".rules": "FUNCTION_KINDS Declaration DefinitionRule Enclosing node_text",
         ".words": "whole_word",
     },

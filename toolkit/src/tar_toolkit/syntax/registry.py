@@ -1,12 +1,17 @@
 """The grammars of the installed language packs."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, log
 
 from ..languages import installed
-from .record import Syntax
+
+if TYPE_CHECKING:
+    from .record import Syntax
 
 
 @cache
@@ -18,7 +23,7 @@ def _by_suffix() -> Mapping[str, Syntax]:
         except CannotCheck as error:  # The other languages, and plain text, still work.
             log("warning", str(error))
             continue
-        for syntax in [provided] if isinstance(provided, Syntax) else provided:
+        for syntax in provided if isinstance(provided, tuple | list) else [provided]:
             for suffix in syntax.suffixes or pack.suffixes:
                 found.setdefault(suffix, syntax)
     return found
@@ -32,3 +37,8 @@ def syntax_of(path: str) -> Syntax | None:
 def installed_syntaxes() -> tuple[Syntax, ...]:
     """Return every syntax of the installed packs."""
     return tuple(dict.fromkeys(_by_suffix().values()))
+
+
+def is_notebook(path: str) -> bool:
+    """Return whether a file is named as a Jupyter notebook, whose content tells its syntax."""
+    return path[-6:].lower() == ".ipynb"
