@@ -26,7 +26,7 @@ def name_parts(query: str) -> list[str]:
     """`Class.method`, also from `def method()`, `Class::method` or `(*Class).method`."""
     keywords = "|".join(re.escape(word) for one in installed_syntaxes() for word in one.keywords)
     bare = re.sub(rf"^(?:\w+\s+)*(?:{keywords})\s+", "", query.strip().rstrip(":"))
-    bare = _RECEIVER.sub(r"\1.", _ARGUMENTS.sub("", bare))
+    bare = _RECEIVER.sub(r"\1.", _ARGUMENTS.sub("", bare).rstrip("!"))
     parts = bare.replace("::", ".").replace(".prototype.", ".").lstrip(".").split(".")
     if not all(map(_NAME.fullmatch, parts)):
         raise ToolError(

@@ -14,5 +14,6 @@ RUST = Language(
     sandbox=NEEDS,
     toolchain="tar_lang_rust.toolchain:find_rust",
     projects="tar_lang_rust.workspaces:workspace_roots",
+    syntax="tar_lang_rust.syntax:SYNTAX",
     checkers="tar_lang_rust.checkers:CHECKERS",
 )
