@@ -100,6 +100,24 @@ async def test_a_very_long_line_is_shown_around_the_match(cs, write, places):
         assert "needle();" in result.text and "\x1b" not in result.text and len(result.text) < 400
 
 
+@pytest.mark.parametrize(
+    ("pattern", "columns"),
+    [
+        (r"(?<=self\.)\w+(?=\()", [6]),
+        (r"(?<!other\.)save", [6]),
+        (r"save(?!_all)", [6]),
+        (r"(?<=other|self)\.", [5]),
+        (r"(?=other)?self", [1]),
+        (r"(?!(?=other))s", [1]),
+        (r"(?P<other>s)a", [6]),
+        (r"(?:other){0,1}s(?=a)", [6]),
+    ],
+)
+async def test_only_text_that_a_group_requires_narrows_a_regex(cs, write, pattern, columns):
+    write({"a.txt": "self.save()\n"})
+    assert [match["column"] for match in (await cs(pattern, "regex")).data["matches"]] == columns
+
+
 async def test_a_pathological_regex_ends_and_says_what_it_missed(cs, write):
     write({"bad.txt": "a" * 60 + "!\n", "good.txt": "aa\n"})
     result = await cs("^(a|aa)+(?!.)", "regex")
@@ -171,7 +189,8 @@ def random_regex(chance, depth=0):
     for _ in range(chance.randint(1, 3)):
         if depth < 2 and chance.random() < 0.25:
             inner = "|".join(random_regex(chance, depth + 1) for _ in range(chance.randint(1, 2)))
-            parts.append(f"({inner}){chance.choice(['', '?', '{2}'])}")
+            opening = chance.choice(["(", "(", "(?:", "(?=", "(?!"])
+            parts.append(f"{opening}{inner}){chance.choice(['', '?', '{2}'])}")
         else:
             atom = chance.choice(ATOMS)
             repeats = not atom.startswith(("(?", "^", "$", r"\b", r"\Z"))

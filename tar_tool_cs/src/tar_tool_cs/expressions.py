@@ -27,7 +27,11 @@ _NAME = re.compile(r"(?:\\b)?(\w+)(?:\\b|\\\()?")
 # Syntax that can tell a line alone from one among others, or run far past the line's end.
 _NEEDS_LINE_ALONE = re.compile(r"\(\?(?![:P]|i\))|\(\*|\\[AZzGKXRDW]|\[\^|[*+?}]\+|\{[^}]*[deis]")
 _FLAGS_OR_FUZZY = re.compile(r"\(\?(?![:=!<>P])|\(\*|\{[^}]*[deis]|\[[^]]*\[|\\[NLgxuU\d]")
-_TOKEN = re.compile(r"(?s)\\[pP](?:\{.*?\}|.)|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\{[\d,]*\}|.")
+_TOKEN = re.compile(
+    r"(?s)\\[pP](?:\{.*?\}|.)|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\{[\d,]*\}|\(\?(?:<=|.)|."
+)
+_MUST_MATCH = ("(", "(?:", "(?>", "(?=", "(?<=")
+"""How the groups open whose text is there whenever they match."""
 
 Search = Callable[..., "regex.Match[str] | None"]
 
@@ -40,7 +44,7 @@ class Expression:
         self._spans_lines = bool(_SPANS_LINES.search(_NEGATED_SET.sub("", pattern)))
         self._line_alone = bool(_NEEDS_LINE_ALONE.search(pattern))
         self.literal = _required_literal(pattern).encode()
-        """Text that every match holds, which may be none."""
+        """Text that every match holds or looks at, which may be none."""
 
     def starts(self, content: bytes) -> list[int]:
         """The offset of the first match in each matching line. Raises TimeoutError."""
@@ -65,23 +69,31 @@ class Expression:
 
 
 def _required_literal(pattern: str) -> str:
-    """The longest run of plain characters outside any group. Empty if in doubt."""
-    if _FLAGS_OR_FUZZY.search(pattern):
-        return ""
-    runs, depth = [""], 0
-    for token in _TOKEN.findall(pattern):
-        depth += (token == "(") - (token == ")")
-        if token == "|" and not depth:
-            return ""
-        if token[0] in "*?{":  # The character before it may be absent.
+    """The longest run of plain characters without which nothing matches. Empty if in doubt."""
+    return "" if _FLAGS_OR_FUZZY.search(pattern) else _longest_run(iter(_TOKEN.findall(pattern)))
+
+
+def _longest_run(tokens: Iterator[str]) -> str:
+    """The same for one group, whose tokens it takes up to the closing parenthesis."""
+    runs, has_choice, after_group = [""], False, False
+    for token in tokens:
+        if token == ")":
+            break
+        has_choice |= token == "|"
+        if token[0] in "*?{":  # The group or the character before it may be absent.
             runs[-1] = runs[-1][:-1]
+            if after_group:
+                del runs[-2]
         is_plain = len(token) == 1 and token not in ".^$*+?{}[]()|"
         is_escaped = token[0] == "\\" and not token[1].isalnum()
-        if not depth and (is_plain or is_escaped):
+        if after_group := token[0] == "(":
+            inner = _longest_run(tokens)
+            runs += [inner if token in _MUST_MATCH else "", ""]
+        elif is_plain or is_escaped:
             runs[-1] += token[-1]
         else:
             runs.append("")
-    return max(runs, key=len)
+    return "" if has_choice else max(runs, key=len)
 
 
 def _occurrences(literal: bytes, content: bytes) -> Iterator[int]:
