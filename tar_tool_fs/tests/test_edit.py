@@ -152,6 +152,17 @@ async def test_a_go_that_is_older_than_the_project_only_warns(box):
     assert "It may not parse. a.go:3:" in result.text and "needs Go 1.999" in result.text
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("a.go", "package a\nvar x = 1\n"), ("a.ts", "let x = 1;\n"), ("a.js", "let x = 1;\n")],
+)
+async def test_with_only_a_grammar_to_ask_an_edit_goes_through(workspace, monkeypatch, path, text):
+    monkeypatch.setenv("PATH", "")
+    async with Toolbox(workspace, tools=["edit"], approve=True) as box:
+        result, data = await edit(box, text.encode(), "1", "(1", path)
+    assert b"(1" in data and f"It may not parse. {path}:" in result.text
+
+
 async def test_a_batch_applies_in_order_and_is_judged_as_a_whole(box):
     (file := box.workspace / "a.py").write_text("x = 1\n")
     file.chmod(0o751)

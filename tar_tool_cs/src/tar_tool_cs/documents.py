@@ -5,8 +5,7 @@ from typing import Any
 
 from tar_toolkit import text
 from tar_toolkit.syntax import is_notebook, syntax_of
-from tar_toolkit.workspace import Stamp, Tree
-from tar_toolkit.workspace.tree import read_regular
+from tar_toolkit.workspace import Stamp, Tree, read_regular
 
 MAX_BYTES = 8 << 20
 _UNDECODED = "\ufffd".encode()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tar_toolkit.changes import Version, Write, diff, write_files
 from tar_toolkit.languages import is_environment, is_installed_folder
-from tar_toolkit.snapshots.contents import content_id, examine, mode_of
+from tar_toolkit.snapshots import content_id, examine, mode_of
 from tar_toolkit.syntax import is_notebook
 from tar_toolkit.text import MAX_LINES, Document
 from tar_toolkit.wording import count, some

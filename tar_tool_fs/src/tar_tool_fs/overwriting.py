@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from tar_toolkit.changes import Version
-from tar_toolkit.snapshots.contents import content_id
+from tar_toolkit.snapshots import content_id
 from tar_toolkit.text import Document
 from tar_toolkit.wording import count
 from tarloop import Context, ToolError
