@@ -156,9 +156,9 @@ async def test_a_go_that_is_older_than_the_project_only_warns(box):
     ("path", "text"),
     [("a.go", "package a\nvar x = 1\n"), ("a.ts", "let x = 1;\n"), ("a.js", "let x = 1;\n")],
 )
-async def test_with_only_a_grammar_to_ask_an_edit_goes_through(workspace, monkeypatch, path, text):
-    monkeypatch.setenv("PATH", "")
-    async with Toolbox(workspace, tools=["edit"], approve=True) as box:
+async def test_with_only_a_grammar_to_ask_an_edit_goes_through(workspace, path, text):
+    missing = dict.fromkeys(["go", "node"], str(workspace / "missing"))
+    async with Toolbox(workspace, tools=["edit"], approve=True, toolchains=missing) as box:
         result, data = await edit(box, text.encode(), "1", "(1", path)
     assert b"(1" in data and f"It may not parse. {path}:" in result.text
 

@@ -203,7 +203,7 @@ class Scope:
 
 
 def _languages(conjunction: str) -> str:
-    """The languages that can be parsed, such as "Go, Python or Rust"."""
+    """The languages that can be parsed, as in "A, B or C"."""
     if not installed("syntax"):
         return "a language with an installed pack"
     return f" {conjunction} ".join(titles("syntax").rsplit(", ", 1))

@@ -46,7 +46,7 @@ def rows_of(document: Document) -> list[str]:
 def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) -> Result:
     workspace = ctx.service(Workspace)
     if not os.path.lexists(workspace.resolve(path)) and (place := _PLACE.fullmatch(path)):
-        path = place[1]  # As other results name places: app.py:12:5, or test_app.py::test_x.
+        path = place[1]  # As other results name places: path:12:5, or path::test_x.
         lines, symbol = (lines, symbol) if lines or symbol else (place[2], place[3])
     real = workspace.resolve(path)
     name = workspace.relative(real)
