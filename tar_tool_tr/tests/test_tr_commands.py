@@ -105,7 +105,8 @@ XML = '<testsuite><testcase classname="a" name="b" file="a.rb">{}</testcase></te
 @pytest.mark.parametrize(
     ("command", "status", "words"),
     [
-        ("true", "unknown", "no result for any test"),
+        ("true", "pass", "by its exit code alone: .::test command"),
+        ("true {junit}", "unknown", "wrote nothing"),
         ("echo broken; exit 2", "fail", "broken"),
         ("no-such-runner", "unknown", "could not start"),
         (f"echo '{XML.format('')}' > {{junit}}", "pass", "1 passed"),

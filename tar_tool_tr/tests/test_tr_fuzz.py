@@ -7,14 +7,12 @@ import shlex
 
 import pytest
 
-from tar_tool_tr.events import read_events
-from tar_tool_tr.go_events import GoReader, Package
-from tar_tool_tr.inside.tarloop_tr.report import MAX_SELECTOR, selectors
-from tar_tool_tr.junit import read_junit
-from tar_tool_tr.records import Exit, Report
+from tar_lang_go.runner.events import GoReader, Package
+from tar_lang_node.runner.shell import commands_of, plain
 from tar_tool_tr.render import render
-from tar_tool_tr.shell import commands_of, plain
 from tar_tool_tr.verdict import Verdict
+from tar_toolkit.runners import Exit, SuiteReport, TestReport, read_events, read_junit, selectors
+from tar_toolkit.runners.ids import MAX_SELECTOR
 
 FAILURE = {"message": "assert 1 == 2", "frames": [["a.py", 3]], "expected": "2", "actual": "1"}
 EVENTS = [
@@ -66,18 +64,18 @@ ODD = [
 
 
 def from_events(lines):
-    return read_events(lines, Report("runner"))
+    return read_events(lines, SuiteReport("runner"))
 
 
 def from_go(lines):
-    report = Report("go test")
+    report = SuiteReport("go test")
     files = {"TestA": "a_test.go", "TestB": "a_test.go"}
     GoReader(report, lambda _: Package(".", files), lambda path: path).read(lines, Exit(1))
     return report
 
 
 def from_junit(lines):
-    report = Report("runner")
+    report = SuiteReport("runner")
     read_junit([b"\n".join(lines)], report, lambda path: path or None)
     return report
 
@@ -130,7 +128,8 @@ def test_a_damaged_report_of_a_failed_run_is_never_a_pass(read, intact):
         text, _ = render(verdict)
         assert verdict.status == "fail", lines
         assert "\x1b" not in text and len(text) < 4000
-        json.dumps(verdict.data())
+        report = verdict.report()
+        assert TestReport.from_data(json.loads(json.dumps(report.to_data()))) == report
 
 
 def passing(lines):

@@ -26,7 +26,7 @@ async def tr(
     only: Literal["all", "failed", "affected"] = "all",
     timeout_s: float | None = None,
 ) -> Result:
-    """Run the project's tests (Python, JS/TS, Go). Gives counts, and each failure's cause.
+    """Run the project's tests. Gives counts, and each failure's cause.
 
     Args:
         select: Files, folders or test ids (path::name). Default: all.

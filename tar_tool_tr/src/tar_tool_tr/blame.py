@@ -7,19 +7,19 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import Failure, SuiteReport
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context
 
-from .records import Failure, Report
-
-_OPENS_FUNCTION = re.compile(r"\s*((async )?(def|func|function) |(it|test)[.(])")
+_OPENS_FUNCTION = re.compile(r"\s*((async )?(def|fn|func|function) |(it|test)[.(])")
 _MAX_FUNCTION_LINES = 60
 _NO_SPACE = re.compile("no space left on device|ENOSPC", re.I)
 _NEARLY_FULL = 32 << 20
 
 
-def check_space(ctx: Context, report: Report) -> None:
+def check_space(ctx: Context, report: SuiteReport) -> None:
     """Raises CannotCheck if a full disk, not the code, broke the run."""
     causes = (*report.problems, *report.failures.values())
     if not report.ended or any(_NO_SPACE.search(c.message + c.output) for c in causes):
@@ -64,7 +64,8 @@ class Blame:
         for path in self._hidden:
             name = Path(path).name
             named = re.search(rf"""["'/]{re.escape(name)}["']""", source)
-            imported = module and f"/{path}".endswith(f"/{module[1].replace('.', '/')}.py")
+            stem = f"/{path}".rpartition(".")[0] if language_of(path) else ""
+            imported = module and stem.endswith(f"/{module[1].replace('.', '/')}")
             if named or imported or (name == ".env" and "dotenv" in source):
                 return (
                     f"The sandbox hides {path}, which a failing test seems to read. The user can"

@@ -9,14 +9,12 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from tar_toolkit.runners import FAILING, Age, Outcome, file_of, selectors
 from tar_toolkit.storing import replace_file
 
-from .inside.tarloop_tr.report import selectors
 from .moments import Moment, Present
-from .records import FAILING, Outcome, file_of
 
 MAX_GREENS = 4
-Age = Literal["new", "still", "old"]
 
 
 @dataclass
@@ -47,6 +45,8 @@ class Memory:
     baseline: Baseline | None = None
     broken: bool = False
     """Whether a run failed as a whole, so that any test may be failing."""
+    files_unknown: bool = False
+    """Whether the last run of everything had tests whose ids name no file."""
 
 
 _MEMORY = TypeAdapter(Memory)

@@ -3,13 +3,12 @@
 import hashlib
 import os
 
-from tar_toolkit.projects import Projects
+from tar_toolkit.languages import installed
+from tar_toolkit.toolchains import Projects
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import Context
 
 MAX_FILES = 10_000
-# No test depends on what these hold, and the user's own tools change it all the time.
-_CACHES = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
 
 def ignored_fingerprint(ctx: Context, tree: Tree) -> str | None:
@@ -19,6 +18,8 @@ def ignored_fingerprint(ctx: Context, tree: Tree) -> str | None:
     """
     workspace = ctx.service(Workspace)
     environments = set(ctx.service(Projects).environments())
+    # No test depends on what these hold, and the user's own tools change it all the time.
+    caches = {".git", *(n for p in installed() for n in (*p.cache_folders, *p.bytecode_folders))}
     secrets = map(workspace.relative, workspace.secret_paths())
     waiting = sorted({*tree.ignored, *secrets})
     stamps: list[tuple[str, int, int, int]] = []
@@ -26,7 +27,7 @@ def ignored_fingerprint(ctx: Context, tree: Tree) -> str | None:
         if len(stamps) + len(waiting) > MAX_FILES:
             return None
         path = waiting.pop()
-        if path in environments or os.path.basename(path) in _CACHES:
+        if path in environments or os.path.basename(path) in caches:
             continue
         full = workspace.root / path
         try:

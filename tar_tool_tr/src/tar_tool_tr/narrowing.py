@@ -2,21 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import partial
 
-from tar_toolkit.projects import Projects
+from tar_toolkit.runners import Runners, Suite, file_of, selectors
 from tar_toolkit.snapshots import Snapshot, Snapshots
-from tar_toolkit.toolchains import Toolchains
+from tar_toolkit.toolchains import Projects, Toolchains
 from tar_toolkit.workspace import Tree
 from tarloop import CannotCheck, Context, TarloopError, in_thread
 
 from .affected import Unsure, reached
 from .history import History
 from .ignored import MAX_FILES, ignored_fingerprint
-from .inside.tarloop_tr.report import selectors
-from .records import file_of
-from .sources import read_source
-from .suites import Suite, language_of, owner
+from .suites import owner
 
 
 @dataclass
@@ -45,10 +41,11 @@ class Narrowing:
             raise Unsure("no earlier run is known")
         if self.history.memory.broken:
             raise Unsure("the last run broke off")
-        failing = []
+        failing, test_files = [], {file for suite in self.suites for file in suite.files}
         for test in self.history.failing():
             path = file_of(test)
-            if path.endswith(("conftest.py", "__init__.py")) or path.startswith(("/", "..")):
+            is_helper = path == test and path in self.tree.files and path not in test_files
+            if is_helper or path.startswith(("/", "..")):
                 raise Unsure(f"any test may depend on {path}")
             if (self.ctx.workspace / path).exists():
                 failing.append(test)
@@ -69,15 +66,17 @@ class Narrowing:
         if self.tree.links.keys() - {*self.ctx.service(Projects).environments()}:
             raise Unsure("a file may be imported by a link's name")
         paths = self.tree.files
+        if self.history.memory.files_unknown:
+            raise Unsure("the test command does not say which file each test is in")
         tests = {file_of(test) for test in self.history.memory.tests} & paths.keys()
         for path in changed:
-            suite = owner(self.suites, path, language_of(path))
+            suite = owner(self.ctx, self.suites, path)
             if suite and suite.command:
                 raise Unsure("the project has a test command of its own")
             if suite and path in suite.files and path not in tests:
                 raise Unsure(f"{path} is not known from an earlier run")
-        read = partial(read_source, self.ctx)
-        return await in_thread(lambda: reached(changed, paths, tests, read))
+        runners = self.ctx.service(Runners)
+        return await in_thread(lambda: reached(runners, changed, paths, tests))
 
     def changed_since(self, snapshot: str) -> list[str] | None:
         """None if that is not known."""
@@ -97,7 +96,8 @@ class Narrowing:
         marks = []
         for suite in self.suites:
             try:
-                environment = await getattr(toolchains, suite.language or "python")(suite.project)
+                finding = toolchains.find(suite.project) if suite.language else None
+                environment = await (finding or toolchains.for_shell(suite.root))
                 marks.append((suite.key, suite.optional, environment.fingerprint()))
             except CannotCheck:
                 continue

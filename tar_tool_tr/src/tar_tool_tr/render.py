@@ -2,11 +2,10 @@
 
 import re
 
+from tar_toolkit.runners import Failure, Outcome, Suite, SuiteReport, file_of
 from tar_toolkit.wording import some
 from tarloop import printable
 
-from .records import Failure, Outcome, Report, file_of
-from .suites import Suite
 from .verdict import Verdict
 
 BUDGET = 2000
@@ -68,7 +67,7 @@ def _summary(verdict: Verdict) -> str:
     return f"{verdict.status}: {counts or 'no test ran'} ({details})"
 
 
-def _runner(suite: Suite, report: Report, several: bool) -> str:
+def _runner(suite: Suite, report: SuiteReport, several: bool) -> str:
     where = f"{suite.name}: " if several or suite.name != "." else ""
     return where + ", ".join(part for part in (report.runner, report.environment) if part)
 
@@ -106,7 +105,11 @@ def _coverage(verdict: Verdict) -> list[str]:
             lines.append(f"{label}: {_some([*dict.fromkeys(names)], count)}")
     if verdict.changed is not None:
         lines.append(f"Changed since last green: {_some(verdict.changed, 8) or 'no file'}")
-    if verdict.select and verdict.status == "pass":
+    if commands := [test for _, report in verdict.reports for test in report.exit_code_only]:
+        lines.append(f"Counted as one test, by its exit code alone: {_some(commands, 2)}")
+    if verdict.select and any(report.files_unknown for _, report in verdict.reports):
+        lines.append("The command names no file for some tests, so it may have run others.")
+    elif verdict.select and verdict.status == "pass":
         lines.append("Only the selected tests ran.")
     return lines + verdict.notes
 

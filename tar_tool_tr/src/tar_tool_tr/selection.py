@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import Suite, innermost, is_sample, within
 from tar_toolkit.text import os_text
 from tar_toolkit.workspace import Workspace
-from tarloop import ToolError
+from tarloop import Context, ToolError
 
-from .suites import Suite, is_sample, language_of, owner, within
+from .suites import owner
 
 MAX_SELECTORS = 100_000
 Plan = list[tuple[Suite, list[str]]]
@@ -22,7 +24,7 @@ def normalise(workspace: Workspace, select: list[str], known: Iterable[str]) -> 
     for selector in select:
         path, mark, name = selector.partition("::")
         if path not in paths:
-            plain = os_text(path).strip().removesuffix("...")  # Go's ./... is a folder.
+            plain = os_text(path).strip().removesuffix("...")  # ./... is a folder.
             if not plain or "\0" in plain or not _exists(workspace, plain):
                 raise ToolError(_no_such(selector, known))
             paths[path] = workspace.relative(workspace.resolve(plain))
@@ -41,33 +43,36 @@ def _no_such(selector: str, known: Iterable[str]) -> str:
     import difflib
 
     selector, tests = selector[:200], list(known)
-    name = selector.removesuffix(".py").replace("::", ".").rpartition(".")[2]
+    pack = language_of(selector)
+    stem = selector.rpartition(".")[0] if pack else selector
+    name = stem.replace("::", ".").rpartition(".")[2]
     near = [test for test in tests if name and name in test][:3]
     near = near or difflib.get_close_matches(selector, {t.partition("::")[0] for t in tests})
     hint = f" Did you mean {', '.join(near)}?" if near else ""
     return (
         f"Nothing ran: {selector!r} names no file or folder in the workspace. select takes paths"
-        f" and ids such as tests/test_a.py::test_b, and no options.{hint}"
+        f" and ids such as path/to/file::name, and no options.{hint}"
     )
 
 
-def plan(workspace: Workspace, suites: list[Suite], select: list[str]) -> Plan:
+def plan(ctx: Context, suites: list[Suite], select: list[str]) -> Plan:
     if not select:
-        return [(suite, []) for suite in suites if not suite.optional]
+        return [(suite, []) for suite in suites if not (suite.optional or suite.left_to_outer)]
     chosen: dict[str, list[str]] = {}
     whole: set[str] = set()
     for selector in select:
         path = selector.partition("::")[0]
-        if path != selector or not (workspace.root / path).is_dir():
-            # pytest's plugins collect files of any kind.
-            if suite := owner(suites, path, language_of(path) or "python"):
+        if path != selector or not (ctx.workspace / path).is_dir():
+            if suite := owner(ctx, suites, path):
                 chosen.setdefault(suite.key, []).append(selector)
             continue
         for suite in suites:
             if within(suite.name, path):
                 if not suite.optional or suite.name == path or is_sample(path):
                     whole.add(suite.key)
-            elif owner(suites, path, suite.language) is suite and (
+            elif innermost(
+                (s for s in suites if s.language in (suite.language, None)), path
+            ) is suite and (
                 suite.language is None or any(within(file, path) for file in suite.files)
             ):
                 chosen.setdefault(suite.key, []).append(selector)

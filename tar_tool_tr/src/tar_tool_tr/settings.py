@@ -2,10 +2,10 @@
 
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, field_validator, model_validator
 
+from tar_toolkit.languages import installed
 from tar_toolkit.text import os_text
-from tar_toolkit.toolchains import Language
 from tarloop import Section, log
 
 Folder = Annotated[str, AfterValidator(os_text)]
@@ -32,9 +32,17 @@ class TrSettings(Section):
     label_root: Folder = "."
     projects: dict[Folder, Command] = {}  # noqa: RUF012
     """Commands for single folders."""
-    languages: tuple[Language, ...] = ("python", "node", "go")
+    languages: tuple[str, ...] | None = None
+    """The packs whose tests run. By default, all that are installed."""
     ignore: tuple[Folder, ...] = ()
     """Projects, by folder, that run only when selected."""
+
+    @field_validator("languages")
+    @classmethod
+    def _warn_of_missing(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for name in set(names or ()) - {pack.name for pack in installed()}:
+            log("warning", f"[tr] languages names {name!r}, but no such pack is installed.")
+        return names
 
     @model_validator(mode="before")
     @classmethod

@@ -1,42 +1,41 @@
 """What a full run left out, although the project's own command may leave it out too."""
 
-import re
+from collections.abc import Collection
 from posixpath import basename
 
+from tar_toolkit.runners import Runners, Suite, SuiteReport, Uncovered, file_of, within
 from tarloop import Context
-
-from .records import Report, Uncovered, file_of
-from .sources import read_source
-from .suites import Suite
-
-_DEFINES_TEST = re.compile(
-    r"^[ \t]*((async )?def test|func Test(?!Main)|(await )?(it|test|describe|t(ap)?\.test)[(.])",
-    re.M,
-)
 
 
 def uncovered(
-    ctx: Context, suites: list[Suite], ran: list[tuple[Suite, Report]]
+    ctx: Context, suites: list[Suite], ran: list[tuple[Suite, SuiteReport]], files: Collection[str]
 ) -> list[Uncovered]:
-    found = [Uncovered("project", s.name, s.language or "command") for s in suites if s.optional]
     seen = {file_of(test) for _, r in ran for test in (*r.outcomes, *r.deselected)}
+    # A command that names no files may have run any suite in its folder.
+    unsure = [suite.name for suite, report in ran if report.files_unknown]
+    found = [
+        Uncovered("project", suite.name, suite.language or "command")
+        for suite in suites
+        if suite.optional or suite.left_to_outer
+        if not any(within(file, suite.name) for file in seen)
+        if suite.optional or not any(within(suite.name, name) for name in unsure)
+    ]
     for suite, report in ran:
         found += report.uncovered
         if report.deselected:
             found.append(Uncovered("deselected", suite.name, str(len(report.deselected))))
-        # A JUnit report need not name files.
-        if report.ended and not (suite.command and seen.isdisjoint(suite.files)):
-            found += (Uncovered("file", file) for file in _passed_over(ctx, suite, seen))
+        if report.ended and not report.files_unknown:
+            found += (Uncovered("file", file) for file in _passed_over(ctx, suite, seen, files))
     return list(dict.fromkeys(found))
 
 
-def _passed_over(ctx: Context, suite: Suite, seen: set[str]) -> list[str]:
+def _passed_over(ctx: Context, suite: Suite, seen: set[str], files: Collection[str]) -> list[str]:
     """The files with tests of which none was reported, as through `testpaths` or a build tag."""
-    others = [file for file in suite.files if file not in seen]
-    if suite.script and suite.script.build:  # A source is reported under its built file's name.
-        built = {_stem(file) for file in seen if not file.endswith(("ts", "tsx"))}
-        others = [file for file in others if _stem(file) not in built]
-    return [file for file in others if _DEFINES_TEST.search(read_source(ctx, file))]
+    # A test that is built first is reported under its built file's name.
+    built = {_stem(file) for file in seen.difference(files)}
+    others = (file for file in suite.files if file not in seen and _stem(file) not in built)
+    runners = ((file, ctx.service(Runners).for_file(file)) for file in others)
+    return [f for f, r in runners if r and r.defines_test and r.defines_test.search(r.read(f))]
 
 
 def _stem(path: str) -> str:

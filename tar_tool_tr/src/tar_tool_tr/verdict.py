@@ -4,19 +4,28 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
+from tar_toolkit.runners import (
+    Age,
+    FailedTest,
+    Failure,
+    Outcome,
+    ProjectRun,
+    Scope,
+    Suite,
+    SuiteReport,
+    TestReport,
+    Uncovered,
+    file_of,
+    selectors,
+    within,
+)
 from tarloop import Status
-
-from .history import Age
-from .inside.tarloop_tr.report import selectors
-from .records import Failure, Outcome, Report, Uncovered, file_of
-from .suites import Suite
 
 
 @dataclass
 class Verdict:
-    reports: list[tuple[Suite, Report]]
+    reports: list[tuple[Suite, SuiteReport]]
     select: list[str]
     only: str
     narrowed: bool
@@ -33,7 +42,7 @@ class Verdict:
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
-        merged = Report("")
+        merged = SuiteReport("")
         for _, report in self.reports:
             for test, outcome in report.outcomes.items():
                 merged.record(test, outcome)
@@ -56,6 +65,9 @@ class Verdict:
         if self.only != "all" or not self.select or not all(r.complete for _, r in self.reports):
             return []
         found = {selector for test in self.outcomes for selector in selectors(test)}
+        for suite, report in self.reports:
+            if report.files_unknown:
+                found.update(s for s in self.select if "::" not in s and within(s, suite.name))
         # A file that could not be collected, or skipped itself, says nothing of the tests in it.
         return [s for s in self.select if s not in found and file_of(s) not in self.outcomes]
 
@@ -89,47 +101,46 @@ class Verdict:
         proven = passed and self.complete and not self.unmatched and not self.idle
         return "pass" if proven and not self.sandbox_skips else "unknown"
 
-    def data(self) -> dict[str, Any]:
-        return {
-            "scope": {"select": self.select, "only": self.only, "narrowed": self.narrowed},
-            "complete": self.complete,
-            "counts": self.counts,
-            "tests": [
-                {"id": test, "file": file_of(test), "outcome": outcome}
-                for test, outcome in self.outcomes.items()
-            ],
-            "projects": [
-                {
-                    "root": suite.name,
-                    "language": suite.language,
-                    "runner": report.runner,
-                    "environment": report.environment,
-                    "complete": report.complete,
-                    "problems": [cause.message for cause in (*report.problems, *report.gaps)],
-                    "exit_code": report.exit_code,
-                    "timed_out": report.timed_out,
-                    "running": list(report.running),
-                    "deselected": len(report.deselected),
-                }
-                for suite, report in self.reports
-            ],
-            "failures": [self._failure(test, failure) for test, failure in self.failures.items()],
-            "uncovered": [dict(vars(left)) for left in self.uncovered],
-            "written": sorted({path for _, report in self.reports for path in report.written}),
-            "unmatched": self.unmatched,
-            "changed_since_green": self.changed,
-            "grants": sorted({grant for grant in self.grants if grant}),
-            "sandbox_skips": [{"test": t, "grant": g} for t, g in self.sandbox_skips.items()],
-        }
+    def report(self) -> TestReport:
+        reports = [report for _, report in self.reports]
+        return TestReport(
+            scope=Scope(self.select, self.only, self.narrowed),
+            complete=self.complete,
+            outcomes=self.outcomes,
+            projects=[_project(suite, report) for suite, report in self.reports],
+            failures=[self._failure(test, failure) for test, failure in self.failures.items()],
+            exit_code_only=[test for report in reports for test in report.exit_code_only],
+            uncovered=self.uncovered,
+            written=sorted({path for report in reports for path in report.written}),
+            unmatched=self.unmatched,
+            changed_since_green=self.changed,
+            grants=sorted({grant for grant in self.grants if grant}),
+            sandbox_skips=self.sandbox_skips,
+        )
 
-    def _failure(self, test: str, failure: Failure) -> dict[str, Any]:
+    def _failure(self, test: str, failure: Failure) -> FailedTest:
         frames = failure.frames
-        return {
-            "id": test,
-            "message": failure.message,
-            "place": "{}:{}".format(*frames[-1]) if frames else None,
-            "assertion": self.line_at(*frames[-1]) if frames else None,
-            "expected": failure.expected,
-            "actual": failure.actual,
-            "age": self.ages.get(test),
-        }
+        return FailedTest(
+            id=test,
+            message=failure.message,
+            place="{}:{}".format(*frames[-1]) if frames else None,
+            assertion=self.line_at(*frames[-1]) if frames else None,
+            expected=failure.expected,
+            actual=failure.actual,
+            age=self.ages.get(test),
+        )
+
+
+def _project(suite: Suite, report: SuiteReport) -> ProjectRun:
+    return ProjectRun(
+        root=suite.name,
+        language=suite.language,
+        runner=report.runner,
+        environment=report.environment,
+        complete=report.complete,
+        problems=[cause.message for cause in (*report.problems, *report.gaps)],
+        exit_code=report.exit_code,
+        timed_out=report.timed_out,
+        running=list(report.running),
+        deselected=len(report.deselected),
+    )

@@ -13,6 +13,7 @@ GO = Language(
     toolchain_settings=("modcache",),
     sandbox=NEEDS,
     toolchain="tar_lang_go.toolchain:find_go",
+    runner="tar_lang_go.runner:GoRunner",
     syntax="tar_lang_go.syntax:SYNTAX",
     packages="tar_lang_go.packages:GoModules",
     docs="tar_lang_go.docs:GoDocs",

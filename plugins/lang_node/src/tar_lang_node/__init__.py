@@ -23,6 +23,7 @@ NODE = Language(
     package_caches=(".cache", ".vite", ".vite-temp"),
     sandbox=NEEDS,
     toolchain="tar_lang_node.toolchain:find_node",
+    runner="tar_lang_node.runner:NodeRunner",
     syntax="tar_lang_node.syntax:SYNTAX",
     packages="tar_lang_node.packages:NpmPackages",
     docs="tar_lang_node.docs:TypeScriptDocs",

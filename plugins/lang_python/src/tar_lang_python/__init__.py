@@ -19,6 +19,7 @@ PYTHON = Language(
     sandbox=NEEDS,
     projects="tar_lang_python.projects:pick_projects",
     toolchain="tar_lang_python.toolchain:find_python",
+    runner="tar_lang_python.runner:PythonRunner",
     syntax="tar_lang_python.syntax:SYNTAX",
     packages="tar_lang_python.packages:PythonPackages",
     docs="tar_lang_python.docs:PythonDocs",

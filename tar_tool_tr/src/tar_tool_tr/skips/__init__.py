@@ -8,16 +8,18 @@ that remain for something that the host has and the sandbox withheld.
 
 from collections.abc import Collection
 
+from tar_toolkit.runners import SuiteReport
 from tar_toolkit.sandbox import Sandbox
 from tarloop import Context
 
-from ..records import Report
 from .causes import Causes
 from .guards import Guards
 from .syntax import Code
 
 
-def sandbox_skips(ctx: Context, reports: list[Report], files: Collection[str]) -> dict[str, str]:
+def sandbox_skips(
+    ctx: Context, reports: list[SuiteReport], files: Collection[str]
+) -> dict[str, str]:
     """For each test that only the sandbox made skip, a sentence that names the grant it needs.
 
     Args:

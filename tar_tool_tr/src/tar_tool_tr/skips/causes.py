@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from tar_toolkit.runners import file_of, read_source
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.workspace.tree import read_regular
 from tarloop import Context
 
-from ..records import file_of
-from ..sources import read_source
 from .guards import Guard
 from .syntax import NAMES, STRINGS, Code, Part
 from .values import Values

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from ..records import Failure
+from tar_toolkit.runners import Failure
+
 from .syntax import CALLS, FUNCTIONS, NAMES, STRINGS, Code, File, Part
 
 _SKIPS = re.compile(r"skip|skipTest|SkipTest|Skip|Skipf|SkipNow|Skipped|xit|xtest|xdescribe")

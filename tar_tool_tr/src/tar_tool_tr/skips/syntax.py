@@ -9,10 +9,9 @@ from functools import cache, cached_property
 from posixpath import dirname, normpath
 from typing import TYPE_CHECKING
 
+from tar_toolkit.runners import read_source
 from tar_toolkit.syntax import Syntax, syntax_of
 from tarloop import Context
-
-from ..sources import read_source
 
 if TYPE_CHECKING:
     from tree_sitter import Node

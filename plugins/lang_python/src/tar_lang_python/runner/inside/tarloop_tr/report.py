@@ -1,4 +1,4 @@
-"""Writes a run's events, one JSON object a line, as they happen. `events.py` reads them."""
+"""Writes a run's events, one JSON object a line, as they happen. `read_events` reads them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-// Writes a run's events, one JSON object a line, as they happen. events.py reads them.
+// Writes a run's events, one JSON object a line, as they happen. `read_events` reads them.
 const fs = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");

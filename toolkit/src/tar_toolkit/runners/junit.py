@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from xml.parsers import expat
 
-from .inside.tarloop_tr.report import LIMIT, shorten
 from .jobs import MAX_LINE_BYTES
-from .records import Failure, Outcome, Report
+from .records import MAX_MESSAGE, Failure, Outcome, SuiteReport, shorten
 
 MAX_DEPTH = 100
 _PLACE = re.compile(r"""(?<![^\s("'])([^\s:("']{1,300}\.\w{1,8})(?::|", line )(\d{1,9})""")
@@ -39,8 +38,10 @@ class _Element:
     """The first of each kind that decides an outcome."""
 
 
-def read_junit(xml: Iterable[bytes], report: Report, locate: Callable[[str], str | None]) -> None:
-    """`locate` gives a file's path in the workspace, if it has one."""
+def read_junit(
+    xml: Iterable[bytes], report: SuiteReport, locate: Callable[[str], str | None]
+) -> None:
+    """Add the tests in XML. `locate` gives a file's path in the workspace, if it has one."""
     reader = _Reader(report, cache(locate))
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -71,7 +72,7 @@ def _refuse_entities(name: str, system: str | None, public: str | None, defines:
 class _Reader:
     """Holds only the elements that are open."""
 
-    def __init__(self, report: Report, locate: Callable[[str], str | None]) -> None:
+    def __init__(self, report: SuiteReport, locate: Callable[[str], str | None]) -> None:
         self._report, self._locate = report, locate
         self._open = [_Element("", {})]
         self._seen: Counter[str] = Counter()
@@ -83,7 +84,7 @@ class _Reader:
         self._open.append(_Element(tag, attributes))
 
     def text(self, text: str) -> None:
-        if (element := self._open[-1]).tag in _BY_CHILD and len(element.text) < 16 * LIMIT:
+        if (element := self._open[-1]).tag in _BY_CHILD and len(element.text) < 16 * MAX_MESSAGE:
             element.text += text
 
     def end(self, tag: str) -> None:

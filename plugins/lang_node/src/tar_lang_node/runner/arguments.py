@@ -2,14 +2,15 @@
 
 import os
 import re
+from pathlib import Path
 
+from tar_toolkit.runners import MAX_PATTERN, Job, escape_pattern
 from tar_toolkit.sandbox import Sandbox
 
-from .jobs import INSIDE, MAX_PATTERN, Job, escape
 from .scripts import Step
 from .shell import Verbatim, Words, plain
 
-_REPORTERS = INSIDE / "node"
+INSIDE = Path(__file__).parent / "inside"
 _GLOB_MARK = re.compile(r"[*?[{(]")
 # What a script may ask for that would never end, rewrite snapshots, run only what git calls
 # changed, or take the reporter's place. A match takes the option's values with it.
@@ -54,7 +55,7 @@ def _literal(path: str) -> str:
 def _name_filter(job: Job) -> list[str]:
     """One pattern holds for all files, so it serves only if every selector names a test."""
     names = [re.sub(r" \[\d+\]$", "", selector.partition("::")[2]) for selector in job.select]
-    pattern = "|".join(escape(name).replace(" > ", " (> )?") for name in names)
+    pattern = "|".join(escape_pattern(name).replace(" > ", " (> )?") for name in names)
     usable = names and all(names) and len(pattern) < MAX_PATTERN and "\0" not in pattern
     return [f"--testNamePattern=^ ?({pattern})( |$)"] if usable else []
 
@@ -62,7 +63,7 @@ def _name_filter(job: Job) -> list[str]:
 def _vitest(job: Job, step: Step) -> Words:
     nested = [os.path.relpath(name, job.suite.name) for name in job.suite.nested]
     ours = _verbatim(
-        f"--reporter={_REPORTERS / 'vitest.mjs'}",
+        f"--reporter={INSIDE / 'vitest.mjs'}",
         *(["--passWithNoTests"] if "--passWithNoTests" not in step.arguments else []),
         *(f"--exclude={_literal(folder)}/**" for folder in nested),
         *("--no-cache", *_name_filter(job), *job.paths),
@@ -72,13 +73,17 @@ def _vitest(job: Job, step: Step) -> Words:
 
 def _jest(job: Job, step: Step) -> Words:
     # Patterns are matched against whole paths, and so cannot begin like an option.
-    patterns = [f"/{escape(str(path.relative_to(job.suite.root)))}(/|$)" for path in job.paths]
+    patterns = [
+        f"/{escape_pattern(str(path.relative_to(job.suite.root)))}(/|$)" for path in job.paths
+    ]
     limited = any(_is_path(job, word) for word in step.arguments[:1])
     if job.suite.nested and not patterns and not limited:
-        nested = "|".join(escape(f"{job.ctx.workspace / name}/") for name in job.suite.nested)
+        nested = "|".join(
+            escape_pattern(f"{job.ctx.workspace / name}/") for name in job.suite.nested
+        )
         patterns = [f"^(?!{nested})/"]
     return own_arguments(job, step) + _verbatim(
-        f"--reporters={_REPORTERS / 'jest.cjs'}",
+        f"--reporters={INSIDE / 'jest.cjs'}",
         f"--cacheDirectory={job.ctx.service(Sandbox).cache / 'jest'}",
         *("--ci", "--passWithNoTests", "--no-watchman", *_name_filter(job), *patterns),
     )
@@ -87,14 +92,14 @@ def _jest(job: Job, step: Step) -> Words:
 def _mocha(job: Job, step: Step) -> Words:
     """Any file may hold hooks for all, so all are loaded and the reporter selects."""
     ours = ("--no-parallel", "--no-watch", "--no-dry-run", "--full-trace")
-    return own_arguments(job, step) + _verbatim(f"--reporter={_REPORTERS / 'mocha.cjs'}", *ours)
+    return own_arguments(job, step) + _verbatim(f"--reporter={INSIDE / 'mocha.cjs'}", *ours)
 
 
 def for_node_test(job: Job, step: Step, files: list[str], globs: bool) -> Words:
     """`files` are the selected ones. `globs` is whether Node takes each path for a pattern."""
     name = _literal if globs else str
-    words = _verbatim("--test", f"--test-reporter={_REPORTERS / 'node_test.mjs'}")
-    words += _verbatim(f"--require={_REPORTERS / 'node_test_file.cjs'}")
+    words = _verbatim("--test", f"--test-reporter={INSIDE / 'node_test.mjs'}")
+    words += _verbatim(f"--require={INSIDE / 'node_test_file.cjs'}")
     root, moved = job.suite.root, any(line.startswith("cd ") for line in step.setup)
     for word in own_arguments(job, step):  # sh knows no `**`, and Node before 21 no patterns.
         pattern = not moved and re.match(r"[\w.][^=]*\*", plain(word))

@@ -25,7 +25,7 @@ _NOT_SUPPORTED = "pytest cannot run a test that yields, nor an async one without
 def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
     job = Job.claim()
     if job:
-        job.emit("begin", runner=f"pytest {pytest.__version__}")
+        job.emit("begin", runner=f"pytest {pytest.__version__}", language="python")
         early_config.pluginmanager.register(Reporter(job, early_config))
         early_config.pluginmanager.register(Observer(job, early_config))
     outcome = yield

@@ -3,11 +3,11 @@
 import re
 import shutil
 
+from tar_toolkit.runners import SuiteReport
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.toolchains import Python
 from tarloop import Context
 
-from .records import Report
+from ..toolchain import Python
 
 _FOLDER = "tr-bytecode"
 _BAD_START = re.compile("_compile_bytecode|marshal data|Fatal Python error|Error in sitecustomize")
@@ -18,7 +18,7 @@ def python_env(ctx: Context, python: Python) -> dict[str, str]:
     return {**python.env, "PYTHONPYCACHEPREFIX": str(ctx.service(Sandbox).cache / _FOLDER)}
 
 
-def drop_bad_bytecode(ctx: Context, report: Report) -> bool:
+def drop_bad_bytecode(ctx: Context, report: SuiteReport) -> bool:
     """Empty the cache if it stopped Python before that could check it. True if so."""
     causes = () if report.outcomes else (*report.problems, *report.gaps)
     if bad := any(_BAD_START.search(cause.output) for cause in causes):

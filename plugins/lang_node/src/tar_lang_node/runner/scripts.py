@@ -6,13 +6,15 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tar_toolkit.projects import BUILD_STEP
+from tar_toolkit.runners import read_source
 from tarloop import Context
 
 from .shell import ASSIGNMENT, Words, commands_of, plain
-from .sources import read_source
 
 RUNNERS = ("vitest", "jest", "mocha")
+BUILD_STEP = re.compile(
+    r"\b(tsc|tsup|tsdown|tshy|babel|swc|rollup|webpack|(es|un)?build|compile)\b"
+)
 BUILT = r"(dist|build|out|lib)\b"
 _BINARY = re.compile(rf"_?({'|'.join(RUNNERS)})(\.m?js)?")
 _FOREIGN = re.compile(

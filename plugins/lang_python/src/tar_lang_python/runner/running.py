@@ -6,20 +6,19 @@ import re
 import shlex
 import time
 from dataclasses import replace
+from pathlib import Path
 from posixpath import basename
 
-from tar_toolkit.toolchains import Python, Toolchains
+from tar_toolkit.runners import Exit, Job, SuiteReport, read_events, read_source, within
 from tarloop import CannotCheck
 
+from ..toolchain import Python, find_python
 from .bytecode import python_env
-from .events import read_events
 from .import_path import with_sources
 from .inside.tarloop_tr.stuck import SIGNAL
-from .jobs import INSIDE, Job
-from .records import Exit, Report
-from .sources import read_source
-from .suites import FOR_PYTEST, has_test_case, within
+from .suites import FOR_PYTEST, PythonSuite, has_test_case
 
+INSIDE = Path(__file__).parent / "inside"
 # The project's folder stays off the module path until the bytecode cache has been checked.
 _LAUNCH = (
     "import sys; sys.path.append(sys.argv[1]); first = [p for p in sys.path[:1] if not p];"
@@ -33,9 +32,14 @@ _USAGE = 4
 _NOT_COLLECTED = re.compile(r"^ERROR: not found: (.*)", re.M)
 
 
-async def run(job: Job) -> Report:
+def with_reporters(job: Job, python: Python) -> Python:
+    """The environment in which all Python tests run."""
+    return replace(python, env=python_env(job.ctx, python), folders=(INSIDE, *python.folders))
+
+
+async def run(job: Job, suite: PythonSuite) -> SuiteReport:
     """Run the suite in a new Python process. Raises CannotCheck if it cannot be run."""
-    python = with_sources(job, await job.ctx.service(Toolchains).python(job.suite.project))
+    python = with_sources(job, await find_python(job.ctx, suite.project))
     root = job.ctx.workspace
     pytest = ["-p", "tarloop_tr.for_pytest", "-q", "--tb=no", "--color=no"]
     pytest += [
@@ -43,15 +47,15 @@ async def run(job: Job) -> Report:
         "--continue-on-collection-errors",
         *(f"--ignore={root / n}" for n in job.suite.nested),
     ]
-    if job.suite.pytest is None and (others := _unittest_names(job)):
+    if suite.pytest is None and (others := _unittest_names(job)):
         pytest.append(f"--override-ini=python_files=test_*.py *_test.py {shlex.join(others)}")
     files = _unittest_files(job)
     (job.folder / "unittest.json").write_text(json.dumps(files))
-    runner = "unittest" if job.suite.unittest else "pytest"
+    runner = "unittest" if suite.unittest else "pytest"
     launch = [str(python.executable), "-c", _LAUNCH, str(INSIDE), runner, str(job.deadline)]
-    argv, env = [*launch, *pytest, *_pytest_paths(job)], python_env(job.ctx, python)
-    ending = await job.run(argv, env, list(python.folders), _GRACE_S)
-    report = read_events(job.lines("events.jsonl"), Report("Python", python.description))
+    argv = [*launch, *pytest, *_pytest_paths(job)]
+    ending = await job.run(argv, with_reporters(job, python), grace_s=_GRACE_S)
+    report = read_events(job.lines("events.jsonl"), SuiteReport("Python", python.description))
     if ending.exit_code and ending.exit_code > _SIGNALLED:
         ending = replace(ending, exit_code=_SIGNALLED - ending.exit_code)
     if time.monotonic() >= job.deadline and (report.stuck or ending.exit_code == -SIGNAL):

@@ -5,17 +5,22 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from tar_toolkit.toolchains import Node, Toolchains
+from tar_toolkit.runners import (
+    Failure,
+    Job,
+    SuiteReport,
+    Uncovered,
+    file_of,
+    read_events,
+    read_source,
+    within,
+)
 from tarloop import CannotCheck
 
-from .events import read_events
-from .jobs import NOT_FOUND, Job, open_job
-from .node_arguments import ARGUMENTS, for_node_test, own_arguments
-from .records import Failure, Report, Uncovered, file_of
+from ..toolchain import Node, find_node
+from .arguments import ARGUMENTS, INSIDE, for_node_test, own_arguments
 from .scripts import BUILT, NodeScript, Step
 from .shell import Verbatim, for_shell
-from .sources import read_source
-from .suites import within
 
 _FOCUS = re.compile(
     r"""^[^/\n]{0,200}?(\w\.only[(.`]|\[["']only["']\]|\bf(it|describe)[(.]|\bonly: ?true)""", re.M
@@ -25,9 +30,9 @@ _IMPORTS_BUILT = rf"""\.\.?(/\.\.)*(/{BUILT}|/?["'])"""
 _OTHER_RUNNER = "In tarloop.toml under [tr], set a `command` that writes JUnit XML to {junit}"
 
 
-async def run(job: Job) -> Report:
-    node = await job.ctx.service(Toolchains).node(job.suite.project)
-    script = job.suite.script or NodeScript()
+async def run(job: Job, script: NodeScript) -> SuiteReport:
+    node = await find_node(job.ctx, job.suite.project)
+    node = replace(node, folders=(INSIDE, *node.folders))
     steps = script.steps or [Step(_guess(job, script))]
     if job.select and len(steps) > 1:
         steps = _steps_for(job, steps)
@@ -37,9 +42,7 @@ async def run(job: Job) -> Report:
         raise CannotCheck(f"{sources[0]} runs only once built. Select the built file, or run all.")
     report = await _run_step(job, node, steps[0], build)
     for step in steps[1:]:
-        with open_job(job.ctx, job.suite, job.select, job.deadline) as next_job:
-            report.add(await _run_step(next_job, node, step, build))
-            job.written.update(next_job.written)
+        report.add(await _run_step(job.step(), node, step, []))
     files = {file_of(test).removeprefix(f"{job.suite.name}/") for test in report.outcomes}
     done = {*build, *(f"node {start}{file}" for file in files for start in ("", "./"))}
     for line, may_test in script.others.items():
@@ -83,8 +86,8 @@ def _steps_for(job: Job, steps: list[Step]) -> list[Step]:
     return list({repr(replace(s, arguments=own_arguments(job, s))): s for s in able}.values())
 
 
-async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Report:
-    report = Report(step.runner, node.description)
+async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> SuiteReport:
+    report = SuiteReport(step.runner, node.description)
     if step.runner == "node:test":
         arguments = await _for_node_test(job, node, step)
     else:
@@ -94,8 +97,8 @@ async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Repor
     # It is all one command, since what a command writes is thrown away when it ends.
     before = " && ".join([*build, *step.setup, "exec"])
     argv = for_shell([before, Verbatim(node.executable), *step.node_options, *arguments])
-    ending = await job.run(argv, node.env, list(node.folders))
-    if build and ending.exit_code == NOT_FOUND:
+    ending = await job.run(argv, node)
+    if build and ending.missing_program:
         raise CannotCheck(f"The build before the tests could not start: {ending.output[-300:]}")
     read_events(job.lines("events.jsonl"), report)
     ending = report.keep(job.select, ending)
@@ -111,7 +114,7 @@ async def _for_node_test(job: Job, node: Node, step: Step) -> list[str]:
     paths, patterns = (for_node_test(job, step, files, globs) for globs in (False, True))
     if paths == patterns:
         return paths
-    told = await job.run([str(node.executable), "--version"], node.env, list(node.folders))
+    told = await job.run([str(node.executable), "--version"], node)
     return paths if re.match(r"v(1\d|20)\.", told.output) else patterns
 
 
@@ -140,7 +143,7 @@ def _program(node: Node, runner: str) -> tuple[Path, str]:
     raise CannotCheck(f"{runner} is not installed. Run: {node.install_command(runner)}")
 
 
-def _find_focused(job: Job, report: Report, silent: bool) -> None:
+def _find_focused(job: Job, report: SuiteReport, silent: bool) -> None:
     """Runners call a test skipped, or are `silent` on it, if a `.only` in its file left it out."""
     skipped = [test for test, outcome in report.outcomes.items() if outcome == "skipped"]
     files = dict.fromkeys(map(file_of, report.outcomes if silent else skipped))

@@ -8,19 +8,18 @@ import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote
 
 from tar_toolkit.peeking import entries, small_text
+from tar_toolkit.runners import Job, is_sample, read_source
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.sandbox.variables import matching
-from tar_toolkit.toolchains import Python, Toolchains
+from tar_toolkit.toolchains import Toolchains
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck
 
-from .jobs import Job
-from .sources import read_source
-from .suites import is_sample
+from ..toolchain import Python
 
 _NAME = re.compile(r"""(?:^|setup\()\s*name\s*=\s*["']?([\w.-]+)""", re.M)
 
@@ -37,8 +36,9 @@ def with_sources(job: Job, python: Python) -> Python:
     if not roots:
         return python
     names = ", ".join(job.ctx.service(Workspace).relative(root) for root in roots[:3])
-    granted = matching(job.ctx.service(Sandbox).settings.variables)
-    path = [*map(str, roots), granted.get("PYTHONPATH")]
+    granted = job.ctx.service(Sandbox).settings.variables
+    passed_on = any(fnmatchcase("PYTHONPATH", pattern) for pattern in granted)
+    path = [*map(str, roots), os.environ.get("PYTHONPATH") if passed_on else None]
     return replace(
         python,
         env={**python.env, "PYTHONPATH": os.pathsep.join(filter(None, path))},
@@ -51,7 +51,7 @@ def _installs(job: Job, python: Python) -> Iterator[tuple[Path, Path | None]]:
     origin = job.ctx.service(Workspace).origin
     by_place, by_name = {}, {}
     for project in job.ctx.service(Toolchains).projects("python"):
-        if project == job.suite.project or not is_sample(project.name):
+        if project.root == job.suite.root or not is_sample(project.name):
             by_place[f"file://{origin / project.name}"] = project.root
             for manifest in ("pyproject.toml", "setup.cfg", "setup.py"):
                 if name := _NAME.search(read_source(job.ctx, project.root / manifest)):

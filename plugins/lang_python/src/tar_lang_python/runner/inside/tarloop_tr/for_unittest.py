@@ -38,7 +38,7 @@ def install() -> None:
         job = Job.claim()
         if not job:
             return original(self, suite)
-        job.emit("begin", runner="unittest")
+        job.emit("begin", runner="unittest", language="python")
         stuck.report_on_signal(job)
         fail_unrun_bodies()
         reporter, make = Reporter(job, suite), self._makeResult

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from tar_toolkit.workspace import Workspace
 from tarloop import Context, ToolError
+
+from ..text import decode
+from ..workspace import Workspace
 
 MAX_BYTES = 4 << 20
 
@@ -14,6 +16,6 @@ def read_source(ctx: Context, path: Path | str) -> str:
         if not (ctx.workspace / path).is_file():
             return ""
         with ctx.service(Workspace).resolve(str(path)).open("rb") as file:
-            return file.read(MAX_BYTES).decode("utf-8-sig", errors="replace")
+            return decode(file.read(MAX_BYTES))
     except (OSError, ValueError, ToolError):
         return ""

@@ -8,12 +8,15 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from tar_toolkit.sandbox.blame import GO_DOWNLOAD, GO_MODULE_MISSING
+from tar_toolkit.runners import MAX_MESSAGE, Exit, Failure, Outcome, SuiteReport, selectors, shorten
 
-from .events import MAX_UNREADABLE, UNREADABLE
-from .inside.tarloop_tr.report import LIMIT, selectors, shorten
-from .records import Exit, Failure, Outcome, Report
-
+GO_MODULE_MISSING = re.compile(
+    r"GOPROXY=off|could not create module cache"
+    r"|(/cache/download.*|(\.go:\d+:\d+|@v\S+|\bgo): mkdir .*/cache)"
+    r": (read-only file|permission denied)"
+)
+GO_DOWNLOAD = "A Go module that the project needs is not downloaded. Run: go mod download"
+MAX_UNREADABLE = 1000
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- [A-Z]+: )|(PASS|FAIL|ok )\s|exit status \d")
 _LOGGED = re.compile(r"^[ \t]+([^\s:]+\.go):(\d{1,9}): ?", re.M)
@@ -49,12 +52,15 @@ class _Output:
     def add(self, text: str) -> None:
         if not _FRAMING.match(text):
             self.text += text
-        if (extra := len(self.text) - 4 * LIMIT) > 0:
-            self.text, self._cut = self.text[:LIMIT] + self.text[LIMIT + extra :], self._cut + extra
+        if (extra := len(self.text) - 4 * MAX_MESSAGE) > 0:
+            self.text, self._cut = (
+                self.text[:MAX_MESSAGE] + self.text[MAX_MESSAGE + extra :],
+                self._cut + extra,
+            )
 
     def __str__(self) -> str:
         mark = f"[{self._cut:,} characters cut]" if self._cut else ""
-        return self.text[:LIMIT] + mark + self.text[LIMIT:]
+        return self.text[:MAX_MESSAGE] + mark + self.text[MAX_MESSAGE:]
 
 
 @dataclass
@@ -86,7 +92,10 @@ class GoReader:
     """
 
     def __init__(
-        self, report: Report, package: Callable[[str], Package], locate: Callable[[str], str | None]
+        self,
+        report: SuiteReport,
+        package: Callable[[str], Package],
+        locate: Callable[[str], str | None],
     ) -> None:
         self._report, self._describe, self._locate = report, package, cache(locate)
         self._packages: dict[str, Package] = {}
@@ -114,7 +123,7 @@ class GoReader:
                 report.running[package.id(test)] = None
                 report.stuck = Failure(output=shorten(str(package.outputs.get(test, ""))))
         if unreadable:
-            report.gaps.append(UNREADABLE)
+            report.gaps.append(Failure("Part of the runner's report is unreadable."))
 
     def _take(self, event: _Event, ending: Exit) -> None:
         if not (package := self._packages.get(event.Package)):
@@ -189,7 +198,9 @@ class GoReader:
         last = logged[-1]
         message = re.sub(r"(?<!\s)\s*(Error Trace|Test):\s.*", "", text[last.end() :]).strip()
         frames = self._frames([(f"{package.folder}/{last[1]}", last[2])])
-        compared = next(filter(None, (form.search(message[:LIMIT]) for form in _COMPARED)), None)
+        compared = next(
+            filter(None, (form.search(message[:MAX_MESSAGE]) for form in _COMPARED)), None
+        )
         expected, actual = compared.group("expected", "actual") if compared else (None, None)
         return Failure(shorten(message), frames, expected, actual, shorten(text[: last.start()]))
 

@@ -1,4 +1,4 @@
-"""Reads the events that our reporters write from inside pytest, unittest and the Node runners."""
+"""Reads the events that our reporters write from inside a test runner."""
 
 import json
 from collections.abc import Iterable
@@ -7,7 +7,8 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from .records import Failure, Outcome, Report, Uncovered, file_of
+from .ids import file_of
+from .records import Failure, Outcome, SuiteReport, Uncovered
 
 MAX_UNREADABLE = 1000
 UNREADABLE = Failure("Part of the runner's report is unreadable.")
@@ -30,6 +31,7 @@ class _Event:
         "end",
     ]
     runner: str = ""
+    language: str = ""
     id: str = ""
     ids: tuple[str, ...] = ()
     outcome: Outcome = "not_run"
@@ -39,7 +41,7 @@ class _Event:
 _EVENT = TypeAdapter(_Event)
 
 
-def read_events(lines: Iterable[bytes], report: Report) -> Report:
+def read_events(lines: Iterable[bytes], report: SuiteReport) -> SuiteReport:
     """Add the events to the report. A command may start its runner several times."""
     begun = ended = unreadable = 0
     for line in lines:
@@ -53,6 +55,7 @@ def read_events(lines: Iterable[bytes], report: Report) -> Report:
             case "begin":
                 begun += 1
                 report.runner = event.runner[:100] or report.runner
+                report.reporters[event.language] = None
             case "collected":
                 for test in event.ids:
                     report.outcomes.setdefault(test, "not_run")

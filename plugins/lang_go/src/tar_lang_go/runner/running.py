@@ -8,17 +8,26 @@ from functools import cache, partial
 from pathlib import PurePosixPath
 from posixpath import basename
 
-from tar_toolkit.sandbox.blame import GO_DOWNLOAD, GO_MODULE_MISSING
-from tar_toolkit.toolchains import Toolchains
+from tar_toolkit.runners import (
+    MAX_PATTERN,
+    Exit,
+    Failure,
+    Job,
+    SuiteReport,
+    Uncovered,
+    escape_pattern,
+    file_of,
+    read_source,
+    within,
+)
 from tarloop import CannotCheck
 
-from .go_events import GoReader, Package
-from .jobs import MAX_PATTERN, Job, escape
-from .records import Exit, Failure, Report, Uncovered, file_of
-from .sources import read_source
-from .suites import within
+from ..toolchain import find_go
+from .events import GO_DOWNLOAD, GO_MODULE_MISSING, GoReader, Package
 
-_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
+NO_CACHE = "-count=1"
+"""Turns off the cache of results, which knows nothing of the programs that a test runs."""
+MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 _TEST = re.compile(r"^[ \t]*func ((?:Test|Fuzz|Example)(?![a-z])\w*)\(", re.M)
 _MISNAMED = re.compile(r"^func ((?:test|Test[a-z])\w*)\(\w+ \*testing\.T\) \{", re.M)
 # The report goes to a file, since it holds all that the tests print and may be of any size.
@@ -26,15 +35,14 @@ _TO_FILE = 'out=$1; shift; pwd -P > "$out.folder"; exec "$@" > "$out"'
 _IGNORED = '{{range .IgnoredGoFiles}}{{printf "%s/%s\\n" $.ImportPath .}}{{end}}'
 
 
-async def run(job: Job) -> Report:
-    go = await job.ctx.service(Toolchains).go(job.suite.project)
+async def run(job: Job) -> SuiteReport:
+    go = await find_go(job.ctx, job.suite.project)
     if not (job.suite.root / "go.mod").exists():
         raise CannotCheck("The Go files are in no module. Run: go mod init NAME")
-    module = _MODULE.search(read_source(job.ctx, job.suite.root / "go.mod"))
-    # -count=1 turns off the cache of results, which knows nothing of programs that a test runs.
-    argv = [str(go.executable), "test", "-json", "-count=1", "-timeout=0", *_targets(job)]
+    module = MODULE.search(read_source(job.ctx, job.suite.root / "go.mod"))
+    argv = [str(go.executable), "test", "-json", NO_CACHE, "-timeout=0", *_targets(job)]
     wrapped = ["/bin/sh", "-c", _TO_FILE, "sh", str(job.folder / "go.jsonl"), *argv]
-    ending = await job.run(wrapped, go.env, list(go.folders))
+    ending = await job.run(wrapped, go)
 
     ran_in = os.fsdecode(b"".join(job.lines("go.jsonl.folder"))).strip()  # It may be a copy.
     by_folder: dict[str, list[str]] = {}
@@ -44,7 +52,7 @@ async def run(job: Job) -> Report:
     ignored: list[str] = []
     if unsure := _with_variants(job, by_folder, tests_in):
         argv = [str(go.executable), "list", "-e", "-f", _IGNORED, *unsure]
-        ignored = (await job.run(argv, go.env, list(go.folders))).output.splitlines()
+        ignored = (await job.run(argv, go)).output.splitlines()
 
     def package(path: str) -> Package:
         inside = path.removeprefix(module[1]).lstrip("/") if module else ""
@@ -59,7 +67,7 @@ async def run(job: Job) -> Report:
                 return str(candidate)
         return None
 
-    report = Report("go test", go.description)
+    report = SuiteReport("go test", go.description)
     GoReader(report, package, locate).read(job.lines("go.jsonl"), ending)
     if not report.outcomes and GO_MODULE_MISSING.search(ending.output):
         raise CannotCheck(GO_DOWNLOAD)
@@ -118,6 +126,8 @@ def _targets(job: Job) -> list[str]:
             packages.add(f"./{path.parent.relative_to(job.suite.root)}")
             names.update([name] if name else _tests_in(job, file))
     paths = (name.split("/") for name in sorted(names) if name.isprintable())
-    pattern = "|".join("/".join(f"^{escape(part)}$" for part in path) for path in paths) or "^$"
+    pattern = (
+        "|".join("/".join(f"^{escape_pattern(part)}$" for part in path) for path in paths) or "^$"
+    )
     narrow = not whole and len(pattern) < MAX_PATTERN
     return [*([f"-run={pattern}"] if narrow else []), *sorted(packages)]

@@ -1,0 +1,50 @@
+"""Runs Go's tests."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
+from tar_toolkit.toolchains import Project, Toolchain
+
+from . import running
+
+# Such a file can reach code that it does not name.
+_DYNAMIC = re.compile(r"os/exec|Walk")
+_WORD = re.compile(r"\w+")
+
+
+class GoRunner(Runner):
+    defines_test = re.compile(r"^[ \t]*func Test(?!Main)", re.M)
+
+    async def find_suites(self, projects: list[Project], files: Collection[str]) -> Sequence[Suite]:
+        suites = [Suite(project.name, project.root, project.language) for project in projects]
+        self.assign_files(suites, files)
+        return [suite for suite in suites if suite.files]
+
+    def is_test_file(self, path: str) -> bool:
+        return path.endswith("_test.go")
+
+    async def run(self, job: Job) -> SuiteReport:
+        return await running.run(job)
+
+    def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
+        flags = f"{toolchain.env.get('GOFLAGS', '')} {running.NO_CACHE}".strip()
+        return replace(toolchain, env=toolchain.env | {"GOFLAGS": flags})
+
+    def names_of(self, path: str) -> list[str] | None:
+        file = PurePosixPath(path)
+        if file.suffix != ".go":
+            return None
+        if self.is_test_file(path):
+            return [f"go:{file.parent}"]
+        module = running.MODULE.search(self.read(f"{file.parent}/go.mod"))
+        name = re.sub(r"[/.]v\d+$", "", module[1]) if module else file.parent.name
+        return [f"go:{file.parent}", *_WORD.findall(name)[-1:]]
+
+    def mentions(self, path: str) -> set[str] | None:
+        text = self.read(path) if path.endswith(".go") else ""
+        if _DYNAMIC.search(text):
+            return None
+        return {*_WORD.findall(text), f"go:{PurePosixPath(path).parent}"} if text else set()

@@ -1,0 +1,74 @@
+"""Runs Python's tests: pytest, unittest, and what is built on them."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
+from tar_toolkit.toolchains import Project, Toolchain
+
+from ..toolchain import Python
+from . import running, suites
+from .bytecode import drop_bad_bytecode
+from .import_path import with_sources
+
+_SETTINGS = ("conftest.py", "sitecustomize.py")
+# Such a file can reach code that it does not name.
+_DYNAMIC = re.compile(
+    r"import_module|__import__|importlib|pkgutil|runpy|entry_points|subprocess|multiprocessing"
+    r"|\bexec\(|os\.system|django|rglob|os\.walk"
+)
+_WORD = re.compile(r"\w+")
+_PATH = re.compile(r"\S*(?:[./:]\w|-p )\S*")
+
+
+class PythonRunner(Runner):
+    defines_test = re.compile(r"^[ \t]*(async )?def test", re.M)
+    takes_any_file = True  # pytest's plugins collect files of any kind.
+    settings_files = ("pytest.ini", "tox.ini")
+
+    async def find_suites(self, projects: list[Project], files: Collection[str]) -> Sequence[Suite]:
+        return await suites.find_suites(self, projects, files)
+
+    def is_test_file(self, path: str) -> bool:
+        return "test" in path and suites.is_test_file(self.ctx, path)
+
+    async def run(self, job: Job) -> SuiteReport:
+        assert isinstance(job.suite, suites.PythonSuite)
+        return await (super().run(job) if job.suite.command else running.run(job, job.suite))
+
+    def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
+        assert isinstance(toolchain, Python)
+        python = running.with_reporters(job, with_sources(job, toolchain))
+        path = os.pathsep.join(filter(None, [str(running.INSIDE), python.env.get("PYTHONPATH")]))
+        hooks = {"PYTHONPATH": path, "PYTEST_PLUGINS": "tarloop_tr.for_pytest"}
+        return replace(python, env=python.env | hooks)
+
+    def label(self, path: str) -> str | None:
+        label = path.replace("/", ".").removesuffix(".py").removesuffix(".__init__")
+        return label if re.match(r"\w", label) else None
+
+    def recover(self, report: SuiteReport) -> bool:
+        return drop_bad_bytecode(self.ctx, report)
+
+    def names_of(self, path: str) -> list[str] | None:
+        file = PurePosixPath(path)
+        if file.suffix != ".py" or file.name in _SETTINGS:
+            return None
+        if file.stem in ("__init__", "__main__"):
+            return [f"in:{file.parent}", *_WORD.findall(file.parent.name)[-1:]]
+        return _WORD.findall(file.name.partition(".")[0])[-1:]
+
+    def mentions(self, path: str) -> set[str] | None:
+        file, text = PurePosixPath(path), self.read(path)
+        if file.name == "pyproject.toml":  # Not its own name, nor its description.
+            return set(_WORD.findall(" ".join(_PATH.findall(text))))
+        if file.name in ("setup.cfg", *self.settings_files):
+            return set(_WORD.findall(text))
+        if file.suffix != ".py":
+            return set()
+        if _DYNAMIC.search(text):
+            return None
+        return {*_WORD.findall(text), *(f"in:{folder}" for folder in file.parents)}
