@@ -112,6 +112,8 @@ async def _before(
     hooks: Hooks, ctx: Context, call: Call, tool: Tool
 ) -> tuple[Call, dict[str, Any], Result | None]:
     answer = None
+    if (decoded := tool.decode_nested(call.arguments)) is not call.arguments:
+        call = call.replace(arguments=decoded)
     arguments = tool.validate(call.arguments)
     # Every hook is asked, even after an answer, so that no order can hide a denial.
     with hooks.span("before_tool_call"):

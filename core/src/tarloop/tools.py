@@ -16,6 +16,7 @@ from pydantic_core import to_json
 
 from .errors import ToolError, UsageError, problems
 from .schemas import Signature, schema_problems
+from .stringified import decode_strings, has_json_string
 from .values import Result
 
 T = TypeVar("T")
@@ -98,6 +99,12 @@ class Tool:
             "description": self.description,
             "input_schema": self.input_schema,
         }
+
+    def decode_nested(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments, with JSON text decoded where the schema wants a list or an object."""
+        if not has_json_string(arguments):
+            return arguments
+        return decode_strings(arguments, self.input_schema)
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the function takes them. Raises a `ToolError` that shows the schema."""
