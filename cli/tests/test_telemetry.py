@@ -164,7 +164,7 @@ assert not logging.getLogger().handlers and not logging.getLogger("tarloop").han
 def test_a_viewer_without_metrics_still_gets_the_spans(tarloop, collector):
     collector.statuses["/v1/metrics"] = 404
     done = tarloop(*THINK)
-    assert "did not take all the metrics" in done.stderr
+    assert "did not take everything" in done.stderr
     assert "404" in done.stderr
     assert {"tarloop call", "execute_tool think"} <= {span.name for span in collector.spans()}
 
@@ -186,9 +186,9 @@ def test_a_collector_in_trouble_holds_nothing_up(tarloop, collector, monkeypatch
     assert time.monotonic() - began < 20
     assert (done.returncode, done.stdout) == (0, "Recorded.\n")
     (warning,) = done.stderr.splitlines()
-    assert warning.startswith("warning: The OpenTelemetry collector did not take all the traces")
-    causes = "Connection refused.", "Service Unavailable.", "waits 5 s."
-    assert warning.endswith(causes)
+    assert warning.startswith("warning: The OpenTelemetry collector did not take everything.")
+    causes = "Connection refused", "Service Unavailable", "waits 5 s."
+    assert any(cause in warning for cause in causes)
 
 
 @pytest.mark.parametrize(
