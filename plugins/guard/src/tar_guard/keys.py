@@ -9,8 +9,8 @@ from tarloop import Context, ToolError
 _RUN = re.compile(r"[A-Za-z0-9+/]{12,}=*")
 _SHORT_RUN = re.compile(r"[A-Za-z0-9+/]{8,}=*")
 _UNLIKE_A_NAME = re.compile(r"[A-Z][A-Z0-9+]|[0-9+][A-Z]|=$")
-_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----|\Z)", re.S)
-_FULL_LINE = re.compile(rb"[A-Za-z0-9+/]{32}")
+_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----|\Z)", re.S)
+_FULL_LINE = re.compile(r"[A-Za-z0-9+/]{32}")
 _PATHS = (
     re.compile(r"[^\s:'\"`,()]+"),
     re.compile(r"^(?:--- a/|\+\+\+ b/)?([^:\n]+)", re.M),  # This one may hold spaces.
@@ -44,6 +44,7 @@ class Keys:
         return sum(map(self._look_in, found.union(names()))) > 0
 
     def _look_in(self, name: str) -> bool:
+        from tar_toolkit.text import decode
         from tar_toolkit.workspace import Workspace
 
         if not os.path.isfile(path := os.path.join(self._ctx.workspace, name)):
@@ -59,11 +60,10 @@ class Keys:
         if len(self._read) > _MAX_REMEMBERED:
             self._read.clear()
         self._read[name] = stamp
-        data = data.replace(b"\0", b"")  # Without them, UTF-16 reads as ASCII.
-        self._on_text(data.decode("latin-1"))
-        bodies = _KEY.findall(data)
-        if keys := b"\n".join(filter(_FULL_LINE.search, bodies)):
-            self._bodies[name] = keys.decode("latin-1")
+        self._on_text(text := decode(data))
+        bodies = _KEY.findall(text)
+        if keys := "\n".join(filter(_FULL_LINE.search, bodies)):
+            self._bodies[name] = keys
         return bool(keys)
 
     def redact(self, text: str, mark: Callable[[str], str]) -> str:
