@@ -22,13 +22,11 @@ async def serve():
     """Starts a loopback server that gives these responses in order, or asks a function."""
     async with AsyncExitStack() as stack:
 
-        async def start(*responses, tls=None):
+        async def start(*responses, tls=None, host="127.0.0.1"):
             server = Server(responses)
-            listener = await asyncio.start_server(
-                server.handle, "127.0.0.1", 0, backlog=1024, ssl=tls
-            )
+            listener = await asyncio.start_server(server.handle, host, 0, backlog=1024, ssl=tls)
             server.port = listener.sockets[0].getsockname()[1]
-            server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.port}"
+            server.url = f"{'https' if tls else 'http'}://{host}:{server.port}"
             stack.push_async_callback(server.aclose)
             stack.callback(listener.close)
             return server

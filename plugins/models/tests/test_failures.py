@@ -153,3 +153,26 @@ async def test_a_server_that_only_says_that_it_is_alive_is_given_up(serve, agent
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
     run = await agent(await serve(Raw(chain([head], repeat(b": alive\n\n"))))).run("Well?")
     assert "not ended in 14,400 s" in run.reason
+
+
+async def test_a_server_that_never_takes_the_request_is_given_up(serve, agent, monkeypatch):
+    monkeypatch.setattr("tar_models.exchange.CONNECT_TIMEOUT_S", 1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        deaf.listen()
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        options = {"retries": 0, "timeout_s": 0.2, "body": {"padding": "x" * 12_000_000}}
+        run = await agent(await serve(), base_url=url, models=options).run("Well?")
+    assert "sent nothing for 0.2 s" in run.reason
+
+
+@pytest.mark.parametrize(
+    "response", [Raw([b"SSH-2.0\r\n"]), Raw([]), Response([b"{"], end="hang up")]
+)
+async def test_a_broken_exchange_is_one_line_without_the_query(serve, agent, response):
+    server = await serve(response)
+    url = f"{server.url}?key=query-12345"
+    run = await agent(server, base_url=url, models={"retries": 0}).run("Well?")
+    assert run.reason.startswith(f"The connection to {server.url} broke: the ")
+    assert "query-12345" not in run.reason
+    assert "\n" not in run.reason

@@ -3,7 +3,7 @@
 import ssl
 import subprocess
 import sys
-from asyncio import to_thread
+from asyncio import start_server, to_thread
 
 import pytest
 
@@ -126,17 +126,29 @@ async def test_a_key_that_the_server_echoes_is_shown_nowhere(serve, agent, caplo
 
 
 async def test_the_proxy_variables_are_honoured(serve, agent, monkeypatch):
-    server = await serve(Turn("Direct."))
+    local = await serve(Turn("Direct."))
+    # A loopback address that is not one of those that never go by proxy.
+    server = await serve(Turn("Direct."), host="127.0.0.2")
     proxy = await serve(Turn("By proxy."))
-    # A name for the test's own server that is not one of those that never go by proxy.
-    url = f"http://127.1:{server.port}"
     monkeypatch.setenv("http_proxy", proxy.url)
     monkeypatch.setenv("no_proxy", "other.example")
-    assert (await agent(server, base_url=url).run("Well?")).answer == "By proxy."
-    assert proxy.requests[0].target == f"{url}/chat/completions"
+    assert (await agent(server).run("Well?")).answer == "By proxy."
+    assert proxy.requests[0].target == f"{server.url}/chat/completions"
+    assert (await agent(local).run("Well?")).answer == "Direct."
+    monkeypatch.setenv("no_proxy", "127.0.0.2")
     assert (await agent(server).run("Well?")).answer == "Direct."
-    monkeypatch.setenv("no_proxy", "127.1")
-    assert (await agent(server, base_url=url).run("Well?")).answer == "Direct."
+
+
+async def test_tls_to_a_plain_server_names_the_scheme(serve, agent):
+    async def answer(reader, writer):
+        await reader.read(1)
+        writer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+        writer.close()
+
+    async with await start_server(answer, "127.0.0.1", 0) as plain:
+        url = f"https://127.0.0.1:{plain.sockets[0].getsockname()[1]}"
+        run = await agent(await serve(), base_url=url).run("Well?")
+    assert "http:// or https://" in run.reason
 
 
 @pytest.mark.needs("openssl")

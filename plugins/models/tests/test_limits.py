@@ -60,7 +60,7 @@ def test_an_endless_response_is_refused_by_the_limit_that_it_passes(said):
     item = {"type": "response.output_item.done", "item": {}}
     calls = "1,000 calls"
     cases = [
-        ("256 KiB", "ollama", "", "", "Header: x\r\n"),
+        ("128 headers", "ollama", "", "", "Header: x\r\n"),
         ("compresses", "ollama", "Content-Encoding: gzip\r\n\r\n", "", "x"),
         ("16 MiB", "ollama", WHOLE, "[", "{},"),
         ("128 MiB", "ollama", LINES, '"', "x"),

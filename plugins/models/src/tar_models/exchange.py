@@ -6,16 +6,16 @@ import ssl
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-import httpx
+import httpx2 as httpx
 from pydantic_core import from_json, to_json
 
 from tarloop import ModelError, Reply, Request, UsageError
 
 from .api import Api, Reader
 from .failures import Misdirected, ServerSaid, Transient
-from .transport import BROKEN, CONNECT_TIMEOUT_S, Unreachable, open_transport
+from .transport import BROKEN, CONNECT_TIMEOUT_S, described, is_unreachable, open_transport
 
 T = TypeVar("T")
 
@@ -29,6 +29,8 @@ MAX_TIMEOUTS = 24
 """A response may last this many times `timeout_s`, however often it says that it is alive."""
 _MAX_COUNT = 10**12
 _LINGER_S = 1
+_TLS_ERRORS = (ssl.SSLError, ssl.SSLCertVerificationError, ssl.SSLEOFError)
+"""The originals. A transport's subclasses lack their details."""
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
@@ -54,19 +56,23 @@ class Exchange:
     async def send(self, content: bytes, request: Request) -> Reply:
         """Raises `ServerSaid` with the server's error, or `Transient` if the exchange broke."""
         reader = self._model.reader(self._model, request)
-        self._headers["content-length"] = str(len(content))
         outgoing = httpx.Request(
             "POST",
             self._url,
             headers=self._headers,
-            stream=httpx.ByteStream(content),
+            content=content,
             extensions=self._extensions,
         )
         try:
-            response = await self._transport.handle_async_request(outgoing)
+            # The transport's own clock starts only when the server has taken the whole request.
+            async with asyncio.timeout(CONNECT_TIMEOUT_S + self._model.options.timeout_s):
+                response = await self._transport.handle_async_request(outgoing)
+            response.request = outgoing
         except BROKEN as error:
             raise self._broken(error) from error
         try:
+            if response.is_informational:
+                raise Transient(f"{self._model.address} switched to another protocol.")
             kind = response.headers.get("content-type", "")
             streams = response.status_code == 200 and ("event-stream" in kind or "ndjson" in kind)
             response.stream = _Bounded(response, streams, self._model.options.timeout_s)
@@ -139,16 +145,16 @@ class Exchange:
     def _broken(self, error: Exception) -> ModelError:
         model = self._model
         cause: BaseException | None = error
-        while cause and not isinstance(cause, ssl.SSLError):
+        while cause and type(cause) not in _TLS_ERRORS:
             cause = cause.__cause__ or cause.__context__
         if isinstance(cause, ssl.SSLCertVerificationError):
             return ModelError(
                 f"The certificate of {model.address} is not trusted: {cause.verify_message}. "
                 "To trust your own authority, name its file in SSL_CERT_FILE."
             )
-        if isinstance(error, Unreachable | httpx.ConnectError | httpx.ConnectTimeout):
+        if is_unreachable(error):
             fix = "Check whether it speaks http:// or https://." if cause else model.start_fix
-            return Misdirected(f"Cannot reach {model.address}: {error}. {fix}")
+            return Misdirected(f"Cannot reach {model.address}: {described(error)}. {fix}")
         if isinstance(error, httpx.ProxyError):
             return Misdirected(f"The proxy refused: {error}. Check HTTPS_PROXY and NO_PROXY.")
         if isinstance(error, TimeoutError | httpx.TimeoutException):
@@ -156,7 +162,7 @@ class Exchange:
                 f"{model.address} sent nothing for {model.options.timeout_s:g} s. "
                 "If it is only slow, raise models.timeout_s."
             )
-        return Transient(f"The connection to {model.address} broke: {str(error)[:200]}")
+        return Transient(f"The connection to {model.address} broke: {described(error)}")
 
 
 class _Bounded(httpx.AsyncByteStream):
@@ -195,10 +201,9 @@ class _Bounded(httpx.AsyncByteStream):
 
 
 async def _server_events(response: httpx.Response) -> AsyncGenerator[str, None]:
-    from httpx_sse import EventSource
-
     response.encoding = "utf-8-sig"
-    async with aclosing(EventSource(response).aiter_sse()) as events:
+    source = httpx.EventSource(response, max_event_size=None)  # `_Bounded` and `_parse` set limits.
+    async with aclosing(cast("AsyncGenerator[httpx.ServerSentEvent]", aiter(source))) as events:
         async for event in events:
             yield event.data
 
