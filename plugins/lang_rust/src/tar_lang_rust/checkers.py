@@ -7,13 +7,13 @@ from functools import partial
 from tar_toolkit.checking import APART, Checkers, Target
 from tar_toolkit.diagnostics import Check, Report, Uncovered
 from tar_toolkit.languages import is_test_file
+from tarloop import CannotCheck
 
 from .cargo import cannot_build, run_cargo
 from .messages import JSON, Problem, compiled_files, problems
 from .toolchain import Rust, find_rust
 from .workspaces import all_members
 
-_MAX_OUTPUT = 256 << 20
 # The library alone comes first, since with the tests it could use what only they depend on.
 # Benchmarks are left out, as by `cargo test`: many need a nightly compiler.
 _TARGETS = ((), ("--tests", "--examples"))
@@ -79,10 +79,12 @@ async def _build(target: Target, rust: Rust, command: str) -> tuple[list[Problem
     keep_going = ["--keep-going"] if rust.is_at_least(1, 74) else []
     for targets in _TARGETS:
         arguments = [command, JSON, *keep_going, *all_members(rust.root), *targets]
-        done = await run_cargo(target.scope.ctx, rust, arguments, max_output=_MAX_OUTPUT)
+        done = await run_cargo(target.scope.ctx, rust, arguments)
         is_explained = any(one.is_error for one in problems(done.stdout))
-        if done.timed_out or done.cut or (done.returncode and not is_explained):
-            raise cannot_build(target.scope.ctx, rust, command, done)
+        if done.timed_out:
+            raise CannotCheck(f"cargo {command} timed out. What it has built so far is kept.")
+        if done.cut or (done.returncode and not is_explained):
+            raise cannot_build(target.scope.ctx, rust, command, done.output)
         output, stopped = output + done.stdout, stopped or bool(done.returncode)
     return problems(output), compiled_files(output), stopped
 

@@ -54,6 +54,21 @@ def _is_foreign(span: dict[str, Any]) -> bool:
     return bool(span["file_name"].startswith(("/", "<")))
 
 
+def has_built(output: str) -> bool:
+    """Whether Cargo's build came to its end without an error."""
+    return any(entry["success"] for entry in _messages(output, "build-finished"))
+
+
+def program_sources(output: str) -> dict[str, str]:
+    """By the file name of each program that was built, the absolute path of its first source."""
+    artifacts = _messages(output, "compiler-artifact")
+    return {
+        os.path.basename(one["executable"]): one["target"]["src_path"]
+        for one in artifacts
+        if one["executable"]
+    }
+
+
 def compiled_files(output: str) -> set[str]:
     """The sources of each of the project's targets that compiled, as rustc recorded them."""
     found = set()
