@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -137,6 +138,42 @@ def test_a_plugin_from_the_template_comes_survives_an_upgrade_and_goes(
 
     run(UV, "pip", "uninstall", "-p", folder, "tar-tool-is-json")
     assert tool_names(command, workspace) == {"think"}
+
+
+@pytest.mark.needs("cc", "make")
+def test_a_pack_from_the_template_reaches_verified_and_any_pack_can_go(checkout, wheels, tmp_path):
+    """The commands are those of the page, after the lines that make the environment."""
+    folder = environment(tmp_path / "env", "pytest", "cookiecutter", *wheels.values())
+    (tmp_path / "tarloop").symlink_to(checkout)
+    page = (ROOT / "docs/packs/README.md").read_text()
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S)).split("\n", 2)[2]
+    script = script.replace("pip install", f"{UV} pip install --no-sources -p {folder}")
+    who = {"NAME": "test", "EMAIL": "test@example.com"}
+    env = {f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who}
+    (tmp_path / "cookiecutter.yaml").write_text(f"replay_dir: {tmp_path}/replay\n")
+    env |= {"COOKIECUTTER_CONFIG": f"{tmp_path}/cookiecutter.yaml"}
+    env |= {"PATH": f"{folder}/bin{os.pathsep}{os.environ['PATH']}"}
+    printed = run("sh", "-ec", script, cwd=tmp_path, env=os.environ | env)
+    assert "1 passed" in printed
+    assert re.search("^verified", printed, re.M), printed
+    run(UV.with_name("ruff"), "check", "--isolated", "--ignore", "I", tmp_path / "tar-lang-c")
+
+    command, shop = folder / "bin/tarloop", tmp_path / "shop"
+    (shop / "app.py").write_text("def answer():\n    return 42\n")
+    (shop / "main.go").write_text("package main\n\nfunc answer() {}\n")
+    find = [command, "call", "cs", '{"query": "answer", "mode": "def"}']
+    assert "main.go" in run(*find, cwd=shop)
+    run(UV, "pip", "uninstall", "-p", folder, "tar-lang-go", "tar-lang-node", "tar-lang-rust")
+    assert "main.go" not in run(*find, cwd=shop)
+    result = subprocess.run(
+        [command, "call", "cc", '{"paths": ["main.go"]}', "--json"], cwd=shop, capture_output=True
+    )
+    assert json.loads(result.stdout)["status"] == "unknown"
+    (shop / "main.go").unlink()
+    works(command, shop)
+    (shop / "app.py").unlink()
+    run(UV, "pip", "uninstall", "-p", folder, "tar-lang-python")
+    assert run(command, "verify", cwd=shop).startswith("verified")
 
 
 def test_the_template_refuses_a_name_that_cannot_work(tmp_path, capfd):

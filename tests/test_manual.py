@@ -25,7 +25,12 @@ from tarloop.testing import ScriptedModel
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")])
-TESTED_ELSEWHERE = ("docs/embedding.md", "docs/plugins.md", "examples/sql-plugin/README.md")
+TESTED_ELSEWHERE = (
+    "docs/embedding.md",
+    "docs/plugins.md",
+    "docs/packs/README.md",
+    "examples/sql-plugin/README.md",
+)
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 
 SHOP = {

@@ -128,5 +128,9 @@ def test_noise_between_the_lines_never_changes_a_verdict():
         (program,) = programs(text)
         assert {case.name: case.verdict for case in program.cases} == truth
         assert program.is_complete
-        cut = next(programs(text[: chance.randint(60, text.rindex("test result"))]), None) if truth else None
+        cut = (
+            next(programs(text[: chance.randint(60, text.rindex("test result"))]), None)
+            if truth
+            else None
+        )
         assert not cut or not cut.is_complete
