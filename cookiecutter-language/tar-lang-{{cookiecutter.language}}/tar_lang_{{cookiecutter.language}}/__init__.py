@@ -2,8 +2,6 @@
 
 from tar_toolkit.languages import Language
 
-TARLOOP_API = 1
-
 LANGUAGE = Language(
     name="{{ cookiecutter.language }}",
     title={{ cookiecutter.title | tojson }},

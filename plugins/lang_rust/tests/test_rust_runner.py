@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tar_lang_rust.runner.libtest import programs
+from tar_toolkit.runners import TestReport
 from tar_toolkit.testing import check_language
 from tarloop import Toolbox
 
@@ -53,8 +54,6 @@ SHOP = {
 
 
 def outcomes(result):
-    from tar_toolkit.runners import TestReport
-
     return TestReport.from_data(result.data).outcomes
 
 
@@ -64,8 +63,8 @@ def test_the_pack_keeps_the_contract():
         "rust",
         files={"Cargo.toml": MANIFEST, "src/lib.rs": right, "tests/cart.rs": SHOP["tests/cart.rs"]},
         source="src/lib.rs",
-        wrong=right.replace("3", "4"),
-        broken=right.replace("3", "true"),
+        wrong=right.replace("* 3", "* 4"),
+        broken=right.replace("* 3", "* true"),
         symbol="total",
     )
 

@@ -16,4 +16,5 @@ RUST = Language(
     projects="tar_lang_rust.workspaces:workspace_roots",
     syntax="tar_lang_rust.syntax:SYNTAX",
     checkers="tar_lang_rust.checkers:CHECKERS",
+    runner="tar_lang_rust.runner:RustRunner",
 )

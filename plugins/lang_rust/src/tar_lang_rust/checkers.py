@@ -65,7 +65,7 @@ async def _check(check: Check, checker: str, target: Target) -> Report:
     covered = {_path(target, path) for path in (*compiled, *(one.path for one in found))}
     for path in target.files:
         if path not in covered:
-            is_apart = is_test_file(path) and path not in target.scope.named
+            is_apart = not stopped and is_test_file(path) and path not in target.scope.named
             reason = "not reached, because of errors" if stopped else _NOT_BUILT
             report.uncovered.append(Uncovered(path, check, APART if is_apart else reason))
     count = len(covered.intersection(target.files))
