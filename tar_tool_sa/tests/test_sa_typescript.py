@@ -70,3 +70,39 @@ async def test_a_file_that_oxlint_cannot_read_is_no_pass(workspace, write_files)
     write_files(workspace, {"a.js": "export {};".encode("utf-16"), "b.js": "export {};"})
     result = await Toolbox(workspace, tools=["sa"]).call("sa", {"paths": ["a.js", "b.js"]})
     assert result.status == "unknown" and "only UTF-8): a.js" in result.text
+
+
+async def test_an_oxlint_that_cannot_list_its_files(workspace, write_files):
+    """Before 1.70 it has no `--debug`."""
+    real = Path(shutil.which("oxlint")).resolve()
+    old = f'#!/bin/sh\ncase "$*" in *--debug*) echo no such flag >&2; exit 1;; esac\n{real} "$@"\n'
+    files = {".oxlintrc.json": '{"ignorePatterns": ["b.js"]}', "node_modules/.bin/oxlint": old}
+    write_files(workspace, files | dict.fromkeys(["a.js", "b.js", "c.js"], "debugger;"))
+    (workspace / "node_modules/.bin/oxlint").chmod(0o755)
+    result = await Toolbox(workspace, tools=["sa"]).call("sa", {"checks": ["lint"]})
+    assert [path for path, *_ in found(result)] == ["a.js", "c.js"], result.text
+    assert [file["path"] for file in result.data["uncovered"]] == ["b.js"]
+
+
+async def test_an_example_that_is_not_installed_is_not_covered(workspace, write_files):
+    files = {
+        "package.json": "{}",
+        "tsconfig.json": CONFIG[:-1] + ', "include": ["a.ts"]}',
+        "eslint.config.mjs": 'export default [{files: ["**/*.ts"]}];',
+        "a.ts": "export const a = 1;",
+        "example/package.json": '{"dependencies": {"absent": "1"}}',
+        "example/tsconfig.json": CONFIG,
+        "example/eslint.config.mjs": 'export { default } from "absent";',
+        "example/b.ts": 'export { b } from "absent";',
+    }
+    write_files(workspace, files)
+    (workspace / "node_modules").symlink_to(Path(shutil.which("eslint")).parents[1])
+    async with Toolbox(workspace, tools=["cc", "sa"]) as box:
+        for tool in ("cc", "sa"):
+            result = await box.call(tool)
+            assert result.status == "pass", result.text
+            assert "the dependencies of example are not installed" in result.text
+        named = await box.call("cc", {"paths": ["example/b.ts"]})
+        assert named.status == "unknown" and "npm install" in named.text
+        write_files(workspace, {"example/package.json": '{"dependencies": {"eslint": "*"}}'})
+        assert (await box.call("cc")).status == "fail"

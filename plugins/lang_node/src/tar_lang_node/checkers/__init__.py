@@ -63,6 +63,8 @@ class NodeCheckers(Checkers):
     ) -> Iterable[str]:
         if any(one.code == "TS2307" and _PACKAGE.search(one.message) for one in findings):
             yield "If a missing module is a dependency, dep check says what to install."
+        if any(file.reason.endswith("are not installed") for file in uncovered):
+            yield "To have those files checked, install their package, as by `npm install` there."
         if any("tsconfig" in file.reason for file in uncovered):
             yield "Include those files in a tsconfig.json; `npx tsc --init` writes one."
 

@@ -59,14 +59,14 @@ async def check_types(targets: Sequence[Target]) -> Report:
         if not typed and not any(row.project == target.project.name for row in report.checks):
             reason = "No tsconfig.json sets checkJs for its JavaScript."
             report.add(target.gap("types", "tsc", reason, absent=True))
-    return report
+    return compiled.explained()
 
 
 async def compile_files(targets: Sequence[Target]) -> Report:
     """The errors in the files that a tsconfig takes in, and the syntax errors in the others."""
     compiled = await compile_projects(targets, "compile")
     compiled.report.add(await combined(*map(_loose, compiled.loose)))
-    return compiled.report
+    return compiled.explained()
 
 
 async def _loose(target: Target) -> Report:

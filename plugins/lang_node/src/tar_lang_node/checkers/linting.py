@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from tarloop import CannotCheck, Context, in_thread
 
 from .. import NODE
 from ..toolchain import Node, find_node
+from .uninstalled import why_uninstalled
 
 _FILES_PER_RUN = 1_000
 _ESLINT_SETTINGS = [
@@ -66,7 +68,7 @@ async def lint(target: Target, checks: Sequence[Check]) -> Report:
                 installed.close()
             memory.installed[name] = await in_thread(lambda: InstalledCode(node.modules))
     report = await _run_linter(target, node, checks)
-    if all(row.state == "ran" for row in report.checks):
+    if report.checks and all(row.state == "ran" for row in report.checks):
         memory.reports[name] = key, scope.files, report
     return report
 
@@ -92,6 +94,8 @@ async def _run_linter(target: Target, node: Node, checks: Sequence[Check]) -> Re
             )
         reason, absent = f"Run: {node.install_command(name)}", True
     except CannotCheck as error:
+        if why := await why_uninstalled(target):  # Its settings may import what it lacks.
+            return Report(uncovered=[Uncovered(p, c, why) for p in target.files for c in checks])
         reason, absent = str(error), False
     report = Report()
     for check in checks:
@@ -123,25 +127,54 @@ async def _eslint(target: Target, node: Node, program: Path, files: list[str]) -
 
 
 async def _oxlint(target: Target, node: Node, program: Path, files: list[str]) -> Report:
-    workspace = target.scope.workspace
-    argv = [str(program), *(f"{workspace.root}/{path}" for path in files)]
-    listing = await target.run(node, [*argv, "--debug=files"])
-    listed = {workspace.relative(target.project.root / n) for n in listing.stdout.splitlines()}
-    reason = "left out by oxlint's settings"
-    report = Report(uncovered=[Uncovered(p, "lint", reason) for p in files if p not in listed])
-    if len(report.uncovered) < len(files):
-        denied = [f"--deny={rule}" for rule in _SECURITY_RULES]
-        found = await target.read_json(node, [*argv, "--format=json", *denied])
-        for item in found["diagnostics"]:
-            if "filename" in item:
-                report.diagnostics.append(_from_oxlint(target, item))
-            elif unread := [p for p in files if f"{workspace.root}/{p} " in item["message"]]:
-                report.uncovered.append(Uncovered(unread[0], "lint", "oxlint reads only UTF-8"))
-            else:
-                raise CannotCheck(f"oxlint: {item['message']}")
-    elif listing.returncode and "No files found" not in listing.output:
-        raise target.failure("oxlint", listing)
+    root, report = target.scope.workspace.root, Report()
+    denied = [f"--deny={rule}" for rule in _SECURITY_RULES]
+    found = await _ask_oxlint(target, node, [program, *denied], files)
+    if found["number_of_files"] < len(files):
+        reason = "left out by oxlint's settings"
+        ignored = await _ignored_by_oxlint(target, node, program, files)
+        report.uncovered += (Uncovered(path, "lint", reason) for path in ignored)
+    for item in found["diagnostics"]:
+        if "filename" in item:
+            report.diagnostics.append(_from_oxlint(target, item))
+        elif unread := [p for p in files if f"{root}/{p} " in item["message"]]:
+            report.uncovered.append(Uncovered(unread[0], "lint", "oxlint reads only UTF-8"))
+        else:
+            raise CannotCheck(f"oxlint: {item['message']}")
     return report
+
+
+async def _ask_oxlint(
+    target: Target, node: Node, argv: Sequence[str | Path], files: list[str]
+) -> Any:
+    paths = (target.scope.workspace.root / path for path in files)
+    done = await target.run(node, [*argv, "--format=json", *paths])
+    with suppress(ValueError):
+        if done.returncode in (0, 1):  # A sentence comes first if all the files are ignored.
+            return json.loads(done.stdout[done.stdout.index("{") :])
+    raise target.failure("oxlint", done)
+
+
+async def _ignored_by_oxlint(
+    target: Target, node: Node, program: Path, files: list[str]
+) -> list[str]:
+    """It lists the files that it takes since 1.70. Before, it only counts them, so we bisect."""
+    workspace = target.scope.workspace
+    listing = await target.run(
+        node, [program, "--debug=files", *(workspace.root / p for p in files)]
+    )
+    if not listing.returncode:
+        listed = {workspace.relative(target.project.root / n) for n in listing.stdout.splitlines()}
+        return [path for path in files if path not in listed]
+    ignored, waiting = [], [files]
+    while waiting:
+        part = waiting.pop()
+        taken = (await _ask_oxlint(target, node, [program, "--allow=all"], part))["number_of_files"]
+        if not taken:
+            ignored += part
+        elif taken < len(part):
+            waiting += part[len(part) // 2 :], part[: len(part) // 2]
+    return ignored
 
 
 def _from_oxlint(target: Target, item: dict[str, Any]) -> Diagnostic:

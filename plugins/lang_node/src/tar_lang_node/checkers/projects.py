@@ -14,8 +14,11 @@ from tarloop import CannotCheck, log
 from .. import JAVASCRIPT
 from .compiler import Compiler, Problem, find_compiler
 from .server import Tsc, tsc_launch
+from .uninstalled import why_uninstalled
 
 _CONFIGS = ("tsconfig.json", "jsconfig.json")
+# The codes for a module, types or settings that are not found, and for another version's options.
+_SET_UP = re.compile(r"TS(2307|2688|2792|2875|2882|6053|7016|5\d{3})")
 _SYNTAX_FIRST = "tsc checks no types until the syntax errors are gone."
 
 
@@ -26,6 +29,8 @@ class _Answer:
     problems: list[Problem]
     stopped: bool
     checks_javascript: bool
+    lacks_set_up: bool
+    """Whether any error, also one that the call is not about, is such as an install would cure."""
 
 
 @dataclass
@@ -33,6 +38,14 @@ class Compiled:
     report: Report = field(default_factory=Report)
     loose: list[Target] = field(default_factory=list)
     """For each project, the files that no tsconfig takes in."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Why a file is loose although a tsconfig takes it in."""
+
+    def explained(self) -> Report:
+        """The report, with those reasons for its uncovered files."""
+        files = self.report.uncovered
+        explained = [replace(one, reason=self.reasons.get(one.path, one.reason)) for one in files]
+        return replace(self.report, uncovered=explained)
 
 
 async def compile_projects(targets: Sequence[Target], check: Check) -> Compiled:
@@ -68,6 +81,9 @@ async def compile_projects(targets: Sequence[Target], check: Check) -> Compiled:
             continue
         for answer in answers:
             target = owner(answer.config)
+            if answer.lacks_set_up and (reason := await why_uninstalled(target)):
+                compiled.reasons |= {name.removeprefix(base): reason for name in answer.files}
+                continue
             if check == "types" and not answer.checks_javascript:
                 answer.files = {name for name in answer.files if not name.endswith(JAVASCRIPT)}
             problems |= {
@@ -114,6 +130,7 @@ async def _ask(scope: Scope, tsc: Compiler, configs: list[Path], asked: set[str]
             if program.options.get("noCheck"):
                 raise CannotCheck(f"{scope.workspace.relative(config)} sets noCheck.")
             syntax, others = await program.check()
+            lacks_set_up = any(_SET_UP.fullmatch(one.code) for one in (*syntax, *others))
             if others and not scope.whole:
                 unrelated = program.files - await program.dependents(asked)
                 others = [problem for problem in others if problem.file not in unrelated]
@@ -124,6 +141,7 @@ async def _ask(scope: Scope, tsc: Compiler, configs: list[Path], asked: set[str]
                     syntax + others,
                     bool(syntax),
                     bool(program.options.get("checkJs")),
+                    lacks_set_up,
                 )
             )
         return answers
@@ -150,4 +168,6 @@ async def _cold(scope: Scope, tsc: Compiler, config: Path) -> _Answer:
     stopped = any(
         not p.file or re.fullmatch(r"TS(1\d{3}|17\d{3}|5\d{3})", p.code) for p in problems
     )
-    return _Answer(str(config), set(files), problems, stopped, bool(options.get("checkJs")))
+    lacks_set_up = any(_SET_UP.fullmatch(one.code) for one in problems)
+    checks_javascript = bool(options.get("checkJs"))
+    return _Answer(str(config), set(files), problems, stopped, checks_javascript, lacks_set_up)
