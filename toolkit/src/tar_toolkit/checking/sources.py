@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from time import time_ns
 
-from tar_toolkit.languages import installed
+from tar_toolkit.languages import installed, is_environment, is_installed_folder
 from tar_toolkit.workspace import Stamp, Tree, Workspace
-from tar_toolkit.workspace.secrets import INSTALLED, is_environment
 from tar_toolkit.workspace.tree import is_recent, stamp_of
 from tarloop import Context, in_thread
 
@@ -100,7 +99,7 @@ class Sources:
         while folders:
             folder = folders.pop()
             name = folder.rpartition("/")[2]
-            if name not in INSTALLED and not name.startswith("."):
+            if not is_installed_folder(name) and not name.startswith("."):
                 files, inner = self._list(folder, now)
                 folders += inner
                 yield from files

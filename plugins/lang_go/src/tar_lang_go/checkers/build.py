@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tar_toolkit.checking import Diagnostic, Target
-from tar_toolkit.sandbox.blame import GO_DOWNLOAD, GO_MODULE_MISSING
 from tarloop import CannotCheck, ToolError, in_thread
 
 from ..toolchain import Go, json_values
@@ -73,6 +72,8 @@ async def build(
     if done.returncode:
         if errors := _placed(target, done.stderr):  # Such as a go.mod that is broken.
             return Build(errors={"": errors})
+        from ..runner.events import GO_DOWNLOAD, GO_MODULE_MISSING
+
         if GO_MODULE_MISSING.search(done.stderr):
             raise CannotCheck(GO_DOWNLOAD)
         raise target.failure("go list", done)

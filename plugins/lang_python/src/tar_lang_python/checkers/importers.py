@@ -15,8 +15,7 @@ from pathlib import Path
 from posixpath import basename, dirname, join
 
 from tar_toolkit.checking import Files, files_in
-from tar_toolkit.workspace import Stamp, Workspace
-from tar_toolkit.workspace.tree import read_regular
+from tar_toolkit.workspace import Stamp, Workspace, read_regular
 
 from .. import PYTHON
 from . import MAX_PYTHON_BYTES

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from tar_toolkit.checking import Diagnostic, Scope, Target
 from tar_toolkit.git import git
 from tar_toolkit.peeking import entries
-from tar_toolkit.sandbox import Sandbox
 from tarloop import Context, ToolError
 
 from .. import PYTHON
@@ -93,7 +92,7 @@ class _Modules:
         }
         own = "" if target.project.name == "." else target.project.name
         base = f"{scope.workspace.origin}/"
-        linked = scope.ctx.service(Sandbox).import_roots.get(str(python.executable.parent), ())
+        linked = python.editables
         inside = {f"{root}/".removeprefix(base)[:-1] for root in linked if base in f"{root}/"}
         self.roots = {own, _join(own, "src"), *inside}
         outside = [*map(str, python.site_packages), *(r for r in linked if base not in f"{r}/")]

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tar_toolkit.checking import Check, Diagnostic, Report, Severity, Target, Uncovered
-from tar_toolkit.toolchains import own_program, stamp, upward
-from tar_toolkit.toolchains.toml import read_toml, setting
+from tar_toolkit.toolchains import own_program, read_toml, setting, stamp, upward
 from tarloop import Context, in_thread
 
 from ..toolchain import Python, find_python

@@ -16,11 +16,9 @@ from tar_toolkit.checking import (
     Severity,
     workspace_source,
 )
-from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.toolchains import Project, own_program, upward
-from tar_toolkit.toolchains.toml import read_toml, setting
+from tar_toolkit.languages import is_installed_folder
+from tar_toolkit.toolchains import Project, own_program, read_toml, setting, upward
 from tar_toolkit.workspace import Changes, Workspace
-from tar_toolkit.workspace.secrets import INSTALLED
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
 from .. import PYTHON
@@ -51,8 +49,9 @@ async def ty_launch(ctx: Context, project: Project) -> Launch:
     options = {"python": str(python.executable)}
     argv = (own_program("ty"), "server")
     readable = (*python.folders, *python.site_packages)
-    editables = ctx.service(Sandbox).import_roots.get(str(python.executable.parent), ())
-    named = (root / os.path.expanduser(path) for path in (*editables, *_search_paths(settings)))
+    named = (
+        root / os.path.expanduser(path) for path in (*python.editables, *_search_paths(settings))
+    )
     paths = (root, *(Path(os.path.realpath(path)) for path in named))
     workspace = ctx.service(Workspace)
     watched = (*python.site_packages, *(p for p in paths[1:] if not _is_scanned(p, workspace)))
@@ -70,7 +69,8 @@ def _search_paths(settings: dict[str, Any]) -> list[str]:
 def _is_scanned(path: Path, workspace: Workspace) -> bool:
     top = next((p for p in (workspace.root, workspace.origin) if path.is_relative_to(p)), None)
     return bool(top) and not any(
-        part.startswith(".") or part in INSTALLED for part in path.relative_to(top or "").parts
+        part.startswith(".") or is_installed_folder(part)
+        for part in path.relative_to(top or "").parts
     )
 
 

@@ -18,8 +18,7 @@ from tar_toolkit.checking import (
 )
 from tar_toolkit.languages import named
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.toolchains import Toolchains
-from tar_toolkit.toolchains.toml import setting
+from tar_toolkit.toolchains import Toolchains, setting
 from tarloop import CannotCheck
 
 from ..toolchain import Python, find_python

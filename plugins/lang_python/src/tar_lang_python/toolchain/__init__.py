@@ -39,7 +39,7 @@ async def find_python(ctx: Context, project: Project | None = None) -> Python:
     if "/shims/" in str(executable) and is_interpreter(layout.executable):
         executable = layout.executable
     sites = tuple(f for f in layout.site_packages if f.is_dir() and is_site_folder(f))
-    await _redirect_editables(ctx, executable, sites)
+    editables = await _redirect_editables(ctx, executable, sites)
     env = {"PATH": os.pathsep.join(dict.fromkeys((str(executable.parent), *sandbox.path)))}
     place = executable
     if is_python_environment(prefix := executable.parent.parent):
@@ -56,6 +56,7 @@ async def find_python(ctx: Context, project: Project | None = None) -> Python:
         prefix=prefix,
         version=layout.version,
         site_packages=sites,
+        editables=tuple(editables),
     )
 
 
@@ -78,7 +79,7 @@ class _Layouts:
         return self._known[key]
 
 
-async def _redirect_editables(ctx: Context, executable: Path, sites: tuple[Path, ...]) -> None:
+async def _redirect_editables(ctx: Context, executable: Path, sites: tuple[Path, ...]) -> list[str]:
     """In a view or a copy, an editable install must not load the real workspace's code."""
     sandbox, workspace = ctx.service(Sandbox), ctx.service(Workspace)
     editables = find_editables(sites, workspace.origin)
@@ -89,3 +90,4 @@ async def _redirect_editables(ctx: Context, executable: Path, sites: tuple[Path,
             f"{editables.hooks[0]} loads the project from the real workspace, so a copy of it "
             "cannot be checked. That needs a sandbox with mount namespaces, such as bubblewrap."
         )
+    return editables.roots

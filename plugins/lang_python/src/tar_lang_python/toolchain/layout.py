@@ -30,6 +30,8 @@ class Python(Toolchain):
     version: str
     """Such as "3.12.4"."""
     site_packages: tuple[Path, ...]
+    editables: tuple[str, ...] = ()
+    """The folders that editable installs add to those where modules are sought."""
 
     def install_command(self, name: str) -> str:
         if self.setup:  # This Python is the machine's, and no place for a project's packages.
