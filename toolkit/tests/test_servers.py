@@ -37,7 +37,7 @@ def send(connection, number):
     for pid in ids:
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             ids += map(int, children.read_text().split())
-    for pid in reversed(ids):
+    for pid in reversed(ids[1:]):  # The first is the supervisor, which ends a hung server.
         with suppress(ProcessLookupError):
             os.kill(pid, number)
 
@@ -89,7 +89,7 @@ async def test_an_edit_to_an_installed_package_reaches_ty(
     workspace, tmp_path, write_files, monkeypatch, watching
 ):
     if not watching:
-        monkeypatch.setattr("tar_toolkit.workspace.watcher._is_local", lambda root: False)
+        monkeypatch.setattr("tar_toolkit.workspace.watcher.Watcher.watch", lambda *_: False)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
     site, sibling = next(workspace.glob(".venv/lib/*/site-packages")), tmp_path / "sibling"
     sources = [site / "one/deep/lib.py", sibling / "two/lib.py", workspace / ".stubs/three.pyi"]

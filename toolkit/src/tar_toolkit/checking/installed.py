@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from tar_toolkit.languages import installed
@@ -30,9 +31,9 @@ class InstalledCode:
         try:
             for root in self._roots:
                 self._watchers.append(watcher := Watcher(root.resolve()))
-                watcher.watch(os.path.realpath(root), "")
-                for folder in _folders(root):
-                    watcher.watch(os.path.realpath(folder), "")
+                for folder in chain([str(root)], _folders(root)):
+                    if not watcher.watch(os.path.realpath(folder), ""):
+                        raise OSError("the user's watches are used up")
         except OSError:
             self.close()
             self._stamps = self._stamped()
