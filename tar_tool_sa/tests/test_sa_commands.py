@@ -8,7 +8,7 @@ import pytest
 
 from tar_toolkit.checking import CheckCommand, Checkers, is_unplaced, run_check_command
 from tar_toolkit.languages import Language, registry
-from tarloop import Toolbox, UsageError
+from tarloop import Toolbox
 
 SARIF = {"level": "error", "message": {"text": "bad"}}
 SARIF["locations"] = [{"physicalLocation": {"artifactLocation": {"uri": "src/a.c"}}}]
@@ -35,7 +35,14 @@ async def test_exit_code_and_output_become_a_report(workspace, write_files):
             report = await run_check_command(box.context, command)
             assert (found(report), report.checks[0].state) == (expected, "ran"), command
         assert is_unplaced(report.diagnostics[0]) and "3: no" in report.diagnostics[0].message
-        for command in ("no-such-checker", "true {sarif}", "echo no > {sarif}", " "):
+        missing = [
+            "no-such-checker",
+            'test -z "$(no-such-formatter -l .)"',
+            "bash -c 'no-such-checker || exit 1'",
+            "env no-such-checker | cat",
+            f"{sys.executable} -m no_such_checker",
+        ]
+        for command in (*missing, "true {sarif}", "echo no > {sarif}", " "):
             report = await run_check_command(box.context, command)
             assert (found(report), report.checks[0].state) == ([], "failed"), command
     assert not (workspace / "made").exists()
@@ -53,13 +60,15 @@ async def test_a_command_runs_in_the_projects_environment(workspace, write_files
 async def test_one_line_checks_a_language_with_no_pack(workspace, write_files, caplog):
     settings = '[verify]\nchecks = ["gcc -c a.c"]\ntest_files = ["t"]\n'
     write_files(workspace, {"a.c": "int a;\n", "tarloop.toml": settings})
-    async with Toolbox(workspace, tools=["sa"]) as box:
-        good = await box.call("sa")
+    async with Toolbox(workspace, tools=["cc", "sa"]) as box:
+        good = await box.call("sa", {"paths": ["a.c"]})
+        compiled = await box.call("cc")
         write_files(workspace, {"a.c": "int a;\nint b = gone;\n"})
         bad = await box.call("sa", {"new_only": True})
         types = await box.call("sa", {"checks": ["types"]})
     assert good.status == "pass" and "`gcc -c a.c`" in good.text
     assert bad.text.startswith("1 new finding in 1 file.\na.c:2:9: "), bad.text
+    assert compiled.status == "unknown" and "Call sa" in compiled.text
     assert types.status == "unknown"
     assert "Ignored" not in caplog.text
 
@@ -116,8 +125,6 @@ async def test_a_pack_with_no_checkers_is_unknown(workspace, write_files, only_p
 
 async def test_a_mistake_in_the_checkers_settings_is_named(workspace, write_files):
     write_files(workspace, {"a.py": ""})
-    with pytest.raises(UsageError, match="exclud"):
-        await Toolbox(workspace, tools=["sa"], checks={"exclud": []}).call("sa")
-    for wrong in ({"python_type": "mypy"}, {"python_types": "other"}):
+    for wrong in ({"exclud": []}, {"python_type": "mypy"}, {"python_types": "other"}):
         result = await Toolbox(workspace, tools=["sa"], checks=wrong).call("sa")
-        assert result.status == "error" and "python_type" in result.text, result.text
+        assert result.status == "error" and next(iter(wrong)) in result.text, result.text

@@ -16,7 +16,7 @@ _EXAMPLE = Example(
     answer="No: line 3 lacks its colon.",
 )
 
-_DIALECTS = tuple(name for pack in installed("checkers") for name in pack.dialects or [pack.name])
+_DIALECTS = tuple(name for pack in installed() for name in pack.dialects or [pack.name])
 if TYPE_CHECKING:
     _Dialect = str
 else:

@@ -1,7 +1,14 @@
 """Hands each language its share of a call, and joins the reports."""
 
-from tar_toolkit.checking import Checkers, Diagnostic, Scope, Uncovered, Verdict
-from tar_toolkit.languages import Language
+from tar_toolkit.checking import (
+    CheckCommandSettings,
+    Checkers,
+    Diagnostic,
+    Scope,
+    Uncovered,
+    Verdict,
+)
+from tar_toolkit.languages import Language, language_of
 from tarloop import Context, Result
 
 
@@ -16,7 +23,16 @@ async def compile_paths(ctx: Context, paths: list[str] | None, pack: Language | 
     report.uncovered += (Uncovered(path, "compile", reason) for path, reason in scope.strays())
     needed = await scope.needed(report)
     first = scope.touched(report.diagnostics)
-    return Verdict(report, report.diagnostics, "error", needed, first=first).result()
+    verdict = Verdict(report, report.diagnostics, "error", needed, first=first)
+    if not (report.checks or report.uncovered) or not all(map(language_of, scope.named)):
+        verdict.remark = _for_other_languages(ctx)
+    return verdict.result()
+
+
+def _for_other_languages(ctx: Context) -> str:
+    if ctx.settings.section(CheckCommandSettings).checks:
+        return "Call sa, which runs the project's own check commands."
+    return "For another language, list its check commands in [verify] checks, and call sa."
 
 
 def _is_template(error: Diagnostic) -> bool:

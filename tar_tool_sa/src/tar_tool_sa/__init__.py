@@ -19,7 +19,9 @@ _EXAMPLE = Example(
 
 @exact
 @tool(
-    description=f"Static analysis of {titles('checkers')}.", effects="execute", examples=[_EXAMPLE]
+    description=f"Static analysis of {titles('checkers')}, and the project's own checks.",
+    effects="execute",
+    examples=[_EXAMPLE],
 )
 async def sa(
     ctx: Context,

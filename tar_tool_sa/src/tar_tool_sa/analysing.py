@@ -15,7 +15,7 @@ from tar_toolkit.checking import (
     is_unplaced,
     new_diagnostics,
 )
-from tar_toolkit.languages import installed
+from tar_toolkit.languages import installed, language_of
 from tar_toolkit.wording import count
 from tarloop import CannotCheck, Context, Result
 
@@ -27,9 +27,13 @@ async def analyse(
 ) -> Result:
     checks = [check for check in _ALL if not asked or check in asked]
     scope = await Scope.of(ctx, paths)
-    report = await combined(scope.check(checks), _own_commands(ctx, checks))
+    commands = ctx.settings.section(CheckCommandSettings).checks if "lint" in checks else ()
+    report = await combined(scope.check(checks), _run_commands(ctx, commands))
     report.uncovered += (
-        Uncovered(path, check, why) for path, why in scope.strays() for check in checks
+        Uncovered(path, check, why)
+        for path, why in scope.strays()
+        for check in checks
+        if language_of(path) or path not in scope.named or not commands
     )
     verdict = Verdict(report, report.diagnostics, "finding", await scope.needed(report))
     verdict.required = _required(scope, report) if asked else set()
@@ -38,18 +42,19 @@ async def analyse(
         verdict = await _against_baseline(scope, checks, verdict, new_only)
     elif new_only:
         verdict.remark = "A single call has no earlier state to compare with, so all are shown."
+    if "lint" in checks and not (report.checks or report.uncovered):
+        verdict.remark += " For another language, list its check commands in [verify] checks."
     verdict.first = scope.touched(verdict.shown)
     return verdict.result()
 
 
-async def _own_commands(ctx: Context, checks: Sequence[Check]) -> Report:
+async def _run_commands(ctx: Context, commands: Sequence[str]) -> Report:
     """The project's own check commands count as lint. They run in turn, as in a script."""
     report = Report()
-    if "lint" in checks and (commands := ctx.settings.section(CheckCommandSettings).checks):
+    for command in commands:
         from tar_toolkit.checking import run_check_command
 
-        for command in commands:
-            report.add(await run_check_command(ctx, command))
+        report.add(await run_check_command(ctx, command))
     return report
 
 
@@ -90,6 +95,7 @@ async def _against_baseline(
     if unplaced := [found for found in now if is_unplaced(found) and found not in new]:
         # It failed before too, but nothing tells whether for the same reason.
         remark += " A command that failed before still fails, and its output names no places."
-        rows = (row for row in report.checks if f"`{row.checker}`" in unplaced[0].message)
+        said = "".join(found.message for found in unplaced)
+        rows = (row for row in report.checks if f"`{row.checker}`" in said)
         verdict = replace(verdict, required={*verdict.required, *rows})
     return replace(verdict, shown=new, noun="new finding", remark=remark)

@@ -53,8 +53,12 @@ class Baseline:
                 then = Report.from_data(result.data)
                 self.keep(missing, then)
         ran = {(row.project, row.language, row.check) for row in now.checks if row.state == "ran"}
+        failed = {(row.project, row.check, row.checker) for row in now.checks if row.state != "ran"}
         for check in checks:
             for row in self._known[check].checks:
-                if row.state == "failed" and (row.project, row.language, check) in ran:
+                ran_in_full = (row.project, row.language, check) in ran and (
+                    (row.project, check, row.checker) not in failed
+                )
+                if row.state == "failed" and ran_in_full:
                     raise CannotCheck(row.reason)
         return [found for check in checks for found in self._known[check].diagnostics]

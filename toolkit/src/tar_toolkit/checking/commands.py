@@ -1,6 +1,7 @@
 """From a command's exit code and output to a report: a pack's command, or the project's own."""
 
 import os
+import re
 import shlex
 from collections import defaultdict
 from dataclasses import replace
@@ -28,6 +29,16 @@ from .running import (
 from .scope import OWN_COMMAND, UNPLACED, Target
 
 _NOT_RUN = (126, 127)  # The shell's codes for a program that cannot be run or found.
+# What a shell, env, make or a launcher of modules and subcommands says of a missing program.
+_MISSING = re.compile(
+    r"^(?:[^\s:]+: (?:(?:line )?\d+: )?[^\s:]+: command not found"
+    r"|[^\s:]+: \d+: [^\s:]+: not found"
+    r"|\S*env: \S+: No such file or directory"
+    r"|\S*make(?:\[\d+\])?: \*\*\* .* Error 127"
+    r"|/[^\s:]+: No module named \S+"
+    r"|error: no such (?:sub)?command: \S+)$",
+    re.M,
+)
 _SHOWN_OUTPUT = 900
 
 
@@ -81,10 +92,12 @@ async def _run_in_shell(ctx: Context, command: str) -> list[Diagnostic]:
             if sarif and layer.copy_root:
                 sarif = sarif.replace(str(layer.copy_root), str(ctx.workspace))
     found = await in_thread(lambda: _findings(ctx, name, done, ctx.workspace, "lint", sarif))
+    if done.returncode and any(one.severity != "info" for one in found):
+        return _with_an_error(found)
+    if missing := _MISSING.search(done.stderr):  # In a pipe or a `$()`, the exit code can be 0.
+        raise CannotCheck(f"{name} needs a program that is missing: {missing[0]}")
     if not done.returncode:  # The project lets these pass.
         return [one if one.severity == "error" else replace(one, severity="info") for one in found]
-    if any(one.severity != "info" for one in found):
-        return _with_an_error(found)
     if grant := sandbox.blame(done.output):
         raise CannotCheck(f"{name} exited with {done.returncode}. {grant}")
     return [*found, _unplaced(ctx, name, done)]

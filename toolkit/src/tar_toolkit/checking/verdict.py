@@ -67,15 +67,9 @@ class Verdict:
         if not any(
             row.state == "ran" and (row.files or row.language == OWN_COMMAND) for row in checks
         ):
-            nothing = (
-                ""
-                if checks
-                else (
-                    f" There are no files in a language that has a pack: {titles()}. "
-                    "sa also runs the commands in the setting verify.checks."
-                )
-            )
-            return "unknown", f"Nothing was checked.{'' if self.report.uncovered else nothing}"
+            nothing = f" There are no files in a language that has a pack: {titles()}."
+            is_empty = not checks and not self.report.uncovered
+            return "unknown", f"Nothing was checked.{nothing if is_empty else ''}"
         if any(map(self._blocks, checks)) or any(
             file.path in self.needed for file in self.report.uncovered
         ):
