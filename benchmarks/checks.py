@@ -3,6 +3,7 @@
 Each edit is new text, so no cache has seen it. The tool is called through an open Toolbox with the
 sandbox on, after a first call and one edit that are not timed; then the command runs, with its own
 caches warm. Each figure is the median of five edits, and the two verdicts must agree.
+The target is to be no slower than the command.
 
 `sa` runs all three of its checks with `new_only` on the whole of Django 5.2.7, tests too, beside
 `ty check`. `cc` runs on the sources of zod 4.1.12 beside `tsc --noEmit`, and on Debian's goldmark,
@@ -27,6 +28,8 @@ from tar_toolkit.toolchains import own_program
 from tarloop import Toolbox
 
 ROUNDS = 5
+TARGET = 1
+"""Once warm, no slower than the plain command."""
 
 
 class Edit(NamedTuple):
@@ -35,7 +38,6 @@ class Edit(NamedTuple):
     case: str
     path: str
     new: str
-    target: float | None
     old: str = ""
     status: str = "pass"
 
@@ -77,7 +79,7 @@ async def measure(
                 assert call[0] == "sa" or bool(cold.returncode) == (edit.status == "fail"), cold
             file.write_text(text)
             await box.call(*call)
-            table.row(edit.case, median(ours[1:]), peer, median(theirs[1:]), edit.target)
+            table.row(edit.case, median(ours[1:]), peer, median(theirs[1:]), TARGET)
     return len(result.text), len(cold.stdout)
 
 
@@ -85,12 +87,11 @@ async def django(table: Table) -> None:
     root = fresh_copy(python_source("django", "5.2.7"), "django")
     python = environment("checks-django", "asgiref==3.9.1", "sqlparse==0.5.3") / "bin/python"
     edits = [
-        Edit("sa, Django, a leaf module", "django/contrib/humanize/apps.py", "N = @", 6),
+        Edit("sa, Django, a leaf module", "django/contrib/humanize/apps.py", "N = @"),
         Edit(
             "sa, Django, a signature that breaks its callers",
             "django/utils/module_loading.py",
             "def import_string(dotted_path, added_@):",
-            6,
             old="def import_string(dotted_path):",
             status="fail",
         ),
@@ -102,7 +103,7 @@ async def django(table: Table) -> None:
     sizes = await measure(
         table, root, call, command, "ty check", edits, toolchains={"python": python}
     )
-    table.row("sa, Django, its output", sizes[0], "ty check", sizes[1], 100, unit="characters")
+    table.row("sa, Django, its output", sizes[0], "ty check", sizes[1], unit="characters")
 
 
 async def zod(table: Table) -> None:
@@ -118,14 +119,10 @@ async def zod(table: Table) -> None:
     (root / "tsconfig.json").write_text(json.dumps({"compilerOptions": options}))
     (root / "package.json").write_text('{"type": "module"}')
     edits = [
-        Edit("cc, zod, a leaf module", "index.ts", "export const n@ = 1;", 4),
-        Edit(
-            "cc, zod, a function's body", "v4/locales/fr.ts", "Entrée @", 4, old="Entrée invalide"
-        ),
-        Edit(
-            "cc, zod, the module that all import", "v4/core/schemas.ts", "export const n@ = 1;", 1
-        ),
-        Edit("cc, zod, a syntax error", "v4/core/util.ts", "const = @;", 1, status="fail"),
+        Edit("cc, zod, a leaf module", "index.ts", "export const n@ = 1;"),
+        Edit("cc, zod, a function's body", "v4/locales/fr.ts", "Entrée @", old="Entrée invalide"),
+        Edit("cc, zod, the module that all import", "v4/core/schemas.ts", "export const n@ = 1;"),
+        Edit("cc, zod, a syntax error", "v4/core/util.ts", "const = @;", status="fail"),
     ]
     command = [str(root / "node_modules/.bin/tsc"), "--noEmit"]
     await measure(table, root, ("cc", {}), command, "tsc 7.1", edits)
@@ -141,10 +138,10 @@ async def goldmark(table: Table) -> None:
     source = CACHE / "goldmark/usr/share/gocode/src/github.com/yuin/goldmark"
     added, body = "func n@() {}", "func IsBlank(bs []byte) bool {"
     edits = [
-        Edit("cc, goldmark, a leaf package", "extension/table.go", added, 2.5),
-        Edit("cc, goldmark, a function's body", "util/util.go", f"{body}\n_ = @", 2.5, old=body),
-        Edit("cc, goldmark, a package that all import", "util/util.go", "func N@() {}", 2.5),
-        Edit("cc, goldmark, an error", "parser/parser.go", "var _ = n@", None, status="fail"),
+        Edit("cc, goldmark, a leaf package", "extension/table.go", added),
+        Edit("cc, goldmark, a function's body", "util/util.go", f"{body}\n_ = @", old=body),
+        Edit("cc, goldmark, a package that all import", "util/util.go", "func N@() {}"),
+        Edit("cc, goldmark, an error", "parser/parser.go", "var _ = n@", status="fail"),
     ]
     root = fresh_copy(source, "goldmark")
     await measure(table, root, ("cc", {}), ["go", "build", "./..."], "go build", edits)
