@@ -77,3 +77,12 @@ async def test_a_crate_that_was_not_fetched_is_no_error_of_the_code(workspace, w
         result = await box.call("cc", {})
     assert result.status == "unknown"
     assert "cargo fetch" in result.text
+
+
+async def test_a_fuzzing_crate_that_is_not_set_up_matters_only_when_named(workspace, write_files):
+    needs = '[dependencies]\ntarloop-has-no-such-crate = "1"\n'
+    fuzz = {"fuzz/Cargo.toml": manifest("fuzz", needs), "fuzz/src/lib.rs": ""}
+    write_files(workspace, {"Cargo.toml": manifest("one"), "src/lib.rs": "", **fuzz})
+    async with Toolbox(workspace) as box:
+        assert (await box.call("cc", {})).status == "pass"
+        assert (await box.call("cc", {"paths": ["fuzz/src/lib.rs"]})).status == "unknown"

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 
 from tar_toolkit.checking import APART, Checkers, Target
 from tar_toolkit.diagnostics import Check, Report, Uncovered
 from tar_toolkit.languages import is_test_file
+from tar_toolkit.runners import is_sample
 from tarloop import CannotCheck
 
 from .cargo import cannot_build, run_cargo
@@ -31,11 +31,22 @@ class RustCheckers(Checkers):
                 report.add(target.gap(check, "none", "Rust has no security checker.", absent=True))
             else:
                 checker = "clippy" if check == "lint" else "cargo check"
-                report.add(await target.attempt(check, checker, partial(_check, check, checker)))
+                try:
+                    report.add(await _check(target, check, checker))
+                except CannotCheck as error:
+                    report.add(_not_checked(target, check, checker, error))
         return report
 
 
-async def _check(check: Check, checker: str, target: Target) -> Report:
+def _not_checked(target: Target, check: Check, checker: str, error: CannotCheck) -> Report:
+    """A crate such as `fuzz`, which needs a set-up of its own, matters only once it is changed."""
+    if not is_sample(target.project.name):
+        return target.gap(check, checker, error)
+    reason = str(error).partition("\n")[0]
+    return Report(uncovered=[Uncovered(path, check, reason) for path in target.files])
+
+
+async def _check(target: Target, check: Check, checker: str) -> Report:
     if not (target.project.root / "Cargo.toml").is_file():
         reason = "in no crate; run: cargo init"
         return Report(uncovered=[Uncovered(path, check, reason) for path in target.files])
