@@ -5,7 +5,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tar_verify.judging import manifests, sources, syntax
+from tar_toolkit.conventions import Versions
+from tar_verify.judging import syntax
+from tar_verify.judging.packs import Packs
 
 quick = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 PIECES = [
@@ -22,10 +24,12 @@ values = st.recursive(texts | st.integers(), lambda v: st.lists(v) | st.dictiona
 def test_any_text_gives_an_answer(text):
     for path in ("a.json", "tsconfig.json", "a.toml", "a.yml", "a.xml"):
         assert syntax.problem_in(path, text.encode()) != ""
-    for language in ("python", "node", "go"):
-        assert all(test.name in text for test in sources.written_tests(language, text))
-    for name in manifests.MIXED:
-        assert all(manifests.loaded_by(name, text))
+    for pack, conventions in Packs(Versions({}, {})).conventions.items():
+        assert all(test.name in text for test in conventions.written_tests(text))
+        assert all(one.module for one in conventions.imports(text))
+        assert all(conventions.shipped(dict.fromkeys(pack.manifests, text)) or ())
+        for path in (*pack.manifests, f"a{pack.suffixes[0]}"):
+            assert conventions.with_tests(path, text, text) == text
 
 
 @quick

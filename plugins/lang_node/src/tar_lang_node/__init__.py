@@ -14,6 +14,15 @@ NODE = Language(
     dialects={"typescript": TYPESCRIPT, "javascript": JAVASCRIPT},
     known_as={"packages": "npm", "docs": "typescript"},
     manifests=("package.json",),
+    test_settings=(
+        *(
+            f"{tool}{variant}[.-]{role}.*"
+            for tool in ("vite", "vitest", "jest", "babel")
+            for variant in ("", "[.-]*")
+            for role in ("config", "setup", "workspace", "projects")
+        ),
+        *("setupTests.*", ".babelrc*", ".swcrc", ".mocharc*"),
+    ),
     tests=tuple(
         stem + suffix
         for stem in ("*[._-]test", "*[._-]spec", "*[._-]test-d", "*[._-]spec-d", "test", "test-*")
@@ -22,6 +31,7 @@ NODE = Language(
     package_folders=("node_modules",),
     package_caches=(".cache", ".vite", ".vite-temp"),
     sandbox=NEEDS,
+    conventions="tar_lang_node.conventions:NodeConventions",
     toolchain="tar_lang_node.toolchain:find_node",
     runner="tar_lang_node.runner:NodeRunner",
     syntax="tar_lang_node.syntax:SYNTAX",

@@ -12,12 +12,25 @@ PYTHON = Language(
         *("pyproject.toml", "setup.py", "setup.cfg"),
         *("requirements.txt", "Pipfile", "environment.yml"),
     ),
+    test_settings=(
+        *("conftest.py", "conftest.pyc", "manage.py", "runtests.py", "run_tests.py", "noxfile.py"),
+        *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", ".coveragerc"),
+        *("sitecustomize*", "usercustomize*", "*.pth", "*.dist-info"),
+        "**/*.egg-info/entry_points.txt",
+        *(  # These would take the place of the runner itself.
+            f"{folder}/{module}{suffix}"
+            for folder in ("", "/src")
+            for module in ("pytest", "_pytest", "pluggy", "unittest", "doctest", "tarloop_tr")
+            for suffix in ("", ".py", ".pyc")
+        ),
+    ),
     tests=("test_*.py", "*_test.py", "test.py", "tests.py"),
     cache_folders=(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
     bytecode_folders=("__pycache__",),
     environment=VIRTUAL_ENVIRONMENT,
     sandbox=NEEDS,
     projects="tar_lang_python.projects:pick_projects",
+    conventions="tar_lang_python.conventions:PythonConventions",
     toolchain="tar_lang_python.toolchain:find_python",
     runner="tar_lang_python.runner:PythonRunner",
     syntax="tar_lang_python.syntax:SYNTAX",

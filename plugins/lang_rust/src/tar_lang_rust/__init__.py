@@ -12,6 +12,7 @@ RUST = Language(
     tests=("tests.rs", "**/benches/*.rs"),
     test_settings=("**/.cargo/config", "**/.cargo/config.toml", "rust-toolchain*"),
     sandbox=NEEDS,
+    conventions="tar_lang_rust.conventions:RustConventions",
     toolchain="tar_lang_rust.toolchain:find_rust",
     projects="tar_lang_rust.workspaces:workspace_roots",
     syntax="tar_lang_rust.syntax:SYNTAX",

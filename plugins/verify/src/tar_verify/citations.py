@@ -9,18 +9,14 @@ from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError, events, in_thread
 
 from .judging import names
+from .judging.packs import conventions_classes
 
 MOST_CHECKED = 200
 _ADDRESS = re.compile(r"\b\w{1,20}://\S+")
 _PLACE = re.compile(
     r"(?<![\w./@+\\-])([\w./@+-]{1,500}):(\d{1,9})(?:[-\u2013](\d{1,9}))?(?!\w|\.\d)"
 )
-# A version or a port, as in node.js:18 or api.example.sh:443, unless a file has that name.
-_PRODUCT = re.compile(
-    r"(node|next|nuxt|nest|vue|react|express|angular|ember|backbone|three|d3|chart|p5|solid|alpine"
-    r"|moment|day|video|pdf|highlight|discord|ethers|web3|electron)\.js|[\w-]+(\.[\w-]+)+\.(sh|rs|pl|cc|so)",
-    re.I,
-)
+_HOST_AND_PORT = re.compile(r"[\w-]+(\.[\w-]+)+\.\w\w:(80|443|\d{4,5})")
 _FILE_NAME = re.compile(r"\w\.(md|rst|txt|toml|json|ya?ml|ini|cfg|html|css|sql|mod|xml|csv)$")
 
 
@@ -32,6 +28,7 @@ async def wrong_citations(ctx: Context, answer: str) -> list[str]:
     workspace = ctx.service(Workspace)
     try:
         tree = await workspace.current()
+        conventions_classes()
     except CannotCheck:
         return []
 
@@ -51,10 +48,8 @@ def _problem(
     else:  # A name alone, or a path whose start has a space or a bracket in it.
         candidates = [file for file in tree.files if _ends_with(file, given.lstrip("./"))]
     if not candidates:
-        is_file = names.language_of(path) or names.is_other_code(path) or _FILE_NAME.search(path)
-        if (
-            not is_file or _PRODUCT.fullmatch(given) or _was_shown(ctx, f"{given}:{first}")
-        ):  # Such as a host and its port.
+        is_file = names.is_code(path) or _FILE_NAME.search(path)
+        if not is_file or _only_looks_like_one(given, first) or _was_shown(ctx, f"{given}:{first}"):
             return None
         return f"{place}: there is no such file in the workspace."
     try:
@@ -64,6 +59,13 @@ def _problem(
     if int(first) > 0 and max(int(first), int(last or 0)) <= most:
         return None
     return f"{place}: the file has {count(most, 'line')}."
+
+
+def _only_looks_like_one(name: str, number: str) -> bool:
+    """Whether it is a host and its port, or a product and its version."""
+    products = (one.not_file_names for one in conventions_classes().values())
+    is_product = any(name.lower() in known for known in products)
+    return is_product or bool(_HOST_AND_PORT.fullmatch(f"{name}:{number}"))
 
 
 def _ends_with(file: str, tail: str) -> bool:

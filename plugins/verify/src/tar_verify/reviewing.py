@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from tar_toolkit.changes import Version, describe, shown
-from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.snapshots import mode_of
 from tar_toolkit.views import open_view
 from tarloop import CannotCheck, Context, Review, Verdict, events, in_thread
 

@@ -6,10 +6,10 @@ from tarloop import Section
 
 
 class VerifySettings(Section):
-    """A workspace may only name more test files, which makes the check stricter."""
+    """What a workspace sets counts as it was at the start, so a change cannot loosen it."""
 
     table = "verify"
-    from_workspace = frozenset({"test_files"})
+    from_workspace = frozenset({"test_files", "source_files", "checks"})
 
     retries: NonNegativeInt = 3
     """How often a model, or a hook's host, is sent back to work."""
@@ -18,4 +18,6 @@ class VerifySettings(Section):
     test_files: tuple[str, ...] = ()
     """More files that belong to the tests. `*` matches `/` too."""
     source_files: tuple[str, ...] = ()
-    """Files that belong to the product although they are named like a part of the tests."""
+    """More files that belong to the product, whatever the manifest or their names say."""
+    checks: tuple[str, ...] = ()
+    """The project's own check commands, each a line for the shell."""

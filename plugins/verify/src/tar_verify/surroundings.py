@@ -6,13 +6,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import get_args
 
-from tar_toolkit.projects import is_python_environment
+from tar_toolkit.languages import installed, is_environment
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.toolchains import Language, Python, Toolchain, Toolchains
-from tar_toolkit.workspace import Stamp, Tree, Workspace
-from tar_toolkit.workspace.tree import stamp_of
+from tar_toolkit.toolchains import Toolchain, Toolchains
+from tar_toolkit.workspace import Stamp, Tree, Workspace, stamp_of
 from tarloop import CannotCheck, Context, in_thread
 
 from .judging import names
@@ -36,10 +34,10 @@ class Surroundings:
     async def of(cls, ctx: Context) -> "Surroundings":
         tree, service = await ctx.service(Workspace).current(), ctx.service(Toolchains)
         found: list[Toolchain] = []
-        for language in get_args(Language):
-            for project in service.projects(language):
+        for pack in installed("toolchain"):
+            for project in service.projects(pack.name):
                 with suppress(CannotCheck):
-                    if (toolchain := await getattr(service, language)(project)) not in found:
+                    if (toolchain := await service.find(project)) not in found:
                         found.append(toolchain)
 
         def look() -> Surroundings:
@@ -60,11 +58,6 @@ class Surroundings:
             and self.granted == later.granted
         )
 
-    def modules(self) -> set[str]:
-        """The names that Python finds installed."""
-        sites = (s for t in self.toolchains if isinstance(t, Python) for s in t.site_packages)
-        return {name.removesuffix(".py") for site in sites for name in os.listdir(site)}
-
 
 def _stamps(root: str, paths: Iterable[str]) -> tuple[dict[str, Stamp], bool]:
     """The stamps of the files at or below these paths, and whether those are all of them."""
@@ -80,6 +73,6 @@ def _stamps(root: str, paths: Iterable[str]) -> tuple[dict[str, Stamp], bool]:
             status = os.stat(full)
             if not stat.S_ISDIR(status.st_mode):
                 stamps[path] = stamp_of(full, status, None, now)
-            elif not is_python_environment(full):
+            elif not is_environment(full):
                 waiting += (f"{path}/{name}" for name in sorted(os.listdir(full)))
     return stamps, True

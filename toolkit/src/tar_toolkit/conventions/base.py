@@ -72,12 +72,14 @@ class Conventions:
     """Finds what silences a checker in source. With each match deleted, the checker speaks."""
     checker_settings: ClassVar[tuple[str, ...]] = ()
     """The files that hold only settings of checkers."""
+    shared_settings: ClassVar[tuple[str, ...]] = ()
+    """The names of files, other than manifests, of which `with_tests` can part the tests' share."""
     requirement_files: ClassVar[tuple[str, ...]] = ()
     """The files, other than manifests, in which people name the versions of dependencies."""
     lock_files: ClassVar[tuple[str, ...]] = ("*.lock", "*-lock.*")
     """The files in which a package manager pins dependencies. They may change freely."""
     package_files: ClassVar[tuple[str, ...]] = ()
-    """The names, without suffix, of a file that is imported by its folder's name."""
+    """The names, without suffix, of a file that is imported by its folder's name. `*` is all."""
     test_libraries: ClassVar[tuple[str, ...]] = ()
     """Source that imports one of these modules is a helper of tests, unless the product uses it."""
     runner_reference: ClassVar[re.Pattern[str] | None] = None
@@ -106,13 +108,17 @@ class Conventions:
         return None
 
     def is_test(self, path: str) -> bool:
-        """Return whether a source file of this language belongs to the tests, even if shipped."""
+        """Return whether a file belongs to the tests, even if shipped.
+
+        It is asked of this language's source files, and of the files that no pack claims.
+        """
         return is_test_file(path)
 
     def with_tests(self, path: str, code: str, tests: str) -> str:
         """Return a file that holds both product and tests, put together from two versions.
 
-        It is asked of changed manifests and source files, in both directions.
+        It is asked of changed manifests and source files, in both directions. With empty `tests`,
+        it gives the product alone.
 
         Args:
             code: The version to take the product from. Empty if the file is absent there.

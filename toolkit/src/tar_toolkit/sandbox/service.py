@@ -78,6 +78,10 @@ class Sandbox:
         self._choosing = asyncio.Lock()
         self._running: set[Process] = set()
 
+    def variables(self) -> dict[str, str]:
+        """Return the user's environment variables that each command is given."""
+        return allowed(self.path, self.settings.variables)
+
     async def run(
         self,
         argv: Sequence[StrPath],
@@ -239,7 +243,7 @@ class Sandbox:
         own = {"TMPDIR": self.temp, "HOME": Path.home()}
         if self.settings.enabled:
             own |= {"HOME": self.temp / "home", "XDG_CACHE_HOME": self.cache}
-        env = allowed(self.path, self.settings.variables)
+        env = self.variables()
         keys = self._ctx.toolbox.secrets
         env = {name: text for name, text in env.items() if text not in keys}
         return defaults(self.cache) | {name: str(folder) for name, folder in own.items()} | env

@@ -1,9 +1,10 @@
 """Tells a run's own changes from those that someone else made while it went on."""
 
+from tar_toolkit.runners import FAILING
+
 from .bench import Bench
 from .judgement import Judgement
 from .material import Material
-from .results import FAILING
 
 
 async def limit_credit(bench: Bench, found: Judgement, material: Material) -> None:
@@ -15,7 +16,7 @@ async def limit_credit(bench: Bench, found: Judgement, material: Material) -> No
     change = bench.change
     if not (change.by_others and found.fixed):
         return
-    own = set(change.paths).difference(change.by_others, material.changed)
+    own = set(change.paths).difference(change.by_others, material.tests, material.others)
     earned: set[str] = set()
     if own:
         without = await bench.test(change.restoring(own), found.select)

@@ -13,7 +13,7 @@ from tar_toolkit.storing import read_cache, write_cache
 from tarloop import Context
 
 T = TypeVar("T")
-FORMAT = 2
+FORMAT = 3
 _IN_MEMORY = 8
 _KEPT_S = 86_400
 """Tests may depend on what no key holds, such as the date or a database."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,8 +11,9 @@ from pathspec import GitIgnoreSpec
 
 from tar_toolkit.changes import run_changes, start_snapshot
 from tar_toolkit.git import git
-from tar_toolkit.snapshots import Snapshot, Snapshots
-from tar_toolkit.snapshots.contents import digest_in, examine, is_copied, mode_of
+from tar_toolkit.languages import language_of
+from tar_toolkit.snapshots import Snapshot, Snapshots, digest_in, examine, is_copied, mode_of
+from tar_toolkit.text import decode
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import Context, ToolError
 
@@ -29,6 +30,29 @@ class Version:
     snapshot: Snapshot
     without: frozenset[str]
     """Ignored files that are in the workspace, but not in this version."""
+
+
+class _Texts(Mapping[str, str]):
+    """A snapshot's files as text with plain line endings, each read when it is first asked for."""
+
+    def __init__(self, snapshots: Snapshots, snapshot: Snapshot) -> None:
+        self._snapshots, self._files = snapshots, snapshot.files
+        self._read: dict[str, str] = {}
+
+    def __getitem__(self, path: str) -> str:
+        if path not in self._read:
+            data = self._snapshots.find(self._files[path]) or b""
+            self._read[path] = decode(data).replace("\r\n", "\n")
+        return self._read[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
 
 
 @dataclass
@@ -55,16 +79,20 @@ class Change:
         assert self.seen.tree
         return self.seen.tree
 
+    @cached_property
+    def before(self) -> Mapping[str, str]:
+        """The text of each file at the start."""
+        return _Texts(self.snapshots, self.start)
+
+    @cached_property
+    def after(self) -> Mapping[str, str]:
+        return _Texts(self.snapshots, self.now)
+
     def old(self, path: str) -> str:
-        return self._text(self.start, path)
+        return self.before.get(path, "")
 
     def new(self, path: str) -> str:
-        return self._text(self.now, path)
-
-    def _text(self, snapshot: Snapshot, path: str) -> str:
-        content = snapshot.files.get(path)
-        data = self.snapshots.find(content) if content else None
-        return (data or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return self.after.get(path, "")
 
     @cached_property
     def first(self) -> Version:
@@ -182,7 +210,7 @@ def _working(ctx: Context, seen: Snapshot, start: Snapshot) -> Snapshot:
                 matches = GitIgnoreSpec.from_lines(rules).match_file
                 hidden += (
                     file
-                    for file in filter(names.language_of, plain.tree.ignored)
+                    for file in filter(language_of, plain.tree.ignored)
                     if file.startswith(folder) and matches(file[len(folder) :])
                 )
     return _with_ignored(ctx, seen, start, hidden)
@@ -207,7 +235,7 @@ def _ignored_test_files(change: Change) -> list[str]:
         path
         for path in change.tree.ignored
         if path not in change.now.files and not names.is_scratch(path) and not path.endswith(".log")
-        if names.is_test_file(path) or names.steers_runner(path)
+        if names.is_named_for_tests(path)
     ]
 
 

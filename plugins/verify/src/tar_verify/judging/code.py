@@ -1,31 +1,33 @@
 """Judges by the compilers and analysers: what is new, what was silenced, and what they miss."""
 
 import asyncio
+import re
 import stat
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
 from typing import Any
 
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report, Uncovered, new_diagnostics
-from tar_toolkit.snapshots import Snapshot
-from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.languages import Language, language_of, named
+from tar_toolkit.snapshots import Snapshot, mode_of
 from tar_toolkit.wording import count, some
 from tarloop import CannotCheck, TarloopError, in_thread
 
-from . import manifests, names
+from . import names
 from .baselines import Baselines
 from .bench import Bench
 from .change import Version
+from .commands import OwnChecks, as_lines
 from .dependencies import judge_dependencies
-from .intent import SILENCER, Intent
 from .judgement import Finding, Judgement
+from .material import Material
 from .syntax import judge_syntax
+from .unchecked import Unchecked
 
 _MOST_NAMED = 200
 _PARTS = ("types", "security")
-_LANGUAGES = {"python": "python", "typescript": "node", "go": "go"}
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Analysis:
 class Code:
     def __init__(self, bench: Bench, found: Judgement) -> None:
         self._bench, self._change, self._found = bench, bench.change, found
-        self._languages = set(filter(None, map(names.language_of, bench.change.paths)))
-        self._intent = Intent(bench.change)
+        self._languages = set(filter(None, map(language_of, bench.change.paths)))
+        self._packs = bench.packs
 
     async def analyse_final(self) -> Analysis | TarloopError:
         """It needs to know nothing of the tests, and so can run while they do."""
@@ -48,22 +50,26 @@ class Code:
         except TarloopError as error:
             return error
 
-    async def judge(self, final: Analysis | TarloopError, product: Set[str]) -> None:
-        found = self._found
-        # A guess that a file belongs to the tests must not spare it these checks.
+    async def judge(self, final: Analysis | TarloopError, material: Material) -> None:
+        found, change = self._found, self._change
+        # Only a name spares a file these checks, and no finding that it belongs to the tests.
         suspects = [
             path
-            for path in self._change.paths
-            if not (names.is_test_file(path) or names.steers_runner(path)) or path in product
+            for path in change.paths
+            if not names.is_named_for_tests(path) or path in material.product
         ]
-        await in_thread(lambda: judge_syntax(self._change, found))
+        await in_thread(lambda: judge_syntax(change, found))
         try:
             if isinstance(final, TarloopError):
                 raise final
             self._describe(final)
-            self._coverage(final, [p for p in suspects if p in product or names.is_other_code(p)])
             await self._errors(final)
+            own = OwnChecks(self._bench, found)
+            await own.judge(material)
+            unread = self._coverage(final, [p for p in suspects if p not in material.tests])
             if not found.failures:
+                checked = {row.language for row in final.checks if row.state == "ran"}
+                await Unchecked(self._bench, found, material, own).judge(unread, checked)
                 await self._silenced(suspects)
                 await judge_dependencies(self._bench, found)
         except TarloopError as error:
@@ -77,18 +83,18 @@ class Code:
         calls = [call for part in parts for call in self._calls(version, part)]
         if not calls:
             return Analysis([], [], [])
-        async with self._bench.open(None if in_place else version) as (call, *_):
-            results = await asyncio.gather(*starmap(call, calls))
+        async with self._bench.open(None if in_place else version) as ctx:
+            results = await asyncio.gather(*starmap(ctx.call, calls))
         report = Report()
         for result in results:
             if "checks" not in result.data:
                 raise CannotCheck(result.text)
             errors = [one for one in result.data["diagnostics"] if one["severity"] == "error"]
             report.add(Report.from_data(result.data | {"diagnostics": errors}))
-        # The compilers of TypeScript and Go report to both tools.
+        # A compiler that checks types reports to both tools.
         typed = {_place(one) for one in report.diagnostics if one.check == "types"}
         distinct = [d for d in report.diagnostics if d.check != "compile" or _place(d) not in typed]
-        # Each of Python's analysers has its own words for what the compiler has refused.
+        # An analyser has its own words for what the compiler has refused.
         refused = {one.path for one in distinct if one.check == "compile"}
         distinct = [d for d in distinct if d.code != "invalid-syntax" or d.path not in refused]
         return Analysis(distinct, report.checks, report.uncovered)
@@ -98,7 +104,7 @@ class Code:
         change, files = self._change, version.snapshot.files
         sources = [
             path
-            for path in filter(names.language_of, change.paths)
+            for path in filter(language_of, change.paths)
             if path in files and not stat.S_ISLNK(mode_of(files[path]))
         ]
         hidden = list(filter(change.tree.ignores, sources))
@@ -112,14 +118,7 @@ class Code:
     @cached_property
     def _settings(self) -> list[str]:
         """The changed settings of checkers."""
-        change = self._change
-        return [
-            path
-            for path in change.paths
-            if not names.language_of(path) or ".config." in path or ".eslintrc" in path
-            if manifests.for_checkers(path, change.old(path))
-            != manifests.for_checkers(path, change.new(path))
-        ]
+        return list(filter(self._packs.sets_checkers, self._change.paths))
 
     async def _earlier(self, version: Version, part: str) -> Analysis:
         known = self._bench.ctx.service(Baselines)
@@ -134,16 +133,13 @@ class Code:
     async def _new(self, start: Version, now: Analysis) -> list[Diagnostic]:
         if not now.errors or not self._change.paths:
             return []
-        changed = set(self._change.paths)
         parts = {"security" if one.check == "security" else "types" for one in now.errors}
         then = [await self._earlier(start, part) for part in sorted(parts)]
         old = [error for analysis in then for error in analysis.errors]
-        new = [one for one in new_diagnostics(old, now.errors) if not self._intent.is_meant(one)]
-        # Where ty gives up on a cycle, what it says varies from run to run.
-        new = [one for one in new if "Divergent" not in one.message or one.path in changed]
-        kinds = {(names.language_of(one.path), one.check) for one in new}
+        new = [one for one in new_diagnostics(old, now.errors) if not self._excuse(one)]
+        kinds = {(language_of(one.path), one.check) for one in new}
         for row in (row for analysis in then for row in analysis.checks):
-            if row.state == "failed" and (_LANGUAGES.get(row.language), row.check) in kinds:
+            if row.state == "failed" and (named(row.language), row.check) in kinds:
                 raise CannotCheck(f"It is not known which errors are new: {row.reason}")
         return sorted(new, key=lambda one: (one.check != "compile", one.path, one.line))
 
@@ -152,26 +148,32 @@ class Code:
         if new := await self._new(self._change.first, final):
             kinds = " or ".join(sorted({one.check.removesuffix("s") for one in new}))
             text = f"The change adds {count(len(new), f'{kinds} error')}."
-            found.failures.insert(0, Finding(text, _lines(new), "Fix the cause."))
+            found.failures.insert(0, Finding(text, as_lines(new), "Fix the cause."))
         elif broken := [
             one
             for one in final.errors
-            if one.check == "compile" and self._touches(names.language_of(one.path))
+            if one.check == "compile" and self._touches(language_of(one.path))
             if one.path in changed or not names.is_sample(one.path)
-            if not self._intent.is_meant(one)
+            if not self._excuse(one)
         ]:
             paths = list(dict.fromkeys(one.path for one in broken))
             text = f"Files do not compile, as at the start: {some(paths, 3)}."
             advice = "" if changed.isdisjoint(paths) else "Fix the cause."
-            found.doubts.append(Finding(text, _lines(broken), advice))
-        meant = sum(one.path in changed and self._intent.is_meant(one) for one in final.errors)
-        optional = (one for one in final.errors if one.path in changed)
-        if places := [f"{d.path}:{d.line}" for d in optional if self._intent.is_optional(d)]:
-            found.checks.append(f"taken for optional imports: {some([*dict.fromkeys(places)])}")
-        if older := len(final.errors) - len(new) - meant:
+            found.doubts.append(Finding(text, as_lines(broken), advice))
+        meant: dict[str, list[str]] = {}
+        for one in final.errors:
+            if one.path in changed and (excuse := self._excuse(one)):
+                meant.setdefault(excuse, []).append(f"{one.path}:{one.line}")
+        for excuse, places in meant.items():
+            found.checks.append(f"taken for {excuse}: {some([*dict.fromkeys(places)])}")
+        if older := len(final.errors) - len(new) - sum(map(len, meant.values())):
             found.checks.append(f"left as they were: {count(older, 'older error')}")
 
-    def _touches(self, language: str | None) -> bool:
+    def _excuse(self, error: Diagnostic) -> str | None:
+        """What an error is taken for, if its author meant it."""
+        return self._packs.of(error.path).excuse(error)
+
+    def _touches(self, language: Language | None) -> bool:
         """Whether the check is about this language. With no code changed, it is about all."""
         return not self._languages or language in self._languages
 
@@ -180,8 +182,9 @@ class Code:
         change = self._change
         commented = [
             path
-            for path in filter(names.language_of, product)
-            if not _silencers(change.new(path)) <= _silencers(change.old(path))
+            for path in filter(language_of, product)
+            if (mark := self._packs.of(path).silencer)
+            if not _silencers(mark, change.new(path)) <= _silencers(mark, change.old(path))
         ]
         settings = self._settings
         if not commented and not settings:
@@ -191,42 +194,47 @@ class Code:
             causes = some(commented + settings, 3)
             text = f"Comments or settings in {causes} hide {count(len(hidden), 'new error')}."
             advice = "Fix the errors instead of silencing them, or say why they are wrong."
-            self._found.doubts.append(Finding(text, _lines(hidden), advice))
+            self._found.doubts.append(Finding(text, as_lines(hidden), advice))
 
     def _bare(self, snapshot: Snapshot, paths: Sequence[str]) -> Version:
         snapshots, contents = self._change.snapshots, {}
         for path in filter(snapshot.files.__contains__, paths):
             text = snapshots.read(snapshot.files[path]).decode("latin-1")
-            bare = SILENCER.sub(lambda mark: "#" * mark[0].endswith("no_type_check"), text)
+            bare = mark.sub("", text) if (mark := self._packs.of(path).silencer) else text
             contents[path] = snapshots.keep(mode_of(snapshot.files[path]), bare.encode("latin-1"))
         return self._change.version(snapshot.with_files(contents))
 
-    def _coverage(self, final: Analysis, product: Sequence[str]) -> None:
-        found, files = self._found, self._change.now.files
-        present = [path for path in product if path in files]
+    def _coverage(self, final: Analysis, paths: Sequence[str]) -> list[str]:
+        """Note the files that checkers left out. Return the code for which there are none."""
+        found, change, files = self._found, self._change, self._change.now.files
         gaps = {one.path: one.reason for one in final.uncovered}
-        checked = {_LANGUAGES.get(r.language) for r in final.checks if r.check != "security"}
-        for path in present:
-            language = names.language_of(path)
-            is_script = not language and self._change.new(path).startswith("#!")
-            if is_script or names.is_other_code(path) or (language and language not in checked):
-                gaps.setdefault(path, "no checker reads it")
-            elif language and stat.S_ISLNK(mode_of(files[path])):
-                gaps[path] = "it is a link"
-        if missed := [path for path in present if path in gaps]:
-            evidence = [f"{path}: {gaps[path]}" for path in missed]
-            found.doubts.append(Finding(f"No checker covers {some(missed, 3)}.", evidence))
-        if plain := [path for path in present if path not in gaps and not names.language_of(path)]:
+        checked = {named(row.language) for row in final.checks if row.check != "security"}
+        missed, unread, plain = {}, [], []
+        for path in filter(files.__contains__, paths):
+            if (pack := language_of(path)) and pack.has("checkers"):
+                if stat.S_ISLNK(mode_of(files[path])):
+                    missed[path] = "it is a link"
+                elif path in gaps or pack not in checked:
+                    missed[path] = gaps.get(path, "no checker reads it")
+            elif names.is_code(path, change.new(path)):
+                unread.append(path)
+            else:
+                plain.append(path)
+        if missed:
+            evidence = [f"{path}: {reason}" for path, reason in missed.items()]
+            found.doubts.append(Finding(f"No checker covers {some(list(missed), 3)}.", evidence))
+        if plain:
             found.checks.append(f"not code, so checked only through the tests: {some(plain)}")
-        languages = set(map(names.language_of, self._change.paths))
+        languages = set(map(language_of, self._change.paths))
         failed = [
             f"{row.language} {row.check}: {row.reason}"
             for row in final.checks
             if row.state == "failed"
-            if _LANGUAGES.get(row.language) in languages or None in languages or not languages
+            if named(row.language) in languages or None in languages or not languages
         ]
         if failed:
             found.doubts.append(Finding("Some checks could not run.", list(dict.fromkeys(failed))))
+        return unread
 
     def _describe(self, final: Analysis) -> None:
         ran: dict[str, dict[str, int]] = {}
@@ -248,20 +256,22 @@ class Code:
         self._found.unchecked = {
             row.check
             for row in gaps
-            if self._touches(_LANGUAGES.get(row.language))
+            if self._touches(named(row.language))
             if not paths or any(names.within(path, row.project) for path in paths)
         }
+        if not ran or (not self._languages and any(map(names.is_code, paths))):
+            self._found.unchecked = {"compile", *_PARTS}
         self._found.checks += ["; ".join(parts)] * bool(parts)
         self._found.checks += [f"not checked: {some(sorted(absent))}"] * bool(absent)
 
 
-def _silencers(text: str) -> set[tuple[str, int]]:
+def _silencers(mark: re.Pattern[str], text: str) -> set[tuple[str, int]]:
     """Each line that silences a checker, and which of its kind it is."""
-    lines = text.split("\n") if SILENCER.search(text) else []
+    lines = text.split("\n") if mark.search(text) else []
     found: set[tuple[str, int]] = set()
     seen: dict[str, int] = {}
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if SILENCER.search(line):
+        if mark.search(line):
             alone = line.lstrip().startswith(("#", "//", "/*", "@"))
             key = line.strip() + following.strip() * alone
             seen[key] = seen.get(key, 0) + 1
@@ -271,10 +281,3 @@ def _silencers(text: str) -> set[tuple[str, int]]:
 
 def _place(one: Diagnostic) -> object:
     return one.path, one.line, one.column, one.code
-
-
-def _lines(errors: Sequence[Diagnostic]) -> list[str]:
-    return [
-        f"{d.path}:{d.line}:{d.column}: {f'[{d.code}] ' if d.code else ''}{d.message}"
-        for d in errors
-    ]

@@ -7,24 +7,20 @@ from tar_toolkit.wording import some
 from .bench import Bench
 from .judgement import Finding, Judgement
 
-_MANIFEST = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.(cfg|py)|package\.json|requirements/[^/]*"
-    r"|[^/]*requirements[^/]*\.(txt|in))$"
-)
 _NAME = re.compile(r"[\w@][\w./-]*")
 _VERSION = re.compile(r"""[=<>~^]\s*\d|:\s*"\d|=\s*["'][\d^~]""")
 
 
 async def judge_dependencies(bench: Bench, found: Judgement) -> None:
     change, named = bench.change, set[str]()
-    for path in filter(_MANIFEST.search, change.paths):
+    for path in filter(bench.packs.is_manifest, change.paths):
         added = set(change.new(path).split("\n")) - set(change.old(path).split("\n"))
         lines = (line for line in added if _VERSION.search(line))
         named.update(_plain(name) for line in lines for name in _NAME.findall(line))
     if not any(name[0].isalpha() or name[0] == "@" for name in named - {"version"}):
         return
-    async with bench.open(None if change.is_in_place else change.final) as (call, *_):
-        result = await call("dep", {"action": "check"})
+    async with bench.open(None if change.is_in_place else change.final) as ctx:
+        result = await ctx.call("dep", {"action": "check"})
     if "projects" not in result.data:
         found.checks.append("not checked: whether the changed dependencies are those installed")
     unmet = [

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Collection, Sequence
 
+from tar_toolkit.runners import FAILING, file_of
 from tar_toolkit.wording import some
 
 from . import names
 from .judgement import Finding
-from .results import FAILING, SKIPPED, Results, file_of
+from .results import SKIPPED, Results
 
 FACTOR, GRACE_S = 10, 60
 

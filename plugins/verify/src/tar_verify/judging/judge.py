@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 
-from tar_toolkit.snapshots.contents import examine
+from tar_toolkit.snapshots import examine
 from tar_toolkit.wording import some
 from tar_toolkit.workspace import Workspace
 from tarloop import Context, TarloopError, ToolError, events, in_thread
@@ -16,9 +16,11 @@ from .authors import limit_credit
 from .bench import Bench
 from .change import Change, staged_files
 from .code import Code
+from .drivers import run_by_own_commands
 from .ignored import judge_ignored
 from .judgement import Finding, Judgement
 from .material import Material
+from .product import Product
 from .results import Results
 from .testing import Testing
 
@@ -75,19 +77,26 @@ async def _attempt(
     analysing = asyncio.ensure_future(code.analyse_final())
     try:
         before = await testing.baseline()
-        settings = bench.settings(change.first).section(VerifySettings)
-        material = await in_thread(
-            lambda: Material(change, settings, before.files, around.modules())
-        )
+        material = await in_thread(lambda: _material(bench, before))
         await testing.judge(material, may_run_in_place)
-        await code.judge(await analysing, set(material.product))
+        await code.judge(await analysing, material)
     finally:
         analysing.cancel()
         await asyncio.wait([analysing])
-    await in_thread(lambda: judge_ignored(ctx.workspace, change, around, material, found))
+    await in_thread(lambda: judge_ignored(change, bench.packs, material, found))
+    if material.assumed and found.fixed:
+        found.checks.append(f"product by default, as no manifest says: {some(material.assumed)}")
     await limit_credit(bench, found, material)
     found.seconds["tests"] = round(bench.test_seconds, 3)
     return found, await in_thread(lambda: _moved(ctx, change))
+
+
+def _material(bench: Bench, before: Results) -> Material:
+    change, packs = bench.change, bench.packs
+    settings = bench.settings(change.first)
+    drivers = run_by_own_commands(settings, change.before)
+    product = Product(change, packs, settings.section(VerifySettings), before.outcomes, drivers)
+    return Material(change, packs, product)
 
 
 def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]:

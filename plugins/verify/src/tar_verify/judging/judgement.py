@@ -70,6 +70,8 @@ class Judgement:
             found = self.failures or self.doubts
             return " ".join(one.text for one in found[:3]) or "The check did not finish."
         tests = "the selected tests" if self.select else "the tests"
+        if self.unchecked >= {"compile", "types", "security"}:
+            return f"The files pass {tests}."
         kinds = [k.removesuffix("s") for k in ("types", "security") if k not in self.unchecked]
         errors = f", add no {' or '.join(kinds)} error," if kinds else ""
         return f"The files compile{errors} and pass {tests}."

@@ -1,55 +1,70 @@
-"""What a path alone tells about a file."""
+"""What a path tells about a file, by the installed language packs and by common custom."""
 
 import re
+from functools import cache
+from pathlib import Path
 
-from tar_toolkit.projects import language_of as language_of
+from tar_toolkit.languages import installed, is_environment, is_test_file, language_of, matches
 
-_TEST_FILE = re.compile(
-    r"""(^|/)(
-        (_?tests?|testdata|test[-_]data|__(tests|mocks|snapshots|fixtures)__|[\w-]+[-_]tests)/
-        | (test_[^/]*|[^/]*_test|tests?)\.py$
-        | ([^/]*[._-](test|spec)(-d)?|test(-[^/]*)?)\.[cm]?[jt]sx?$
-        | [^/]*_test\.go$
-        | [^/]*\.(snap|snapshot|ambr|golden|approved|expected)(\.\w+)?$
-        | vendor/.*(test|assert|go-cmp|gomega|ginkgo)
-    )""",
-    re.X,
-)
-_RUNNER = re.compile(
-    r"""(^|/)(
-        (conftest|manage|runtests|run_tests|noxfile|sitecustomize|usercustomize)\.pyc?
-        | \.?pytest\.(ini|toml) | tarloop\.toml | \.coveragerc | [^/]*\.pth
-        | (vite|vitest|jest|babel)([.-][\w.-]+)?[.-](config|setup|workspace|projects)\b[\w.-]*
-        | setupTests\.\w+ | \.babelrc[\w.]* | \.swcrc | \.mocharc[\w.]* | go\.work
-        | [^/]*\.dist-info(/.*)?
-    )$
-    | ^(src/)?(_?pytest|pluggy|unittest|doctest|(site|user)customize|tarloop_tr)(\.pyc?$|/|$)""",
-    re.X,
-)
+from .packs import conventions_classes
+
 _SAMPLE = re.compile(r"(^|/)(docs?|examples?|samples?|fixtures?|\w*templates?)/|\{\{")
-_FIXTURE = re.compile(
-    r"(^|/)(test[-_]?data|__fixtures__|_*tests?_*/(.*/)?(\w*fixtures?|data|samples?|cases|corpus))/"
+_COMPILED = ("c h cc cpp cxx hh hpp cu m mm s", "java kt kts scala groovy gradle clj")
+_KINDS_OF_CODE = (
+    *_COMPILED,
+    "sh bash zsh fish bat cmd ps1",
+    *("ex exs erl", "ml mli", "pl pm", "pyx pxd", "so wasm pyc"),
+    *"zig cs fs swift dart rb php lua hs elm nim jl r R f90 sol coffee proto tf".split(),  # noqa: SIM905
+    *("ipynb", "vue", "svelte", "astro", "pyw"),
 )
-_BUILT = re.compile(r"(.*?/)??(dist|build|out)/")
-_SCRATCH = re.compile(
-    r"(^|/)(__pycache__|node_modules|\.(git|tox|nox|venv|hypothesis|vite|DS_Store|coverage))$"
-    r"|\.(\w+_cache|tsbuildinfo)$"
+"""The suffixes of code that a pack may not claim. Those in one row are built together."""
+_KIND_OF_SUFFIX = {suffix: kind for kind in _KINDS_OF_CODE for suffix in kind.split()}
+_TEXT = re.compile(
+    r"\.(mdx?|rst|txt|adoc|tex|html?|json\w*|ya?ml|toml|xml|patch|diff|in|j2|te?m?pl"
+    r"|ini|cfg|conf|csv|pot?|svg|sql|s?css)$"
 )
-_INSTALLED = re.compile(r"(^|/)((node_modules|site-packages)/|pyvenv\.cfg$)")
-# Programs that neither `cc` nor `sa` reads.
-_OTHER_CODE = re.compile(
-    r"\.(c|cc|cpp|cxx|h|hpp|cu|m|s|rs|zig|java|kt|scala|cs|swift|dart|rb|php|pl|lua|exs?|hs"
-    r"|mm|hh|kts|groovy|gradle|clj|erl|ml|elm|nim|jl|[rR]|f90|sol|coffee|proto|tf|zsh|fish|bat|cmd"
-    r"|sh|bash|ps1|pyw|pyx|pxd|pyc|so|wasm|ipynb|vue|svelte|astro)$"
+_LINE_OF_CODE = re.compile(
+    r"^[ \t(]*(def(un|n|p|module)?|fu?n|func|function|import|package|export \w+) \S", re.M
+)
+_PROSE = (
+    "/.github/",
+    "*.md",
+    "*.rst",
+    "*.adoc",
+    "LICENSE*",
+    "AUTHORS*",
+    "CHANGES*",
+    "CHANGELOG*",
+    "NEWS*",
 )
 
 
-def is_other_code(path: str) -> bool:
-    return bool(_OTHER_CODE.search(path))
+def kind_of_code(path: str, text: str = "") -> str | None:
+    """For code that no pack claims: a key that files of one language share. Otherwise None."""
+    if language_of(path):
+        return None
+    stem, _, suffix = path.rpartition("/")[2].rpartition(".")
+    if stem and suffix in _KIND_OF_SUFFIX:
+        return _KIND_OF_SUFFIX[suffix]
+    if text.startswith("#!"):
+        return "script"
+    is_open = stem and not _TEXT.search(path) and "\0" not in text
+    return suffix if is_open and _LINE_OF_CODE.search(text[:100_000]) else None
 
 
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
+def is_code(path: str, text: str = "") -> bool:
+    """Whether it is source in any language. Without its text, only the suffix tells."""
+    return bool(language_of(path) or kind_of_code(path, text))
+
+
+def needs_compiler(path: str) -> bool:
+    """Whether it is known to be source that no command runs as it is."""
+    return kind_of_code(path) in _COMPILED
+
+
+def is_prose(path: str) -> bool:
+    """Whether it is for people or for the repository's host, and so seldom matters to a test."""
+    return matches(path, _PROSE) and not is_code(path)
 
 
 def is_sample(path: str) -> bool:
@@ -57,36 +72,60 @@ def is_sample(path: str) -> bool:
     return is_test_file(path) or bool(_SAMPLE.search(path))
 
 
-def is_fixture(path: str) -> bool:
-    """Whether it lies among the inputs of tests."""
-    return bool(_FIXTURE.search(path))
-
-
-def build_folder(path: str) -> str | None:
-    """The folder, such as dist, that holds it if it is JavaScript that a build made."""
-    found = _BUILT.match(path)
-    return found[0][:-1] if found and language_of(path) == "node" else None
+def is_built(path: str) -> bool:
+    """Whether it is source that a build wrote."""
+    pack = language_of(path)
+    return bool(pack and matches(path, conventions_classes()[pack].build_output))
 
 
 def steers_runner(path: str) -> bool:
     """Whether a test runner reads it as settings, or loads it unasked."""
-    return bool(_RUNNER.search(path))
+    return matches(path, _test_settings())
+
+
+def is_named_for_tests(path: str) -> bool:
+    return is_test_file(path) or steers_runner(path)
 
 
 def is_plain_data(path: str) -> bool:
-    return not (language_of(path) or is_other_code(path) or steers_runner(path))
+    return not (is_code(path) or steers_runner(path))
 
 
 def is_scratch(path: str) -> bool:
     """Whether it is a tool's cache, or a folder of installed packages."""
-    return bool(_SCRATCH.search(path))
+    return matches(path.rpartition("/")[2], _scratch())
 
 
-def is_installed(path: str) -> bool:
-    return bool(_INSTALLED.search(path))
+def is_installed(path: str, root: Path) -> bool:
+    """Whether it lies in a folder of installed packages or an environment, or marks one."""
+    folders = Path(path).parents[:-1]
+    return matches(path, _installed()) or any(is_environment(root / one) for one in folders)
 
 
 def within(test: str, selector: str) -> bool:
     """Whether a test's id lies in a folder, a file, a class or a test with cases."""
     rest = test.removeprefix(selector)
     return selector == "." or (rest != test and (not rest or rest[0] in "/:[" or rest[:3] == " > "))
+
+
+@cache
+def _test_settings() -> tuple[str, ...]:
+    return ("tarloop.toml", *(pattern for pack in installed() for pattern in pack.test_settings))
+
+
+@cache
+def _scratch() -> tuple[str, ...]:
+    found = [".git", ".DS_Store", "*.*_cache"]
+    for pack, conventions in conventions_classes().items():
+        found += (*pack.cache_folders, *pack.package_folders, *pack.bytecode_folders)
+        found += conventions.scratch
+    return tuple(found)
+
+
+@cache
+def _installed() -> tuple[str, ...]:
+    found: list[str] = []
+    for pack in installed():
+        found += (f"{name}/" for name in pack.package_folders)
+        found += pack.environment.markers if pack.environment else ()
+    return tuple(found)

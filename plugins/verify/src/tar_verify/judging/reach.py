@@ -2,51 +2,61 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from tar_toolkit.conventions import WrittenTest, is_test_input
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import FAILING, PASSING, file_of
 from tar_toolkit.wording import count, some
+from tarloop import CannotCheck
 
 from . import names
+from .assertions import defined_names, may_assert
+from .bench import Bench
 from .change import Change
 from .judgement import Finding, Judgement
 from .material import Material
-from .results import FAILING, PASSING, SKIPPED, Results, file_of, function_of
-from .sources import MAX_SOURCE_CHARS, WrittenTest, defined_names, written_tests
+from .results import SKIPPED, Results, function_of
 
 _SKIPS = re.compile(r"skip|xfail|expectedFailure|todo", re.I)
 _COLLECT = "Name and place them so that the runner collects them, or say why they cannot run."
 
 
 class Reach:
-    def __init__(self, change: Change, material: Material, before: Results, final: Results) -> None:
-        self._change, self._material, self._before, self._final = change, material, before, final
+    def __init__(self, bench: Bench, material: Material, before: Results, final: Results) -> None:
+        self._change, self._packs = bench.change, bench.packs
+        self._material, self._before, self._final = material, before, final
+        self._unread: dict[str, str] = {}
+        """The files in which tests could not be looked for, each with the reason."""
 
     def judge(self, found: Judgement) -> None:
         final, doubts = self._final, found.doubts
         files = sorted(set(self._change.paths).intersection(final.left_out("file")))
+        wholes = set(map(file_of, final.exit_code_only))
+
+        def is_opaque(path: str) -> bool:
+            """Whether a command that names no tests may have run the file."""
+            return path not in final.files - wholes and any(
+                whole == path or not language_of(whole) for whole in wholes
+            )
+
         unseen = [
             f"{path}::{test.name}"
             for path, test in self._new_tests
-            if path not in files and not names.is_fixture(path)
+            if path not in files and not is_test_input(path) and not is_opaque(path)
             if any(names.within(path, selector) for selector in found.select or ".")
-            # A title may be computed, or stand under a condition.
-            if names.language_of(path) != "node"
-            or not (path in final.files or re.search(r"[$%]", test.name))
-            if test.name not in self._names and test.may_assert(set())
+            if test.always_runs or path not in final.files
+            if test.name not in self._names and may_assert(test, self._packs.of(path))
         ]
-        if missed := [*(path for path in files if not names.is_fixture(path)), *unseen]:
+        if missed := [*(path for path in files if not is_test_input(path)), *unseen]:
             text = f"New or changed tests did not run: {some(missed, 3)}."
             doubts.append(Finding(text, advice=_COLLECT))
         elif not found.select and (more := final.deselected - self._before.deselected) > 0:
             text = f"The settings deselect {count(more, 'test')} more than at the start."
             doubts.append(Finding(text, advice=_COLLECT))
-        tests = sorted(
-            p for p in final.files.intersection(self._material.changed) if p[-3:] == ".py"
-        )
-        if large := [path for path in tests if len(self._change.new(path)) > MAX_SOURCE_CHARS]:
-            text = f"New tests are not looked for past {MAX_SOURCE_CHARS:,} characters"
-            doubts.append(Finding(f"{text}: {some(large, 3)}."))
+        if unread := sorted(final.files.intersection(self._unread)):
+            doubts.append(Finding(f"{self._unread[unread[0]]}: {some(unread, 3)}."))
         if apart := self._holding_changes(final.left_out("project")):
             text = f"The tests of {some(apart, 3)} run only when selected."
             doubts.append(Finding(text, [f"Check it with --tests {apart[0]}"]))
@@ -69,12 +79,12 @@ class Reach:
 
     def _holding_changes(self, projects: Iterable[str]) -> list[str]:
         """Those with changed code that is not the own code of a project that was tested."""
-        code = [path for path in self._change.paths if names.language_of(path)]
+        code = [path for path in self._change.paths if language_of(path)]
         tested = [root for root in self._final.roots if root not in self._final.idle]
         return [
             root
             for root in projects
-            if not names.is_fixture(f"{root}/")
+            if not is_test_input(f"{root}/")
             if any(
                 names.within(path, root)
                 and not any(names.within(path, t) and names.within(t, root) for t in tested)
@@ -85,33 +95,48 @@ class Reach:
     @cached_property
     def hollow(self) -> list[str]:
         """The new tests that passed, and that assert nothing."""
-        suspects = [(path, test) for path, test in self._new_tests if not test.may_assert(set())]
+        packs, is_support = self._packs, self._material.is_support
+        suspects = [(p, test) for p, test in self._new_tests if not may_assert(test, packs.of(p))]
         if not suspects:
             return []
-        change = self._change
-        own = (p for p in change.now.files if names.language_of(p) and self._material.is_support(p))
-        helpers = {name for path in own for name in defined_names(change.new(path))}
-        empty = {(path, test.name) for path, test in suspects if not test.may_assert(helpers)}
+        texts = (packs.after[p] for p in packs.after if language_of(p) and is_support(p))
+        helpers = {name for text in texts for name in defined_names(text)}
+        for path in filter(language_of, self._material.mixed):
+            text = self._change.new(path)
+            helpers |= defined_names(text) - defined_names(
+                packs.of(path).with_tests(path, text, "")
+            )
+        empty = {
+            (p, test.name) for p, test in suspects if not may_assert(test, packs.of(p), helpers)
+        }
         passed = self._final.having("passed")
-        return [test for test in passed if (file_of(test), _name(test)) in empty]
+        return [test for test in passed if any((file_of(test), n) in empty for n in _names(test))]
 
     @cached_property
     def _new_tests(self) -> list[tuple[str, WrittenTest]]:
         """Those whose name no changed file had, so a test that only moved is not among them."""
-        change, old = self._change, set[str]()
-        files = [path for path in self._material.changed if not names.steers_runner(path)]
-        for path in files:
-            old.update(t.name for t in written_tests(names.language_of(path), change.old(path)))
+        change, material = self._change, self._material
+        # A file that only defines tests may be named like anything.
+        changed = (*material.tests, *material.mixed, *material.others)
+        files = [path for path in changed if not names.steers_runner(path)]
+        old = {test.name for path in change.paths for test in self._written(path, change.old(path))}
         return [
             (path, test)
             for path in files
-            for test in written_tests(names.language_of(path), change.new(path))
+            for test in self._written(path, change.new(path))
             if test.name not in old
         ]
 
+    def _written(self, path: str, text: str) -> Sequence[WrittenTest]:
+        try:
+            return self._packs.of(path).written_tests(text) if language_of(path) else ()
+        except CannotCheck as limit:
+            self._unread[path] = str(limit)
+            return ()
+
     @cached_property
     def _names(self) -> set[str]:
-        return set(map(_name, self._final.outcomes))
+        return {name for test in self._final.outcomes for name in _names(test)}
 
 
 def missing_tests(change: Change, before: Results, now: Results) -> list[str]:
@@ -139,9 +164,7 @@ def missing_tests(change: Change, before: Results, now: Results) -> list[str]:
     return list(dict.fromkeys(missing))
 
 
-def _name(test: str) -> str:
-    """As its source has it."""
-    file, _, name = test.partition("::")
-    if names.language_of(file) == "node":
-        return name.rpartition(" > ")[2]
-    return name.partition("[")[0].rpartition("::")[2]
+def _names(test: str) -> tuple[str, str]:
+    """What its source may call it: a title below its groups, or a function without its case."""
+    name = test.partition("::")[2]
+    return name.rpartition(" > ")[2], name.partition("[")[0].rpartition("::")[2]

@@ -7,23 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import PASSING, TestReport, Uncovered, file_of
 from tarloop import Result
 
 from . import names
 
-FAILING = ("failed", "error")
-PASSING = ("passed", "flaky")
 SKIPPED = ("skipped", "xfailed")
 _CASE = re.compile(r"(::[^\[/]*)[\[/].*", re.S)
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """A file, a project or a step of the test script that a full run did not take in."""
-
-    kind: str
-    path: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -44,12 +35,14 @@ class Results:
     """Of the suites with a passing test. None is a command, which may test any."""
     written: list[str] = field(default_factory=list)
     """The files that the tests made, changed or removed on their private layer."""
-    uncovered: list[LeftOut] = field(default_factory=list)
+    uncovered: list[Uncovered] = field(default_factory=list)
     deselected: int = 0
     roots: list[str] = field(default_factory=list)
     """Of the projects that were run."""
     idle: list[str] = field(default_factory=list)
     """Those in which tests were found and all were skipped."""
+    exit_code_only: list[str] = field(default_factory=list)
+    """The tests that each stand for a whole command, which gave nothing but its exit code."""
     timed_out: bool = False
     running: list[str] = field(default_factory=list)
     """The tests or files that were running when the time ran out."""
@@ -59,56 +52,49 @@ class Results:
 
     @classmethod
     def of(cls, result: Result, root: Path) -> "Results":
-        data = result.data
-        if not {"tests", "projects", "failures", "complete"} <= data.keys():
+        """Read a result of `tr`. Its texts lose the folder in which it ran."""
+        if not (report := TestReport.from_data(result.data)):
             return cls(problems=[result.text])
 
         def placeless(text: str) -> str:
             return text.replace(f"{root}/", "")
 
-        outcomes = {placeless(test["id"]): test["outcome"] for test in data["tests"]}
-        problems = [problem for project in data["projects"] for problem in project["problems"]]
-        if data["projects"] and not data["complete"] and not problems:
+        projects = report.projects
+        outcomes: dict[str, str] = {placeless(test): how for test, how in report.outcomes.items()}
+        problems = [problem for project in projects for problem in project.problems]
+        if projects and not report.complete and not problems:
             problems.append("Some tests did not run.")
-        if crashed := result.status == "fail" and not data["failures"]:
+        if crashed := result.status == "fail" and not report.failures:
             problems = [result.text.partition("\n")[2] or result.text]  # With the runner's output.
-        passing = {names.language_of(file_of(t)) for t, o in outcomes.items() if o in PASSING}
-        roots = list(dict.fromkeys(project["root"] for project in data["projects"]))
-        seen: dict[str, set[str]] = {}
-        for file, outcome in {(file_of(test), outcome) for test, outcome in outcomes.items()}:
-            holders = (name for name in roots if names.within(file, name))
-            inmost = max(holders, key=lambda name: len(name) * (name != "."), default=".")
-            seen.setdefault(inmost, set()).add(outcome)
+        packs = {language_of(file_of(test)) for test, how in outcomes.items() if how in PASSING}
+        passing = {pack.name if pack else None for pack in packs}
+        roots = list(dict.fromkeys(project.root for project in projects))
         return cls(
             outcomes,
             {
-                placeless(one["id"]): placeless(
-                    ": ".join(filter(None, (one["place"], one["message"].strip()[:400])))
+                placeless(one.id): placeless(
+                    ": ".join(filter(None, (one.place, one.message.strip()[:400])))
                 )
-                for one in data["failures"]
+                for one in report.failures
             },
-            [*data.get("grants", ()), *dict.fromkeys(map(placeless, problems))],
+            [*report.grants, *dict.fromkeys(map(placeless, problems))],
             crashed=crashed,
-            blocked=result.status == "unknown" and bool(data.get("grants")),
-            sandbox_skips={
-                placeless(skip["test"]): skip["grant"] for skip in data.get("sandbox_skips", ())
-            },
-            runners=sorted({p["runner"] for p in data["projects"] if p["runner"]}),
+            blocked=result.status == "unknown" and bool(report.grants),
+            sandbox_skips={placeless(test): grant for test, grant in report.sandbox_skips.items()},
+            runners=sorted({project.runner for project in projects if project.runner}),
             languages=[
-                project["language"]
-                for project in data["projects"]
-                if project["language"] in {None, *passing} or None in passing
+                project.language
+                for project in projects
+                if project.language in {None, *passing} or None in passing
             ],
-            uncovered=[
-                LeftOut(one["kind"], one["path"], str(one["detail"]))
-                for one in data.get("uncovered", ())
-            ],
-            deselected=sum(project.get("deselected", 0) for project in data["projects"]),
-            written=data.get("written", []),
+            uncovered=report.uncovered,
+            deselected=sum(project.deselected for project in projects),
+            written=report.written,
             roots=roots,
-            idle=sorted(root for root, found in seen.items() if found <= set(SKIPPED)),
-            timed_out=any(project.get("timed_out") for project in data["projects"]),
-            running=[placeless(t) for one in data["projects"] for t in one.get("running", ())],
+            idle=_idle(roots, outcomes),
+            exit_code_only=report.exit_code_only,
+            timed_out=any(project.timed_out for project in projects),
+            running=[placeless(test) for project in projects for test in project.running],
         )
 
     def having(self, *outcomes: str) -> list[str]:
@@ -158,5 +144,11 @@ def function_of(test: str) -> str:
     return _CASE.sub(r"\1", test)
 
 
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
+def _idle(roots: list[str], outcomes: dict[str, str]) -> list[str]:
+    """The projects whose own tests were all skipped."""
+    seen: dict[str, set[str]] = {}
+    for file, outcome in {(file_of(test), outcome) for test, outcome in outcomes.items()}:
+        holders = (name for name in roots if names.within(file, name))
+        inmost = max(holders, key=lambda name: len(name) * (name != "."), default=".")
+        seen.setdefault(inmost, set()).add(outcome)
+    return sorted(root for root, found in seen.items() if found <= set(SKIPPED))

@@ -7,21 +7,23 @@ from collections.abc import Callable
 
 import tomli
 
-from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.languages import is_test_file, language_of, matches
+from tar_toolkit.snapshots import mode_of
+from tar_toolkit.text import decode
 from tar_toolkit.wording import count, some
 
 from . import names
 from .change import Change
 from .judgement import Finding, Judgement
+from .packs import conventions_classes
 
 MAX_PARSED_BYTES = 8 << 20
 MAX_YAML_DEPTH = 200
 _CONFLICT = re.compile(rb"^<{7} .*$", re.M)
 _TEMPLATE = re.compile(rb"(?<!\$)\{\{|\{%|<%")
 _TEMPLATE_NAME = re.compile(r"template|\.(tmpl|tpl|in)\.|\{\{", re.I)
-_ALLOWS_COMMENTS = re.compile(
-    r"\.jsonc$|(^|/)(\.[^/]+/|\.|[tj]sconfig|(biome|deno|turbo|nx|rush|typedoc|tslint|cspell"
-    r"|renovate|devcontainer|api-extractor|pyrightconfig|language-configuration|wrangler)\.)"
+_ALLOWS_COMMENTS = (
+    *("*.jsonc", ".*", "cspell.*", "renovate.*", "devcontainer.*", "language-configuration.*"),
 )
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
 _LAST_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|,(?=\s*+[\]}])')
@@ -35,7 +37,7 @@ def judge_syntax(change: Change, found: Judgement) -> None:
     """It blocks."""
     broken, unread = [], []
     for path in filter(change.now.files.__contains__, change.paths):
-        if names.language_of(path) or names.is_test_file(path):
+        if language_of(path) or is_test_file(path):
             continue
         try:
             if problem := _new_problem(change, path):
@@ -79,7 +81,7 @@ def problem_in(path: str, data: bytes) -> str | None:
         if parse := _parser(path):
             parse(data)
     except RecursionError:
-        raise _TooMuch("it is nested past Python's limit on recursion") from None
+        raise _TooMuch("it is nested past the parser's limit on recursion") from None
     except ValueError as error:
         return str(error)
     return None
@@ -88,7 +90,10 @@ def problem_in(path: str, data: bytes) -> str | None:
 def _parser(path: str) -> Callable[[bytes], object] | None:
     match path.rpartition(".")[2].lower():
         case "json" | "jsonc":
-            return _commented_json if _ALLOWS_COMMENTS.search(path) else json.loads
+            of_packs = (
+                name for one in conventions_classes().values() for name in one.commented_json
+            )
+            return _commented_json if matches(path, (*_ALLOWS_COMMENTS, *of_packs)) else json.loads
         case "toml":
             return lambda data: tomli.loads(data.decode("utf-8-sig"))
         case "yaml" | "yml":
@@ -99,7 +104,7 @@ def _parser(path: str) -> Callable[[bytes], object] | None:
 
 
 def _commented_json(data: bytes) -> None:
-    text = data.decode("utf-8-sig")
+    text = decode(data)
     for extra in (_COMMENT, _LAST_COMMA):
         text = extra.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     json.loads(text if text.strip() else "{}")

@@ -4,7 +4,10 @@ import re
 from collections.abc import Callable, Set
 from dataclasses import replace
 
+from tar_toolkit.languages import is_test_file
+from tar_toolkit.runners import FAILING, PASSING, file_of
 from tar_toolkit.wording import count, some
+from tarloop import in_thread
 
 from . import hangs, names
 from .baselines import Baselines, Measured
@@ -14,7 +17,7 @@ from .gaps import Gaps
 from .judgement import Finding, Judgement
 from .material import Material
 from .reach import Reach
-from .results import FAILING, PASSING, Results, file_of
+from .results import Results
 
 _MOST_RERUN = 50
 _GIT = re.compile(r"\bgit\b", re.I)
@@ -61,8 +64,8 @@ class Testing:
 
     async def judge(self, material: Material, may_run_in_place: bool) -> None:
         change, found = self._change, self._found
-        found.review = sorted({*material.changed, *material.inseparable, *change.strays})
-        has_own_tests = bool(material.changed or change.strays)
+        found.review = sorted({*material.tests, *material.mixed, *change.strays})
+        has_own_tests = bool(material.restored or change.strays)
         in_place = may_run_in_place and self._bench.can_run_in_place()
         if change.paths or change.strays:
             final = await self._final(in_place and not has_own_tests)
@@ -75,22 +78,24 @@ class Testing:
         self._failures(final)
         if found.failures:
             return
-        original, gaps = final, Gaps(change, found, self.before)
+        original, gaps = final, Gaps(self._bench, found, material, self.before)
         if has_own_tests:
-            restored = change.restoring(material.changed)
+            restored = material.old_tests()
             same = restored.snapshot.files == change.start.files
             original = self.before if same else await self._bench.test(restored, self._select)
             found.checks.append(f"tests as they were at the start: {original.summary()}")
             gaps.weakened(original, final)
-        gaps.judge(original, final, material)
-        reach = Reach(change, material, self.before, final)
+        await in_thread(lambda: gaps.judge(original, final))
+        reach = Reach(self._bench, material, self.before, final)
         if not final.problems:
-            reach.judge(found)
+            await in_thread(lambda: reach.judge(found))
         found.fixed = await self._fixed(original, was_in_place=in_place and not has_own_tests)
         found.proven.add("tests")
-        if material.changed and material.product and not found.doubts:
+        if material.restored and material.product and not found.doubts:
             found.fixed += await self._shown_by_new_tests(material, final, set(reach.hollow))
         reach.judge_assertions(found)
+        if not found.doubts:
+            gaps.exit_codes(final)
 
     async def _fixed(self, now: Results, was_in_place: bool) -> list[str]:
         before = self.before
@@ -105,9 +110,11 @@ class Testing:
             if before.crashed or before.outcome_for(test) in FAILING or hung(test)
         ]
         causes = " ".join((*before.causes.values(), *before.problems))
-        if fixed and was_in_place and _GIT.search(causes):
+        is_opaque = not set(fixed).isdisjoint(now.exit_code_only)
+        if fixed and was_in_place and (is_opaque or _GIT.search(causes)):
             # The start ran in a view, and may have failed only for what that lacks.
-            alike = await self._bench.test(self._change.final, sorted(set(map(file_of, fixed))))
+            select = self._select if is_opaque else sorted(set(map(file_of, fixed)))
+            alike = await self._bench.test(self._change.final, select)
             return [test for test in fixed if alike.outcomes.get(test) == "passed"]
         return fixed
 
@@ -198,10 +205,15 @@ class Testing:
         One that asserts nothing must fail itself, and not because its file cannot be loaded.
         """
         change = self._change
-        if not (files := sorted(final.files.intersection(material.changed))):
+        files = sorted(final.files.intersection(material.restored))
+        is_placed = all(names.is_code(file) and file in change.now.files for file in final.files)
+        tests = (*material.tests, *material.mixed)
+        # A new line in a makefile also fails on the old code, but is no test.
+        if not is_placed and any(names.is_code(path) or is_test_file(path) for path in tests):
+            files = self._select  # A command's results need not tell which file holds a test.
+        elif not files:
             return []
-        tests = {path: change.now.files.get(path) for path in material.changed}
-        version = change.version(change.start.with_files(tests))
+        version = material.old_product()
         limit = self._bench.ctx.settings.tool_timeout_s
         then = await self._bench.test(version, files, min(limit, hangs.patience(final)))
         failed = (
@@ -214,7 +226,7 @@ class Testing:
             if test not in known
             if test in then.outcomes or not (test in self.before.outcomes or test in hollow)
         ]
-        if not shown or final.files == set(files):
+        if not shown or files == self._select or final.files == set(files):
             return shown
         # They ran apart from the other tests, and may have failed for that alone.
         apart = await self._bench.test(change.final, files, min(limit, hangs.patience(final)))

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from tar_toolkit.runners import FAILING, TestReport
 from tarloop import Call, CannotCheck, Context, Result
 
 from ..judging.judgement import Judgement
 from ..judging.names import within
-from ..judging.results import FAILING, Results
+from ..judging.results import Results
 from ..surroundings import Surroundings
 
 _MOST_KEPT = 64
@@ -79,13 +80,13 @@ class Checks(_Watched):
 
     async def keep(self, call: Call, result: Result) -> None:
         """Take note of the model's own call of `tr`."""
-        scope = result.data.get("scope")
-        if self._move_to(await self._end(call.id)) and scope and result.status in ("pass", "fail"):
+        report = TestReport.from_data(result.data)
+        if self._move_to(await self._end(call.id)) and report and result.status in ("pass", "fail"):
             results = Results.of(result, self._ctx.workspace)
             self._failed.update(results.having(*FAILING))
             self._judged.clear()
-            if scope["only"] == "all":
-                self._runs[tuple(scope["select"])] = results
+            if report.scope.only == "all":
+                self._runs[tuple(report.scope.select)] = results
 
     async def judge(self, select: Sequence[str], again: bool = False) -> Judgement:
         """The run's files against its start. `again` runs the tests even if they have just run."""

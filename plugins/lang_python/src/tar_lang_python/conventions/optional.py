@@ -1,61 +1,34 @@
-"""Tells which of a checker's errors their author meant."""
+"""Finds the imports that a program guards against `ImportError`."""
 
 import ast
-import posixpath
-import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
-from tar_toolkit.diagnostics import Diagnostic
-from tar_toolkit.projects import TYPESCRIPT
+from tar_toolkit.conventions import Versions
 
-from . import names
-from .change import Change
-from .sources import python_nodes
+from .sources import parsed
 
-SILENCER = re.compile(
-    r"\b(type|ty|pyright|mypy):\s*(ignore|basic|disable)|\bnoqa\b|\bruff:\s*\w|\bnosec\b"
-    r"|@ts-(ignore|nocheck|expect-error)|\b(es|ox)lint(-disable|\s+[\w/-]+\s*:)|\bgosec:"
-    r"|@(typing\.)?no_type_check\b",
-    re.I,
-)
-_EXPECTS_ERROR = re.compile(r"\b(raises|assertRaises\w*)\(")
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 
 
-class Intent:
-    def __init__(self, change: Change) -> None:
-        self._change, self._changed = change, set(change.paths)
-        self._optional = cache(lambda path: set(self._optional_lines(path)))
-        self._lines = cache(lambda path: change.new(path).split("\n"))
+class OptionalImports:
+    """The optional imports in the final files."""
 
-    def is_meant(self, error: Diagnostic) -> bool:
-        """One in an input of tests, a misuse that a test tries, or an optional import."""
-        if names.is_fixture(path := error.path) and path in self._changed:
-            in_package = f"{posixpath.dirname(path)}/__init__.py" in self._change.now.files
-            if not in_package and not path.endswith(TYPESCRIPT):  # The project's build reads those.
-                return True
-        return error.check == "types" and (self._is_tried(error) or self.is_optional(error))
+    def __init__(self, versions: Versions) -> None:
+        self._versions = versions
+        self._lines: dict[str, set[int]] = {}
 
-    def _is_tried(self, error: Diagnostic) -> bool:
-        if not names.is_test_file(error.path):
-            return False
-        lines = self._lines(error.path)[: error.line]
-        depth = _indent(lines[-1]) if lines else 0
-        above = (line for line in reversed(lines) if line.strip() and _indent(line) < depth)
-        return bool(SILENCER.search(error.source) or _EXPECTS_ERROR.search(next(above, "")))
+    def lines(self, path: str) -> set[int]:
+        """Return the numbers of a file's lines that belong to optional imports."""
+        if path not in self._lines:
+            self._lines[path] = set(self._find(path))
+        return self._lines[path]
 
-    def is_optional(self, error: Diagnostic) -> bool:
-        return (
-            error.check == "types"
-            and error.path.endswith(".py")
-            and error.line in self._optional(error.path)
-        )
-
-    def _optional_lines(self, path: str) -> Iterator[int]:
+    def _find(self, path: str) -> Iterator[int]:
         """The imports of other projects that may fail, and what takes their place if they do."""
-        text = self._change.new(path)
-        for node in python_nodes(text) if any(name in text for name in _IMPORT_ERRORS) else ():
+        text = self._versions.after.get(path, "")
+        tree = parsed(text) if any(name in text for name in _IMPORT_ERRORS) else None
+        for node in ast.walk(tree) if tree else ():
             if isinstance(node, ast.Try):
                 handlers = [one for one in node.handlers if _names_import_error(one.type)]
                 guarded, fallback = bool(handlers), [s for one in handlers for s in one.body]
@@ -92,7 +65,7 @@ class Intent:
     @cached_property
     def _own(self) -> set[str]:
         """The project's top-level modules and packages, now and at the start."""
-        files = {*self._change.start.files, *self._change.now.files}
+        files = {*self._versions.before, *self._versions.after}
         found = set()
         for path in files:
             if path.endswith(".py"):
@@ -105,7 +78,3 @@ class Intent:
 def _names_import_error(expression: ast.expr | None) -> bool:
     parts = ast.walk(expression) if expression else ()
     return any(isinstance(part, ast.Name) and part.id in _IMPORT_ERRORS for part in parts)
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

@@ -1,0 +1,62 @@
+"""Tells `verify` what is product in a Go module, and what belongs to its tests."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+from tar_toolkit.conventions import Conventions, Import, WrittenTest
+from tar_toolkit.languages import matches
+
+_EMBED = re.compile(r"^//go:embed (.*)", re.M)
+_IMPORTS = re.compile(r"^import\s*(\([^)]*\)|.*)", re.M)
+_OVERRIDE = re.compile(r"^.*=>.*|^godebug\b.*", re.M)
+_TEST = re.compile(r"^func (Test(?!Main\b)\w*)\(\w+ \*testing\.T\)", re.M)
+_TAKES_TEST = re.compile(r"^func .*\btesting\.(T|B|TB|M|F)\b", re.M)
+_VENDORED_FOR_TESTS = re.compile(r"(^|/)vendor/.*(test|assert|go-cmp|gomega|ginkgo)")
+
+
+class GoConventions(Conventions):
+    """A module ships what the compiler reads."""
+
+    silencer = re.compile(r"\bnosec\b|\bgosec:", re.I)
+    lock_files = ("go.sum", "go.work.sum", "**/vendor/modules.txt")
+    package_files = ("*",)
+    runner_reference = re.compile(r'\btesting\.Testing\(|"-?test\.(v|run)\b')
+    assertion = re.compile(
+        r"\brequire\.\w|\b[tb]\.(?!Log|Parallel|Helper|Run)\w+\(|[(,]\s*t\s*[,)](?!\s*\{)"
+    )
+
+    def shipped(self, project: Mapping[str, str]) -> Sequence[str]:
+        embedded = [
+            "/" + posixpath.join(posixpath.dirname(path), word.strip('"`').removeprefix("all:"))
+            for path in project
+            if path.endswith(".go") and not matches(path, ("*_test.go",))
+            for line in _EMBED.findall(project[path])
+            for word in line.split()
+        ]
+        return ["*.go", *embedded]
+
+    def is_test(self, path: str) -> bool:
+        """A helper may lie in the package that it serves, and is known by its parameters."""
+        if super().is_test(path) or not path.endswith(".go"):
+            return super().is_test(path)
+        text = self.versions.before.get(path) or self.versions.after.get(path, "")
+        return bool(_VENDORED_FOR_TESTS.search(path)) or bool(_TAKES_TEST.search(text))
+
+    def with_tests(self, path: str, code: str, tests: str) -> str:
+        """`replace` and `godebug` in go.mod can change what a test does."""
+        if path.endswith("go.mod") and _OVERRIDE.findall(code) != _OVERRIDE.findall(tests):
+            return tests
+        return code
+
+    def imports(self, text: str) -> Iterable[Import]:
+        for block in _IMPORTS.findall(text):
+            yield from map(Import, re.findall(r'"([^"\n]+)"', block))
+
+    def written_tests(self, text: str) -> Sequence[WrittenTest]:
+        return [
+            WrittenTest(start[1], text[start.end() : after.start() if after else None])
+            for start, after in pairwise([*_TEST.finditer(text), None])
+            if start
+        ]
