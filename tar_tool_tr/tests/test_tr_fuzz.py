@@ -195,5 +195,5 @@ def test_any_script_is_split_into_the_words_that_the_shell_would_see():
         noise = "".join(rng.choices(["a", " ", *"'\"`\\$()&|;<>2\n", "npm run test"], k=12))
         commands_of("test", {"test": noise})
         wanted = [[noise, "b"], ["c", noise]]
-        found = commands_of("test", {"test": " 2>&1 && ".join(map(shlex.join, wanted))})
+        found = commands_of("test", {"test": " && ".join(map(shlex.join, wanted))})
         assert [list(map(plain, words)) for words in found] == wanted

@@ -174,7 +174,7 @@ async def test_each_runner_of_a_script_is_run(project):
     result = await project.once()
     outcomes = {"unit/a.test.js::a": "passed", "e2e/b.test.js::b": "failed"}
     assert project.outcomes(result) == outcomes
-    assert "Not run, of the test script: ava old" in result.text
+    assert "ava: not found" in result.text
     for test, outcome in outcomes.items():
         assert project.outcomes(await project.once({"select": [test]})) == {test: outcome}
 
@@ -182,7 +182,7 @@ async def test_each_runner_of_a_script_is_run(project):
 @pytest.mark.needs("node")
 async def test_tests_of_built_files_follow_the_build(project):
     scripts = {
-        "pretest": "eslint . && node build.js",
+        "pretest": "xo && node build.js",
         "test": "node --test",
     }
     project.write({

@@ -35,7 +35,7 @@ describe("calc", () => {
 def set_up(project, runner, body, folder="."):
     export = "export { add };" if runner == "vitest" else "module.exports = { add };"
     project.write({
-        f"{folder}/package.json": json.dumps({"scripts": {"test": f"tsc && {runner}"}}),
+        f"{folder}/package.json": json.dumps({"scripts": {"test": runner}}),
         f"{folder}/calc.js": CALC + export,
         f"{folder}/a.test.js": HEADS[runner] + body,
     })  # fmt: skip
@@ -155,7 +155,9 @@ async def test_nested_packages_and_python_in_one_repository(project):
     }
 
 
-@pytest.mark.parametrize(("script", "words"), [("vitest", "npm install"), ("ava", "{junit}")])
+@pytest.mark.parametrize(
+    ("script", "words"), [("vitest", "npm install"), ("ava", "could not start")]
+)
 async def test_a_runner_that_cannot_be_used_is_unknown(project, script, words):
     project.write({"package.json": json.dumps({"scripts": {"test": script}}), "a.test.js": ""})
     project.write({"test_a.py": "def test_a(): pass"})

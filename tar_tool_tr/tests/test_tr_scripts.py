@@ -21,7 +21,7 @@ def set_up(project, test, files, scripts=(), **package):
     [
         ("mocha -R dot -u bdd --parallel --dry-run 'lib/*.spec.js' 2>&1 | tee log", {}),
         ("(cd lib && mocha a.spec.js) && mocha $(find lib -name 'b*')", {}),
-        ("export D=lib; run-s lint test:*", {"lint": "xo", "test:a": "nyc _mocha -- ${D:-x}"}),
+        ("export D=lib; run-s lint test:*", {"lint": "xo", "test:a": "env _mocha -- ${D:-x}"}),
         ("npm run --silent unit -- lib/a*", {"unit": "mocha", "postunit": "mocha lib/b*"}),
         ("jest -w 2 --watchAll false --onlyChanged --reporters default other", {}),
     ],
@@ -36,19 +36,18 @@ async def test_a_script_is_read_as_npm_and_the_shell_read_it(project, test, scri
 @pytest.mark.parametrize(
     ("step", "status"),
     [
-        ("node test/old.js", "unknown"),
+        ("node test/old.js", "fail"),
         ("./e2e.sh", "unknown"),
         ("make check", "unknown"),
-        ("node test/build.js", "unknown"),
-        ("eslint test mocha", "pass"),
         ("size-limit", "pass"),
     ],
 )
-async def test_a_step_that_is_not_run_is_in_the_data(project, step, status):
+async def test_a_step_that_cannot_run(project, step, status):
     set_up(project, "mocha", {"test/a.js": GOOD}, {"posttest": step})
     result = await project.once()
-    assert (result.status, step in result.text) == (status, True)
-    assert result.data["uncovered"] == [{"kind": "step", "path": ".", "detail": step}]
+    assert (result.status, result.data["counts"]["passed"]) == (status, 1), result.text
+    left_out = [{"kind": "step", "path": ".", "detail": step}] * (status == "pass")
+    assert result.data["uncovered"] == left_out
 
 
 async def test_a_dependency_does_not_stand_in_for_the_scripts_runner(project):
@@ -66,7 +65,7 @@ async def test_an_inner_package_with_another_runner_is_not_passed_over(project):
     inner = {"lib/package.json": '{"scripts": {"test": "ava"}}', "lib/test.js": BAD}
     set_up(project, "mocha", {"test/a.js": GOOD, **inner})
     result = await project.once()
-    assert (result.status, "runs `ava`" in result.text) == ("unknown", True)
+    assert (result.status, "ava: not found" in result.text) == ("unknown", True)
 
 
 async def test_mochas_retries_hooks_and_filter(project):

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
+from posixpath import dirname
 
 from tar_toolkit import languages
 from tar_toolkit.runners import Runners, Suite, innermost, is_sample, read_source, within
 from tar_toolkit.toolchains import Project, Toolchains
 from tar_toolkit.workspace import Workspace
-from tarloop import Context, ToolError
+from tarloop import CannotCheck, Context, ToolError
 
 from .settings import Command, TrSettings
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_HELPERS = re.compile(r"(scripts?|tools?|ci|hack|contrib|\.github)(/|$)")
 _SUBMODULE = re.compile(r"^\s*path\s*=\s*(.*\S)", re.M)
 
 
@@ -21,7 +23,7 @@ async def find_suites(ctx: Context, settings: TrSettings, files: Collection[str]
     toolchains, runners = ctx.service(Toolchains), ctx.service(Runners)
     commands = _from_settings(ctx, settings)
     taken = [path for path in files if innermost(commands, path)] if commands else []
-    free = sorted(set(files).difference(taken)) if commands else files
+    free = dict.fromkeys(sorted(set(files).difference(taken))) if commands else files
     suites, all_projects = list(commands), []
     for pack in languages.installed():
         projects = toolchains.projects(pack.name)
@@ -31,7 +33,7 @@ async def find_suites(ctx: Context, settings: TrSettings, files: Collection[str]
             projects = [project for project in projects if not innermost(commands, project.name)]
             suites += await runner.find_suites(projects, free)
             all_projects += projects
-    _leave_out_samples(ctx, suites[len(commands) :], all_projects)
+    await _leave_out_extras(ctx, suites[len(commands) :], all_projects)
     if all(suite.optional for suite in suites) and settings.languages is None:
         suites += _from_makefile(ctx)
     for suite in suites:
@@ -71,15 +73,41 @@ def _from_makefile(ctx: Context) -> list[Suite]:
     return []
 
 
-def _leave_out_samples(ctx: Context, suites: list[Suite], projects: list[Project]) -> None:
-    """Another project's examples, test data and submodules run only when selected."""
+async def _leave_out_extras(ctx: Context, suites: list[Suite], projects: list[Project]) -> None:
+    """What another project only holds, such as examples and test data, runs when selected."""
     submodules = _SUBMODULE.findall(read_source(ctx, ".gitmodules"))
     for suite in suites:
-        outer = [p for p in projects if p.name != suite.name and within(suite.name, p.name)]
-        tested = {s.name for s in suites}
-        for project in outer:
-            inside = str(suite.root.relative_to(project.root))
-            if project.language == suite.language or project.name in tested:
-                suite.optional |= is_sample(inside)
-            if project.name in tested:
-                suite.optional |= any(within(suite.name, folder) for folder in submodules)
+        around = [p for p in projects if p.name != suite.name and within(suite.name, p.name)]
+        tested = [s for s in suites if s is not suite and within(suite.name, s.name)]
+        outer = [other for other in tested if other.name != suite.name]
+        roots = [
+            *(p.root for p in around if p.language == suite.language),
+            *(s.root for s in outer),
+        ]
+        suite.optional |= any(is_sample(str(suite.root.relative_to(root))) for root in roots)
+        if outer and not suite.optional:
+            is_foreign = all(other.language != suite.language for other in outer)
+            suite.optional = any(within(suite.name, folder) for folder in submodules) or (
+                is_foreign and await _is_not_set_up(ctx, suite)
+            )
+        if suite.files and not _has_manifest(suite) and any(map(_has_manifest, tested)):
+            suite.optional |= all(map(_is_aside, suite.files))
+
+
+async def _is_not_set_up(ctx: Context, suite: Suite) -> bool:
+    """Then those who work on the project around it do not run its tests either."""
+    try:
+        return bool((await ctx.service(Toolchains).find(suite.project)).setup)
+    except CannotCheck:
+        return True
+
+
+def _has_manifest(suite: Suite) -> bool:
+    pack = languages.named(suite.language or "")
+    return bool(pack and any((suite.root / name).exists() for name in pack.manifests))
+
+
+def _is_aside(path: str) -> bool:
+    """Whether a stray test file is some project's data, or belongs to a helper script."""
+    folder = re.sub(r"^tests?(/|$)", "", dirname(path))
+    return is_sample(folder) or bool(_HELPERS.match(folder))

@@ -11,7 +11,8 @@ from tarloop import CannotCheck, in_thread
 
 from .. import languages
 from ..sandbox import Sandbox
-from ..toolchains import Toolchain, Toolchains
+from ..toolchains import Toolchain, Toolchains, stamp
+from ..workspace import Workspace
 from .events import read_events
 from .ids import file_of
 from .jobs import Job, read_report
@@ -52,6 +53,7 @@ async def run_command(
     descriptions = {"": toolchain.description} if toolchain else {}
     if not toolchain:
         toolchain, descriptions = await _all_toolchains(job)
+    earlier = await _written_xml(job)
     ending = await job.run(_for_shell(job, command), toolchain, keep_stdout=True)
     report = read_events(job.lines("events.jsonl"), SuiteReport("", toolchain.description))
     if os.path.lexists(job.folder / "junit.xml"):
@@ -59,7 +61,7 @@ async def run_command(
     elif "{junit}" in command and ending.exit_code == 0:
         report.ended |= not report.runner
         report.gaps.append(Failure(_NO_JUNIT, output=ending.output))
-    elif not report.runner and not await _add_written_junit(job, report):
+    elif not report.runner and not await _add_written_junit(job, report, earlier):
         _add_tap(job, report, ending, tap_id)
     if missing := ending.missing_program:
         if not report.outcomes:
@@ -154,21 +156,25 @@ def _add_junit(job: Job, report: SuiteReport, path: Path) -> None:
     report.ended = junit.ended and (report.ended or not report.runner)
 
 
-async def _add_written_junit(job: Job, report: SuiteReport) -> bool:
-    """Read the reports that the command wrote to its layer, which no earlier run can have left."""
-    layer, workspace = await job.layer(), job.ctx.workspace
+async def _written_xml(job: Job) -> dict[Path, tuple[int, ...]]:
+    """The XML files that the job's commands have written so far, each with its stamp."""
+    layer = await job.layer()
     files = (await in_thread(lambda: layer.changes(ignored=True))).files
-    written = [path for name, path in sorted(files.items()) if path and name.endswith(".xml")]
-    reports = [path for path in written if _IS_JUNIT.match(_start_of(path))]
-    if not reports:
-        return False
-    from ..workspace import Workspace
+    return {path: stamp(path) for name, path in files.items() if path and name.endswith(".xml")}
 
+
+async def _add_written_junit(
+    job: Job, report: SuiteReport, earlier: dict[Path, tuple[int, ...]]
+) -> bool:
+    """Read the reports that the command wrote to its layer, which no earlier run can have left."""
+    written = sorted(path for path, _ in (await _written_xml(job)).items() - earlier.items())
+    if not (reports := [path for path in written if _IS_JUNIT.match(_start_of(path))]):
+        return False
     # A build may copy a project's test data, which can be such reports.
     names = {path.name for path in reports}
     visible = (await job.ctx.service(Workspace).current(names_only=True)).files
-    data = (f for f in visible if os.path.basename(f) in names and f not in files)
-    copied = {_start_of(workspace / file) for file in data}
+    data = (f for f in visible if os.path.basename(f) in names and f not in job.written)
+    copied = {_start_of(job.ctx.workspace / file) for file in data}
     reports = [path for path in reports if _start_of(path) not in copied]
     for path in reports:
         read_junit(read_report(path, in_blocks=True), report, lambda path: _locate(job, path))

@@ -127,7 +127,8 @@ class SuiteReport:
 
     def add(self, later: "SuiteReport") -> None:
         """Take in the settled report of another runner in the same project."""
-        self.runner = " and ".join(dict.fromkeys([*self.runner.split(" and "), later.runner]))
+        runners = dict.fromkeys([*self.runner.split(" and "), later.runner])
+        self.runner = " and ".join(filter(None, runners))
         for test, outcome in later.outcomes.items():
             self.record(test, outcome, later.failures.get(test) or later.skips.get(test))
         self.problems += later.problems

@@ -111,6 +111,7 @@ class _Parser:
         self._last_indent = 0
         self._may_open_yaml = self._in_yaml = self._has_version = False
         self._yaml_indent = 0
+        self._group, self._has_subtests = "", False
 
     def take(self, line: str) -> None:
         text = line.lstrip()
@@ -133,7 +134,11 @@ class _Parser:
             self._plan(indent, int(plan[1]))
         elif (point := _POINT.fullmatch(text)) and self._is_point(point):
             self._point(indent, point)
-        elif text.startswith("#") and self._last and not text.startswith("# Subtest"):
+        elif text.startswith("# Subtest"):
+            self._group, self._has_subtests = "", True
+        elif re.match(r"# \S", line) and self._has_version and not self._has_subtests:
+            self._group = line[2:]  # Such producers name a test, and then list its assertions.
+        elif text.startswith("#") and self._last:
             self._last.add_detail(text[1:])
 
     def close(self) -> None:
@@ -146,6 +151,7 @@ class _Parser:
             self.ended = False
         self.done += [*top.points, *unfinished]
         self._levels, self._last, self._has_version = [_Level(0)], None, False
+        self._group = ""
 
     def _is_point(self, point: re.Match[str]) -> bool:
         """Other programs print `ok name` too, so without a number it must follow a TAP header."""
@@ -175,6 +181,8 @@ class _Parser:
         level = self._level(indent)
         level.points.append(point)
         point.title = point.title or f"test {len(level.points)}"
+        if self._group not in ("", point.title):
+            point.title = f"{self._group} > {point.title}"
         self._last, self._last_indent, self._may_open_yaml = point, indent, True
 
     def _level(self, indent: int) -> _Level:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
+from tar_toolkit.runners import Job, Runner, Suite, SuiteReport, innermost
 from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running
@@ -21,7 +21,18 @@ class GoRunner(Runner):
     async def find_suites(self, projects: list[Project], files: Collection[str]) -> Sequence[Suite]:
         suites = [Suite(project.name, project.root, project.language) for project in projects]
         self.assign_files(suites, files)
-        return [suite for suite in suites if suite.files]
+        suites = [suite for suite in suites if suite.files]
+        for suite in suites:
+            outer = innermost((other for other in suites if other is not suite), suite.name)
+            suite.optional = bool(outer and not self._takes_in(outer, suite))
+        return suites
+
+    def _takes_in(self, outer: Suite, inner: Suite) -> bool:
+        """`go test ./...` leaves out an inner module. A go.work or a Makefile may put it back."""
+        folder = re.escape(str(inner.root.relative_to(outer.root)))
+        named = re.compile(rf"(?<![\w/-])(\./)?{folder}(?![\w-])|-name .?go\.mod")
+        files = ("go.work", f"{outer.name}/go.work", f"{outer.name}/Makefile")
+        return any(named.search(re.sub(r"(#|//).*", "", self.read(file))) for file in files)
 
     def is_test_file(self, path: str) -> bool:
         return path.endswith("_test.go")

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
-from tar_toolkit.toolchains import Project
+from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running, suites
+from .observing import for_scripts, with_hook
 
 _TEST_FILE = re.compile(r"[./_-](test|spec)\.\w+$|(^|/)(__tests__/|tests?/|test[-.])")
 _SETTINGS = re.compile(r"\.config\.\w+$|\.json$")
@@ -35,6 +36,9 @@ class NodeRunner(Runner):
     async def run(self, job: Job) -> SuiteReport:
         assert isinstance(job.suite, suites.NodeSuite)
         return await running.run(job, job.suite.script)
+
+    def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
+        return with_hook(job, for_scripts(toolchain))
 
     def names_of(self, path: str) -> list[str] | None:
         if _SETTINGS.search(path):

@@ -1,57 +1,111 @@
-"""vitest, jest, mocha and node:test."""
+"""Runs a package's test script, with our reporters in vitest, jest, mocha and node:test."""
 
 import json
 import re
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from tar_toolkit.runners import (
     Failure,
     Job,
     SuiteReport,
-    Uncovered,
     file_of,
     read_events,
     read_source,
     within,
 )
+from tar_toolkit.toolchains import upward
 from tarloop import CannotCheck
 
 from ..toolchain import Node, find_node
-from .arguments import ARGUMENTS, INSIDE, for_node_test, own_arguments
-from .scripts import BUILT, NodeScript, Step
+from .arguments import ARGUMENTS, for_node_test, own_arguments
+from .as_written import manifest, run_other, run_tests
+from .focus import find_focused
+from .observing import for_scripts
+from .scripts import BUILT, NodeScript, Other, Step
 from .shell import Verbatim, for_shell
 
-_FOCUS = re.compile(
-    r"""^[^/\n]{0,200}?(\w\.only[(.`]|\[["']only["']\]|\bf(it|describe)[(.]|\bonly: ?true)""", re.M
-)
+_IMPORTS_OTHER_RUNNER = re.compile(r"""["'](ava|tape?|uvu)["']""")
 _LOADS_TYPES = re.compile(r"tsx|ts-node|strip-types|\.ts\b")
 _IMPORTS_BUILT = rf"""\.\.?(/\.\.)*(/{BUILT}|/?["'])"""
-_OTHER_RUNNER = "In tarloop.toml under [tr], set a `command` that writes JUnit XML to {junit}"
+_MEASURES_COVERAGE = ("c8", "nyc")
 
 
 async def run(job: Job, script: NodeScript) -> SuiteReport:
+    """Run every step of the script or, for a selection, those that it needs."""
     node = await find_node(job.ctx, job.suite.project)
-    node = replace(node, folders=(INSIDE, *node.folders))
-    steps = script.steps or [Step(_guess(job, script))]
-    if job.select and len(steps) > 1:
-        steps = _steps_for(job, steps)
-    build = script.build if script.build and _runs_built_files(job, script, steps) else []
-    sources = [file for file in _selected(job) if file.endswith("ts")]
-    if sources and build and _needs_javascript(steps):
-        raise CannotCheck(f"{sources[0]} runs only once built. Select the built file, or run all.")
-    report = await _run_step(job, node, steps[0], build)
-    for step in steps[1:]:
-        report.add(await _run_step(job.step(), node, step, []))
-    files = {file_of(test).removeprefix(f"{job.suite.name}/") for test in report.outcomes}
-    done = {*build, *(f"node {start}{file}" for file in files for start in ("", "./"))}
-    for line, may_test in script.others.items():
-        if not job.select and line not in done:
-            report.uncovered.append(Uncovered("step", job.suite.name, line))
-            if may_test:
-                told = f"Not run, of the test script: {line[:100]}. {_OTHER_RUNNER}."
-                report.gaps.append(Failure(told))
+    node = for_scripts(replace(node, env=node.env | script.variables))
+    commands = script.commands
+    if _uses_plug_n_play(job) and script.is_written:  # Only Yarn can find its programs then.
+        commands = [Other(f"yarn run {script.variables['npm_lifecycle_event']}", "test")]
+    elif node.setup and any(s.runner != "node:test" for s in script.steps):
+        raise CannotCheck(f"The project's packages are not installed. Run: {node.setup}")
+    elif not (script.is_written or script.steps) and (guess := _guess(job, script)):
+        commands = [*commands, guess]
+    script = replace(script, commands=commands)
+    needs_build = bool(script.others("test")) or _runs_built_files(job, script, script.steps)
+    report = SuiteReport("", node.description, ended=True)
+    for command in _for_selection(job, script, needs_build) if job.select else commands:
+        done = await _run_command(job.step(), node, command)
+        report.add(done)
+        is_build = isinstance(command, Other) and command.kind == "build"
+        if is_build and needs_build and done.uncovered:
+            report.gaps.append(Failure(f"The build could not start: {done.uncovered[0].detail}"))
+        if done.timed_out or (is_build and needs_build and (done.failures or done.uncovered)):
+            break  # The tests would run on an older build.
+    if not (script.steps or script.others("test") or report.uncovered):
+        _count_as_one_test(job, report)
+    report.runner = report.runner or "The test script"
     return report
+
+
+async def _run_command(job: Job, node: Node, command: Step | Other) -> SuiteReport:
+    try:
+        if isinstance(command, Step):
+            return await _run_step(job, node, command)
+        return await (run_tests if command.kind == "test" else run_other)(job, node, command)
+    except CannotCheck as reason:  # The other steps may still have something to say.
+        return SuiteReport("", gaps=[Failure(str(reason))])
+
+
+def _count_as_one_test(job: Job, report: SuiteReport) -> None:
+    """For a script that only checks, as that of a package of types does."""
+    test, failure = f"{manifest(job)}::test script", report.failures.pop(manifest(job), None)
+    report.outcomes.clear()
+    report.record(test, "failed" if failure else "not_run" if report.gaps else "passed", failure)
+    report.exit_code_only.append(test)
+    report.files_unknown = True
+
+
+def _uses_plug_n_play(job: Job) -> bool:
+    return any((f / ".pnp.cjs").exists() for f in upward(job.suite.root, job.ctx.workspace))
+
+
+def _for_selection(job: Job, script: NodeScript, needs_build: bool) -> list[Step | Other]:
+    """The steps that can run the selected tests, after the builds that those need."""
+    steps, as_written = script.steps, script.others("test")
+    if not (steps or as_written):
+        return script.commands
+    texts = [read_source(job.ctx, file) for file in _selected(job)]
+    names_script = any(file_of(selector) == manifest(job) for selector in job.select)
+    if as_written and (names_script or any(map(_IMPORTS_OTHER_RUNNER.search, texts))):
+        steps = steps if len(texts) > 1 else []
+    elif steps:
+        as_written = []
+    sources = [file for file in _selected(job) if file.endswith("ts")]
+    if sources and steps and needs_build and script.others("build") and _needs_javascript(steps):
+        raise CannotCheck(f"{sources[0]} runs only once built. Select the built file, or run all.")
+    before = takewhile(lambda c: isinstance(c, Other) and c.kind != "test", script.commands)
+    prepares = [c for c in before if isinstance(c, Other) and c.kind != "check"]
+    if not (needs_build and any(c.kind == "build" for c in prepares)):
+        prepares = []
+    # A threshold of coverage is for all the tests.
+    steps = [
+        replace(s, wrapper=[]) if s.wrapper and s.wrapper[0] in _MEASURES_COVERAGE else s
+        for s in _steps_for(job, steps)
+    ]
+    return [*prepares, *steps, *as_written]
 
 
 def _selected(job: Job) -> list[str]:
@@ -64,13 +118,19 @@ def _words(steps: list[Step]) -> str:
 
 
 def _needs_javascript(steps: list[Step]) -> bool:
-    return steps[0].runner == "node:test" and not _LOADS_TYPES.search(_words(steps))
+    return bool(steps) and steps[0].runner == "node:test" and not _LOADS_TYPES.search(_words(steps))
 
 
 def _runs_built_files(job: Job, script: NodeScript, steps: list[Step]) -> bool:
     """Whether the tests would miss an edit until the project is built again."""
     files = job.suite.files
-    if script.finds_built or re.search(rf"""(^|[ /="']){BUILT}""", _words(steps)):
+    if not script.others("build"):
+        return False
+    if (
+        script.has_members
+        or script.finds_built
+        or re.search(rf"""(^|[ /="']){BUILT}""", _words(steps))
+    ):
         return True
     if _needs_javascript(steps) and all(file.endswith("ts") for file in files):
         return True
@@ -86,7 +146,7 @@ def _steps_for(job: Job, steps: list[Step]) -> list[Step]:
     return list({repr(replace(s, arguments=own_arguments(job, s))): s for s in able}.values())
 
 
-async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> SuiteReport:
+async def _run_step(job: Job, node: Node, step: Step) -> SuiteReport:
     report = SuiteReport(step.runner, node.description)
     if step.runner == "node:test":
         arguments = await _for_node_test(job, node, step)
@@ -94,16 +154,15 @@ async def _run_step(job: Job, node: Node, step: Step, build: list[str]) -> Suite
         program, version = _program(node, step.runner)
         report.runner = f"{step.runner} {version}"
         arguments = [Verbatim(program), *ARGUMENTS[step.runner](job, step)]
-    # It is all one command, since what a command writes is thrown away when it ends.
-    before = " && ".join([*build, *step.setup, "exec"])
-    argv = for_shell([before, Verbatim(node.executable), *step.node_options, *arguments])
-    ending = await job.run(argv, node)
-    if build and ending.missing_program:
-        raise CannotCheck(f"The build before the tests could not start: {ending.output[-300:]}")
+    before = " && ".join([*step.setup, "exec"])
+    start = [before, *step.wrapper, Verbatim(node.executable), *step.node_options]
+    ending = await job.run(for_shell([*start, *arguments]), node)
+    if step.wrapper and (missing := ending.missing_program):
+        raise CannotCheck(f"The test script could not start: {missing}")
     read_events(job.lines("events.jsonl"), report)
     ending = report.keep(job.select, ending)
     if step.runner != "mocha":
-        _find_focused(job, report, silent="--test-only" in step.arguments)
+        find_focused(job, report, silent="--test-only" in step.arguments)
     return report.settle(ending)
 
 
@@ -118,17 +177,18 @@ async def _for_node_test(job: Job, node: Node, step: Step) -> list[str]:
     return paths if re.match(r"v(1\d|20)\.", told.output) else patterns
 
 
-def _guess(job: Job, script: NodeScript) -> str:
-    """The runner that the tests import."""
+def _guess(job: Job, script: NodeScript) -> Step | None:
+    """The runner that the tests import. None if the script's checks are all that there is."""
     if script.invalid:
         raise CannotCheck(f"package.json cannot be read: {script.invalid}.")
     for path in job.suite.files[:50]:
         if found := re.search(r"""["'](vitest|node:test|@jest)["'/]""", read_source(job.ctx, path)):
-            return found[1].lstrip("@")
-    uses = f"runs `{' && '.join(script.others)[:100]}`" if script.others else "names no test runner"
+            return Step(found[1].lstrip("@"))
+    if script.others("check"):
+        return None
     raise CannotCheck(
-        f"The project {uses}; tr reads vitest, jest, mocha and node:test. {_OTHER_RUNNER}, or"
-        " leave node out of `languages`."
+        "The project has no test script. Add one to package.json or, in tarloop.toml under [tr],"
+        " set `command` or leave node out of `languages`."
     )
 
 
@@ -141,14 +201,3 @@ def _program(node: Node, runner: str) -> tuple[Path, str]:
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         pass
     raise CannotCheck(f"{runner} is not installed. Run: {node.install_command(runner)}")
-
-
-def _find_focused(job: Job, report: SuiteReport, silent: bool) -> None:
-    """Runners call a test skipped, or are `silent` on it, if a `.only` in its file left it out."""
-    skipped = [test for test, outcome in report.outcomes.items() if outcome == "skipped"]
-    files = dict.fromkeys(map(file_of, report.outcomes if silent else skipped))
-    focused = {file: None for file in files if _FOCUS.search(read_source(job.ctx, file))}
-    report.gaps += [
-        Failure(f"A `.only` in {f} keeps its other tests from running.") for f in focused
-    ]
-    report.outcomes.update((test, "not_run") for test in skipped if file_of(test) in focused)

@@ -1,43 +1,46 @@
-"""Tells from a package.json which runners a project uses, and how it calls them."""
+"""Tells from a package.json what its test script runs, step by step."""
 
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from tar_toolkit.runners import read_source
 from tarloop import Context
 
-from .shell import ASSIGNMENT, Words, commands_of, plain
+from .shell import ASSIGNMENT, Whole, Words, commands_of, plain
 
 RUNNERS = ("vitest", "jest", "mocha")
-BUILD_STEP = re.compile(
-    r"\b(tsc|tsup|tsdown|tshy|babel|swc|rollup|webpack|(es|un)?build|compile)\b"
-)
 BUILT = r"(dist|build|out|lib)\b"
+_SCRIPTS = ("test", "test:unit", "tests", "unit")
 _BINARY = re.compile(rf"_?({'|'.join(RUNNERS)})(\.m?js)?")
-_FOREIGN = re.compile(
+_OTHER_RUNNER = re.compile(
     r"(^|[ /])(\w+-mocha|ava|tape?|jasmine|karma|uvu|qunit|lab|borp|bats|cucumber-js|wtr"
-    r"|playwright test|cypress run|(deno|bun|cargo) test)( |$)"
+    rf"|{'|'.join(RUNNERS)}|playwright test|cypress run|(deno|bun|cargo) test)( |$)"
 )
-_CHECKS = re.compile(r"lint\b|\b(prettier|biome|standard|xo)\b|--noEmit")
+_BUILDS = re.compile(r"\b(tsc|tsup|tsdown|tshy|babel|swc|rollup|webpack|(es|un)?build|compile)\b")
+_CHECKS = re.compile(r"lint\b|\b(prettier|biome|standard|xo|tsd|tstyche|attw|knip)\b|--noEmit")
 _CHORES = re.compile(
-    r"(npx )?(echo|rm|rimraf|del|mkdirp?|cp|cat|tee|exit|true|shx|tsc|tsd|\w*lint|prettier|biome"
-    r"|(semi)?standard|xo|(nyc|c8) (report|check-coverage))( |$)"
+    r"(npx )?(echo|rm|rimraf|del|mkdirp?|cp|cat|tee|exit|true|shx|(nyc|c8) (report|check-coverage)"
+    r"|(?P<check>tsd|\w*lint|prettier|biome|(semi)?standard|xo)|tsc)( |$)"
 )
-_FOR_PACKAGES = re.compile(r"\b(lerna|turbo|nx)\b|(npm|yarn) .*(-r\b|-ws?\b|workspace|--[rf][ei])")
+_RUNS_TESTS = re.compile(r"(?<![\w/.-])test(?![\w/.])")
 _MAY_TEST = re.compile(r"test|spec|e2e|(^| )(node|tsx|ts-node|(ba)?sh|make|python3?) |^\./")
-_WRAPPER = re.compile(r"(^| )(?!make )[\w-]+ test\b(?!/)")
+# What may stand before a runner: programs that only start it, and those that do more for it.
+_STARTERS = ("cross-env", "env", "npx", "pnpm", "yarn", "exec", "run", "istanbul", "cover", "--")
+_WRAPPERS = ("c8", "nyc", "dotenv", "dotenvx", "env-cmd", "xvfb-run")
 _FINDS_BUILT = re.compile(
     rf"""\b(spec|roots|rootDir|testMatch|testRegex|include)["']?\s*:[^:]{{0,200}}?\b{BUILT}"""
 )
 _CONFIGS = ("vite*.config.*", "jest.config.*", ".mocharc*")
+_WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json")
 
 
 @dataclass(frozen=True)
 class Step:
-    """A command that starts a runner. Its words are as the shell reads them."""
+    """A command that starts a runner that we know. Its words are as the shell reads them."""
 
     runner: str
     """vitest, jest, mocha or node:test."""
@@ -45,78 +48,92 @@ class Step:
     node_options: Words = field(default_factory=list)
     setup: Words = field(default_factory=list)
     """The commands that set its folder and variables."""
+    wrapper: Words = field(default_factory=list)
+    """The program that it runs under, such as c8, with its options."""
+
+
+@dataclass(frozen=True)
+class Other:
+    """Any other command. It is run as it is."""
+
+    line: str
+    kind: Literal["test", "build", "check", "chore", "unknown"]
+    setup: Words = field(default_factory=list)
+
+    @property
+    def command(self) -> str:
+        return " && ".join([*self.setup, f"{{ {self.line}\n}}"])
 
 
 @dataclass(frozen=True)
 class NodeScript:
-    steps: list[Step] = field(default_factory=list)
-    others: dict[str, bool] = field(default_factory=dict)
-    """Each other command, and whether it may run tests."""
-    build: list[str] = field(default_factory=list)
-    """The commands before the runner, if one of them builds, less those that only check style."""
+    commands: list[Step | Other] = field(default_factory=list)
+    is_written: bool = False
+    """Whether the script itself runs tests. If not, a runner is taken from the dependencies."""
     has_projects: bool = False
-    """Whether its settings run the tests of the packages inside it too."""
+    """Whether its runner's settings take in the packages inside it too."""
+    has_members: bool = False
+    """Whether it is the root of a workspace of packages."""
+    has_dependencies: bool = False
     finds_built: bool = False
     """Whether its settings look for tests among built files."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that a package manager gives its scripts."""
     name: str = ""
-    only_installed: bool = False
-    """Whether nothing calls its mocha, which fails without files and may be for inner packages."""
     invalid: str = ""
     """Why package.json cannot be read."""
 
     @property
-    def foreign(self) -> bool:
-        return any(map(_FOREIGN.search, self.others))
+    def steps(self) -> list[Step]:
+        return [command for command in self.commands if isinstance(command, Step)]
+
+    def others(self, *kinds: str) -> list[Other]:
+        return [c for c in self.commands if isinstance(c, Other) and c.kind in kinds]
 
 
 def node_script(ctx: Context, root: Path) -> NodeScript:
+    """Read the package.json in a folder, and the settings of its runners."""
     text = read_source(ctx, root / "package.json")
     try:
         package = json.loads(text or "{}")
         scripts = {name: str(line) for name, line in package.get("scripts", {}).items()}
-        needs = {*package.get("devDependencies", ()), *package.get("dependencies", ()), *package}
-        commands = commands_of("test", scripts)
+        needs = {*package.get("devDependencies", ()), *package.get("dependencies", ())}
+        entry = next(
+            (n for n in _SCRIPTS if "no test" not in scripts.get(n, "no test").lower()), ""
+        )
+        commands = _sort(commands_of(entry, scripts)) if entry else []
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         return NodeScript(invalid=str(error))
     configs = [path for pattern in _CONFIGS for path in root.glob(pattern)]
     settings = text + "".join(read_source(ctx, path) for path in configs)
+    if not any(map(_runs_tests, commands)):  # Then a program that we do not know runs them.
+        commands = [
+            replace(c, kind="test") if isinstance(c, Other) and c.kind == "unknown" else c
+            for c in commands
+        ]
+    if not (is_written := any(map(_runs_tests, commands))):
+        named = {*needs, *package, *(r for r in RUNNERS for path in configs if r in path.name)}
+        commands += [Step(runner) for runner in RUNNERS if runner in named][:1]
     has_projects = bool(re.search(r"""\b(projects|workspace)["']?\s*:\s*[\["']""", settings))
-    steps, before, others = _sort([] if "no test specified" in str(commands) else commands)
-    guessed = not steps and not any(map(_FOREIGN.search, others))
-    if guessed:
-        if not all(map(_CHORES.match, others)):  # Build tools run mocha in browsers too.
-            needs.discard("mocha")
-        needs |= {runner for runner in RUNNERS for path in configs if runner in path.name}
-        steps = [Step(runner) for runner in RUNNERS if runner in needs][:1]
-        before = []
-    build = [line for line in before if not _CHECKS.search(line)]
-    build = build if any(map(BUILD_STEP.search, build)) else []
+    variables = {f"npm_package_{k}": str(package[k]) for k in ("name", "version") if k in package}
     return NodeScript(
-        steps,
-        {line: _may_test(line, guessed) for line in others},
-        build,
+        commands,
+        is_written,
         has_projects or any(root.glob("vitest.workspace.*")),
+        "workspaces" in package or any((root / name).exists() for name in _WORKSPACE_FILES),
+        bool(needs),
         bool(_FINDS_BUILT.search(settings)),
+        variables | {"npm_lifecycle_event": entry or "test"},
         str(package.get("name", "")),
-        guessed and steps == [Step("mocha")],
     )
 
 
-def _may_test(line: str, guessed: bool) -> bool:
-    """Where the runner is `guessed`, a command like `react-scripts test` is taken to start it."""
-    if _CHORES.match(line) or _FOR_PACKAGES.search(line):
-        return False
-    if _FOREIGN.search(line):
-        return True
-    builds = BUILD_STEP.search(line) and not re.search(r"(^|[ /])(tests?|e2e|spec)/", line)
-    known = _CHECKS.search(line) or builds
-    return bool(_MAY_TEST.search(line)) and not (known or (guessed and _WRAPPER.search(line)))
+def _runs_tests(command: Step | Other) -> bool:
+    return isinstance(command, Step) or command.kind == "test"
 
 
-def _sort(commands: list[Words]) -> tuple[list[Step], list[str], list[str]]:
-    """The steps that start runners, the commands before the first, and all that start none."""
-    steps: list[Step] = []
-    before, others = [], []
+def _sort(commands: list[Words]) -> list[Step | Other]:
+    found: list[Step | Other] = []
     setups: list[Words] = [[]]  # One for each open bracket.
     for words in commands:
         line = " ".join(words)
@@ -126,28 +143,57 @@ def _sort(commands: list[Words]) -> tuple[list[Step], list[str], list[str]]:
             setups = setups[:-1] or setups
         elif words[0] in ("cd", "export"):
             setups[-1].append(line)
-        elif not _CHORES.match(line) and (step := _step(words, setups[-1])):
-            if "--clearCache" not in words:
-                steps.append(step)
+        elif isinstance(words[-1], Whole):
+            parts = (_other(part.strip(), []) for part in re.split(r"[;&|\n]+", words[-1]))
+            kinds = {part.kind for part in parts if part.line}
+            order = ("test", "build", "unknown", "check", "chore")
+            exports = [f"export {word}" for word in words[:-1]]
+            whole = Other(words[-1], "chore", [*setups[-1], *exports])
+            found.append(replace(whole, kind=min(kinds, key=order.index, default="chore")))
+        elif step := _step(words, setups[-1]):
+            found += [] if "--clearCache" in words else [step]
         else:
-            others.append(line)
-            if not steps:
-                before.append(f"({' && '.join([*setups[-1], line])})" if setups[-1] else line)
-    return steps, before, others
+            found.append(_other(line, [*setups[-1]]))
+    return found
+
+
+def _other(line: str, setup: Words) -> Other:
+    """A wrong kind hides no failure, since a full run takes in every step."""
+    if chore := _CHORES.match(line):
+        if chore["check"] or "--noEmit" in line:
+            return Other(line, "check", setup)
+        return Other(line, "build" if chore[2] == "tsc" else "chore", setup)
+    if _OTHER_RUNNER.search(line) or (_RUNS_TESTS.search(line) and not _CHECKS.match(line)):
+        return Other(line, "test", setup)
+    if _CHECKS.search(line):
+        return Other(line, "check", setup)
+    if _BUILDS.search(line) and not re.search(r"(^|[ /])(tests?|e2e|spec)/", line):
+        return Other(line, "build", setup)
+    return Other(line, "test" if _MAY_TEST.search(line) else "unknown", setup)
 
 
 def _step(words: Words, setup: Words) -> Step | None:
-    setup = [*setup]
+    """The step, if the command is a runner that we can start just as the command would."""
+    setup, wrapper = [*setup], list[str]()
     for at, word in enumerate(words):
         name = os.path.basename(plain(word))
         rest = [word for word in words[at + 1 :] if word != "--"]
         if ASSIGNMENT.match(word):
             setup.append(f"export {word}")
         elif (found := _BINARY.fullmatch(name)) and (word == name or "node_modules" in word):
-            options = words[words.index("node") + 1 : at] if "node" in words[:at] else []
-            return Step(found[1], rest, options, setup)
+            return Step(found[1], rest, [], setup, wrapper)
         elif name in ("node", "tsx") and "--test" in rest:
-            return Step("node:test", rest, ["--import=tsx"] if name == "tsx" else [], setup)
-        elif _FOREIGN.match(name):
-            break
+            return Step("node:test", rest, ["--import=tsx"] * (name == "tsx"), setup, wrapper)
+        elif name == "node":
+            options = [word for word in rest if word.startswith("-")]
+            for count in range(min(len(rest), 2 * len(options) + 1)):
+                if "node_modules" in rest[count] and (inner := _step(rest[count:], setup)):
+                    return replace(inner, node_options=rest[:count], wrapper=wrapper)
+            return None
+        elif _OTHER_RUNNER.match(name):
+            return None
+        elif wrapper or name in _WRAPPERS:
+            wrapper.append(word)
+        elif name not in _STARTERS:
+            return None
     return None

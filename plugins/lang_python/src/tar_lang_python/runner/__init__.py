@@ -37,7 +37,7 @@ class PythonRunner(Runner):
 
     async def run(self, job: Job) -> SuiteReport:
         assert isinstance(job.suite, suites.PythonSuite)
-        return await (super().run(job) if job.suite.command else running.run(job, job.suite))
+        return await running.run(job, job.suite)
 
     def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
         assert isinstance(toolchain, Python)

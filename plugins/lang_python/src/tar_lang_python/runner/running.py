@@ -9,13 +9,24 @@ from dataclasses import replace
 from pathlib import Path
 from posixpath import basename
 
-from tar_toolkit.runners import Exit, Job, SuiteReport, read_events, read_source, within
+from tar_toolkit.runners import (
+    Exit,
+    Job,
+    SuiteReport,
+    Uncovered,
+    read_events,
+    read_source,
+    run_command,
+    within,
+)
 from tarloop import CannotCheck
 
 from ..toolchain import Python, find_python
 from .bytecode import python_env
 from .import_path import with_sources
 from .inside.tarloop_tr.stuck import SIGNAL
+from .invocations import PytestCall
+from .setting_up import USAGE, check_set_up, refused_option
 from .suites import FOR_PYTEST, PythonSuite, has_test_case
 
 INSIDE = Path(__file__).parent / "inside"
@@ -28,7 +39,6 @@ _GRACE_S = 0.5
 """The time that a run gets, after its deadline, to say where it was."""
 _SIGNALLED = 128
 _NO_TESTS = 5
-_USAGE = 4
 _NOT_COLLECTED = re.compile(r"^ERROR: not found: (.*)", re.M)
 
 
@@ -38,8 +48,34 @@ def with_reporters(job: Job, python: Python) -> Python:
 
 
 async def run(job: Job, suite: PythonSuite) -> SuiteReport:
-    """Run the suite in a new Python process. Raises CannotCheck if it cannot be run."""
-    python = with_sources(job, await find_python(job.ctx, suite.project))
+    """Run the suite as its project does. Raises CannotCheck if it cannot be run."""
+    python = await find_python(job.ctx, suite.project)
+    if suite.command:
+        report = await run_command(job, suite.command)
+    else:
+        python = _with_variables(suite, with_sources(job, python))
+        calls = suite.declared.pytest or [PytestCall()]
+        if job.select:
+            calls = list(dict.fromkeys(PytestCall(call.options) for call in calls))
+        report = await _run_call(job, suite, python, calls[0])
+        for call in calls[1:]:
+            report.add(await _run_call(job.step(), suite, python, call))
+    if not job.select:
+        report.uncovered += (Uncovered("step", suite.name, s) for s in suite.declared.left_out)
+    check_set_up(suite, python, report)
+    return report
+
+
+def _with_variables(suite: PythonSuite, python: Python) -> Python:
+    """With the variables that the project's own recipe sets for pytest."""
+    given = suite.declared.variables if suite.declared.pytest else {}
+    folders = (str(suite.root / f) for f in given.get("PYTHONPATH", "").split(os.pathsep) if f)
+    path = os.pathsep.join(filter(None, [*folders, python.env.get("PYTHONPATH")]))
+    return replace(python, env=given | python.env | ({"PYTHONPATH": path} if path else {}))
+
+
+async def _run_call(job: Job, suite: PythonSuite, python: Python, call: PytestCall) -> SuiteReport:
+    """Start pytest, or else unittest, in a new process."""
     root = job.ctx.workspace
     pytest = ["-p", "tarloop_tr.for_pytest", "-q", "--tb=no", "--color=no"]
     pytest += [
@@ -53,8 +89,20 @@ async def run(job: Job, suite: PythonSuite) -> SuiteReport:
     (job.folder / "unittest.json").write_text(json.dumps(files))
     runner = "unittest" if suite.unittest else "pytest"
     launch = [str(python.executable), "-c", _LAUNCH, str(INSIDE), runner, str(job.deadline)]
-    argv = [*launch, *pytest, *_pytest_paths(job)]
+    argv = [*launch, *pytest, *call.options, *call.paths, *_pytest_paths(job)]
     ending = await job.run(argv, with_reporters(job, python), grace_s=_GRACE_S)
+    if refused := refused_option(ending):
+        if set(call.options).isdisjoint(refused.split()):
+            raise CannotCheck(
+                f"pytest lacks a plugin that the project's settings need ({refused}). Install the"
+                f" project's test dependencies into {python.description}."
+            )
+        # The recipe is for an environment with more plugins than the project's own has.
+        report = await _run_call(job.step(), suite, python, PytestCall(paths=call.paths))
+        report.uncovered.append(
+            Uncovered("step", suite.name, shlex.join(["pytest", *call.options]))
+        )
+        return report
     report = read_events(job.lines("events.jsonl"), SuiteReport("Python", python.description))
     if ending.exit_code and ending.exit_code > _SIGNALLED:
         ending = replace(ending, exit_code=_SIGNALLED - ending.exit_code)
@@ -63,7 +111,7 @@ async def run(job: Job, suite: PythonSuite) -> SuiteReport:
     if report.runner == "unittest":
         _require_no_pytest(job, python, files)
     elif (
-        ending.exit_code == _USAGE
+        ending.exit_code == USAGE
         and (lost := _NOT_COLLECTED.search(ending.output))
         and not report.failures
     ):

@@ -14,6 +14,13 @@ _INI_SECTIONS = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
+_SETTINGS_FOLDERS = ("config", ".config", "configs")
+
+
+def settings_elsewhere(root: Path) -> str | None:
+    """A pytest.ini that is kept in a folder of settings, where pytest does not look by itself."""
+    paths = (f"{folder}/pytest.ini" for folder in _SETTINGS_FOLDERS)
+    return next((path for path in paths if (root / path).is_file()), None)
 
 
 def pytest_settings(ctx: Context, root: Path) -> dict[str, object] | None:

@@ -3,16 +3,18 @@
 import re
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
+from posixpath import basename, dirname
 
 from tar_toolkit.runners import Runner, Suite, innermost, is_sample, read_source, within
 from tar_toolkit.toolchains import Project
 from tarloop import CannotCheck, Context
 
 from ..toolchain import find_python
-from .settings import pytest_settings
+from .invocations import Declared, PytestCall, declared_in
+from .settings import pytest_settings, settings_elsewhere
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
 # unittest finds these too, but so are helpers named, such as testing.py.
@@ -31,6 +33,7 @@ class PythonSuite(Suite):
     """The settings of pytest, if it has any."""
     unittest: bool = False
     """Whether only unittest would run all its tests."""
+    declared: Declared = field(default_factory=Declared)
 
 
 async def find_suites(
@@ -40,13 +43,17 @@ async def find_suites(
     ctx, suites = runner.ctx, list[PythonSuite]()
     for project in projects:
         suite = PythonSuite(project.name, project.root, project.language)
-        suite.pytest = pytest_settings(ctx, suite.root)
-        if await _stands_alone(ctx, suite, innermost(suites, suite.name)):
+        _read_settings(ctx, suite)
+        if await _stands_alone(ctx, suite, innermost(suites, suite.name), files):
             suites.append(suite)
     runner.assign_files(suites, files)
-    suites = [suite for suite in suites if suite.files or suite.pytest is not None]
+    suites = [
+        suite
+        for suite in suites
+        if suite.files or suite.pytest is not None or suite.declared.source
+    ]
     for suite in suites:
-        if suite.pytest is None:
+        if suite.pytest is None and not suite.declared.pytest:
             _choose_runner(ctx, suite, files)
     return suites
 
@@ -64,16 +71,54 @@ def has_test_case(ctx: Context, path: str) -> bool:
     return bool((start and "def test" in text[start.end() :]) or _LOAD_TESTS.search(text))
 
 
-async def _stands_alone(ctx: Context, suite: PythonSuite, outer: PythonSuite | None) -> bool:
+def _has_tests(runner: Runner, suite: PythonSuite) -> bool:
+    """A recipe alone counts only beside a manifest, since it may be another language's."""
+    is_project = any((suite.root / name).exists() for name in runner.language.manifests)
+    return bool(suite.files or suite.pytest is not None or (is_project and suite.declared.source))
+
+
+def _read_settings(ctx: Context, suite: PythonSuite) -> None:
+    suite.pytest = pytest_settings(ctx, suite.root)
+    suite.declared = declared = declared_in(suite.root, lambda f: read_source(ctx, suite.root / f))
+    if suite.pytest is None and (path := settings_elsewhere(suite.root)):
+        suite.pytest = pytest_settings(ctx, (suite.root / path).parent)
+        declared.pytest = [
+            call
+            if "-c" in call.options
+            else replace(call, options=("-c", path, "--rootdir=.", *call.options))
+            for call in declared.pytest or [PytestCall()]
+        ]
+
+
+async def _stands_alone(
+    ctx: Context, suite: PythonSuite, outer: PythonSuite | None, files: Collection[str]
+) -> bool:
     """False if the suite around it runs its tests."""
     if outer and _collects(outer, suite) and await _same_python(ctx, outer, suite):
-        return suite.pytest is not None and not is_sample(suite.name)
+        if is_sample(suite.name):
+            return False
+        return suite.pytest is not None or _names_clash(outer, suite, files)
     return True
 
 
+def _names_clash(outer: PythonSuite, inner: PythonSuite, files: Collection[str]) -> bool:
+    """Whether one process could not import the tests of both, as with two tests/test_name.py."""
+    if "importlib" in f"{outer.pytest} {outer.declared.pytest}":
+        return False
+    names: dict[bool, set[str]] = {True: set(), False: set()}
+    for path in files:
+        if "test" in path and _TEST_FILE.search(path) and within(path, outer.name):
+            top = path
+            while (folder := dirname(top)) and f"{folder}/__init__.py" in files:
+                top = folder
+            names[within(path, inner.name)].add(basename(top))
+    return not names[True].isdisjoint(names[False])
+
+
 def _collects(outer: PythonSuite, inner: PythonSuite) -> bool:
-    """Whether the `testpaths` of one project reach into another."""
-    patterns = (outer.pytest or {}).get("testpaths") or ["."]
+    """Whether the paths that one project gives to pytest reach into another."""
+    given = [path for call in outer.declared.pytest for path in call.paths]
+    patterns = given or (outer.pytest or {}).get("testpaths") or ["."]
     parts = inner.root.relative_to(outer.root).parts
     return any(
         all(map(fnmatch, parts, PurePosixPath(str(pattern)).parts))
@@ -91,7 +136,7 @@ async def _same_python(ctx: Context, outer: PythonSuite, inner: PythonSuite) -> 
 
 
 def _choose_runner(ctx: Context, suite: PythonSuite, paths: Collection[str]) -> None:
-    """A Django site needs Django's runner, and `load_tests` unittest's, unless pytest is meant."""
+    """Unless pytest is meant: the project's own command, Django's runner, or unittest's."""
     inside = [path for path in paths if path.endswith(("manage.py", "conftest.py"))]
     inside = [path for path in inside if within(path, suite.name)]
     if any(path.endswith("conftest.py") for path in inside):
@@ -101,6 +146,15 @@ def _choose_runner(ctx: Context, suite: PythonSuite, paths: Collection[str]) -> 
             suite.unittest = False
             return
         suite.unittest |= bool(_LOAD_TESTS.search(text))
+    if commands := suite.declared.commands:
+        variables = suite.declared.variables.items()
+        # Our reporters are on PYTHONPATH, so the project's folders are added to it.
+        values = (shlex.quote(v) + ':"$PYTHONPATH"' * (k == "PYTHONPATH") for k, v in variables)
+        exports = (
+            f"export {name}={value}" for (name, _), value in zip(variables, values, strict=True)
+        )
+        suite.command = " && ".join([*exports, *commands])
+        return
     for path in sorted(inside, key=len)[:1]:
         if not is_sample(path) and "django" in read_source(ctx, ctx.workspace / path):
             folder = str((ctx.workspace / path).parent.relative_to(suite.root))

@@ -13,6 +13,7 @@ const [{ writeSync }, { stringify }] = [fs, JSON];
 const events = fs.openSync(path.join(folder, "events.jsonl"), "a");
 
 function emit(event, fields = {}) {
+  if (event === "begin") fields = { runner: process.env.TARLOOP_TR_RUNNER, language: "node" };
   writeSync(events, stringify({ event, ...fields }) + "\n");
 }
 

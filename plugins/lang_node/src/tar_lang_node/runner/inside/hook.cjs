@@ -1,0 +1,53 @@
+// Node loads this into each process of a command that tr runs as it is. If the process is a test
+// runner that we know, its command line gains our reporter and loses what would never end.
+const fs = require("node:fs");
+const path = require("node:path");
+
+const ours = (name) => path.join(__dirname, name);
+const RUNNERS = [
+  {
+    program: /^(.*\/node_modules\/vitest)\/vitest\.mjs$/,
+    unless: /^(bench|list|init|typecheck|--merge-?[rR]eports)/,
+    dropped: /^(-[wu]|--(run|watch|ui|update))(=.*)?$/,
+    added: ["--run", "--reporter=dot", `--reporter=${ours("vitest.mjs")}`],
+  },
+  {
+    program: /^(.*\/node_modules\/(?:jest|jest-cli|react-scripts))\/(?:bin\/jest|scripts\/test)\.js$/,
+    unless: /^--(clearCache|listTests|showConfig|init)/,
+    dropped: /^(-u|--(updateSnapshot|watch|watchAll|ci))(=.*)?$/,
+    added: ["--ci", "--watchAll=false", "--no-watchman", `--reporters=${ours("jest.cjs")}`],
+  },
+  {
+    program: /^(.*\/node_modules\/mocha)\/bin\/_?mocha(?:\.c?js)?$/,
+    dropped: /^(-[wp]|--(watch|parallel|dry-run))(=.*)?$/,
+    added: ["--no-parallel", "--no-watch", "--full-trace", `--reporter=${ours("mocha.cjs")}`],
+  },
+  {
+    program: /^(.*\/node_modules\/ava)\/(?:entrypoints\/)?cli\.m?js$/,
+    unless: /^(debug|reset-cache)$/,
+    dropped: /^(-[wut]|--(watch|update-snapshots|tap))$/,
+    added: ["--tap"],
+  },
+];
+
+function realPath(file) {
+  try {
+    return fs.realpathSync(file);
+  } catch {
+    return file;
+  }
+}
+
+module.exports = (job, option) => {
+  const [node, script = "", ...words] = process.argv;
+  const program = realPath(script);
+  const runner = RUNNERS.find((one) => one.program.test(program));
+  if (!runner || words.some((word) => /^--(version|help)$/.test(word) || runner.unless?.test(word))) return;
+  const { name, version } = require(`${runner.program.exec(program)[1]}/package.json`);
+  // Runners that the tests themselves start are no part of the report.
+  process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS ?? "").replace(option, "");
+  Object.assign(process.env, { TARLOOP_TR_JOB: job, TARLOOP_TR_RUNNER: `${name} ${version}` });
+  const kept = words.filter((word) => !runner.dropped.test(word));
+  kept.splice(kept.includes("--") ? kept.indexOf("--") : kept.length, 0, ...runner.added);
+  process.argv.splice(0, Infinity, node, script, ...kept);
+};

@@ -1,0 +1,49 @@
+"""The variables under which a project's own command runs, so that its runners report to us."""
+
+import json
+from dataclasses import replace
+from typing import TypeVar
+
+from tar_toolkit.runners import Job
+from tar_toolkit.toolchains import Toolchain
+
+from .arguments import INSIDE
+
+AnyToolchain = TypeVar("AnyToolchain", bound=Toolchain)
+_FOR_PNPM = {"bail": "false", "verify_deps_before_run": "false", "pm_on_fail": "ignore"}
+_VARIABLES = {
+    # A task runner must run the tests, and not replay an earlier result.
+    "TURBO_FORCE": "true",
+    "TURBO_DAEMON": "false",
+    "TURBO_TELEMETRY_DISABLED": "1",
+    "NX_SKIP_NX_CACHE": "true",
+    "NX_DAEMON": "false",
+    "WIREIT_CACHE": "none",
+    # There is no network, from which a package manager could fetch packages or itself.
+    **{f"{m}_config_{key}": value for m in ("npm", "pnpm") for key, value in _FOR_PNPM.items()},
+    "npm_config_manage_package_manager_versions": "false",
+    "npm_config_update_notifier": "false",
+    "npm_config_offline": "true",
+    "npm_config_loglevel": "error",
+}
+
+
+def for_scripts(toolchain: AnyToolchain) -> AnyToolchain:
+    """The toolchain in which any step of a test script runs."""
+    return replace(toolchain, env=toolchain.env | _VARIABLES, folders=(INSIDE, *toolchain.folders))
+
+
+def with_hook(job: Job, toolchain: Toolchain) -> Toolchain:
+    """The toolchain, in which Node loads `inside/hook.cjs` into every process.
+
+    Task runners pass on few variables, but this one. So the job's place is in the file it names.
+    """
+    stub = job.folder / "hook.cjs"
+    option = f"--require={json.dumps(str(stub), ensure_ascii=False)}"
+    hook, place = json.dumps(str(INSIDE / "hook.cjs")), json.dumps(str(job.folder))
+    # In a copy of the workspace, only the variable knows the copy's path.
+    fallback = f"{place} + '\\n' + {json.dumps(str(job.ctx.workspace))}"
+    stub.write_text(
+        f"require({hook})(process.env.TARLOOP_TR_JOB ?? {fallback}, {json.dumps(option)});\n"
+    )
+    return replace(toolchain, env=toolchain.env | {"NODE_OPTIONS": option})
