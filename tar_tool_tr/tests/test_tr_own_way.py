@@ -7,7 +7,8 @@ import pytest
 PASSES, FAILS = "def test_a(): pass\n", "def test_a(): assert 0\n"
 NEEDS_MODE = "import os\ndef test_a(): assert os.environ['MODE'] == 'quick'\n"
 RECIPES = {
-    "Makefile": "T ?= checks\ntest: unit\nunit:\n\tMODE=quick uv run pytest -v --cov shop $(T) -k a\n",
+    "Makefile": "T ?= checks\ntest: unit\nunit:\n"
+    "\tMODE=quick uv run pytest -v --cov shop $(T) -k a\n",
     "tox.ini": "[testenv]\nsetenv =\n  MODE = quick\ncommands =\n  py27: nosetests\n"
     "  coverage run -m pytest -n auto --basetemp={envtmpdir} \\\n  {posargs:checks}\n",
     "pyproject.toml": "[tool.tox.env_run_base]\nset_env = {MODE = 'quick'}\n"
@@ -86,9 +87,7 @@ async def test_members_whose_tests_have_one_name(project, files):
             "cannot follow how noxfile.py",
         ),
         (
-            {
-                "test_b.py": "raise Exception('Requested setting X, but settings are not configured')"
-            },
+            {"test_b.py": "raise Exception('Requested setting but settings are not configured')"},
             "unknown",
             "under [tr]: command =",
         ),

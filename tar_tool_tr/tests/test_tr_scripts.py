@@ -21,7 +21,7 @@ def set_up(project, test, files, scripts=(), **package):
     [
         ("mocha -R dot -u bdd --parallel --dry-run 'lib/*.spec.js' 2>&1 | tee log", {}),
         ("(cd lib && mocha a.spec.js) && mocha $(find lib -name 'b*')", {}),
-        ("export D=lib; run-s lint test:*", {"lint": "xo", "test:a": "env _mocha -- ${D:-x}"}),
+        ("export D=lib && run-s lint test:*", {"lint": "xo", "test:a": "env _mocha -- ${D:-x}"}),
         ("npm run --silent unit -- lib/a*", {"unit": "mocha", "postunit": "mocha lib/b*"}),
         ("jest -w 2 --watchAll false --onlyChanged --reporters default other", {}),
     ],

@@ -94,6 +94,7 @@ def test_tap_that_fails_as_a_whole(text):
 
 
 def test_a_failure_has_its_group_message_and_place():
-    text = "TAP version 13\n# adds\nnot ok 1 equal\n  ---\n  expected: 2\n  at: f (a.js:3:1)\n  ...\n1..1"
+    text = "TAP version 13\n# adds\nnot ok 1 equal\n"
+    text += "  ---\n  expected: 2\n  at: f (a.js:3:1)\n  ...\n1..1"
     failure = read(text, 1).failures["adds > equal"]
     assert (failure.message, failure.frames) == ("expected: 2", (("a.js", 3),))

@@ -29,10 +29,6 @@ _USES_HOME = re.compile(r"home\(\)|homedir|UserHomeDir|\bHOME\b")
 _LOADS_DOTENV = re.compile(r"dotenv|decouple|env[-_]file|loadEnv|read_env", re.I)
 _DOTENV_LINE = re.compile(r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*["']?([^"'\r\n]*)""", re.M)
 _DOTENV_NAMES = (".env", ".env.local", ".env.test", ".env.test.local")
-_SETTINGS = ("package.json", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
-_CONFIGS = tuple(
-    f"{tool}.config.{end}" for tool in ("vitest", "jest") for end in ("js", "mjs", "ts")
-)
 _LOOPBACK_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]):(\d{2,5})\b|^(\d{2,5})$")
 
 
@@ -145,7 +141,8 @@ class Causes:
             return {}
         file = self._code.file(test_file)
         sources = [other.text for other in (file, *self._code.related(file))] if file else []
-        settings = (f"{folder}/{name}" for folder in folders for name in (*_SETTINGS, *_CONFIGS))
+        names = file.rules.settings if file else ()
+        settings = (f"{folder}/{name}" for folder in folders for name in names)
         sources += (read_source(self._ctx, path) for path in settings)
         if not any(map(_LOADS_DOTENV.search, sources)):
             return {}

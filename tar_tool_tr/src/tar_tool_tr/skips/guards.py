@@ -9,12 +9,8 @@ from tar_toolkit.runners import Failure
 
 from .syntax import CALLS, FUNCTIONS, NAMES, STRINGS, Code, File, Part
 
-_SKIPS = re.compile(r"skip|skipTest|SkipTest|Skip|Skipf|SkipNow|Skipped|xit|xtest|xdescribe")
-_SKIPS_IF = {"skipif": True, "skipIf": True, "skipUnless": False, "runIf": False}
 _MEMBERS = ("attribute", "member_expression", "selector_expression")
 _CHOICES = ("if_statement", "elif_clause", "ternary_expression")
-_HOOKS = ("before", "beforeEach", "beforeAll")
-_SET_UP = ("setUp", "setUpClass", "setUpModule", "asyncSetUp")
 _LEAVES = ("return_statement", "continue_statement")
 _MAX_DEPTH = 4
 
@@ -46,20 +42,20 @@ class Guards:
     def of(self, test: str, skip: Failure) -> list[Guard]:
         """The guards that may have skipped a test, given the reason and frames of its skip."""
         path, _, name = test.partition("::")
-        if path.endswith(".py"):
+        if (file := self._code.file(path)) and file.rules.tests == "decorated":
             name = name.partition("[")[0]  # All its parameters share one answer.
         return self._find(path, name, skip)
 
     def _search(self, path: str, name: str, skip: Failure) -> list[Guard]:
         file = self._code.file(path)
         found = self._at_frames(skip.frames)
-        if file and file.language == "python":
-            found = found or self._python(file, name.split("::"), skip.message)
-        elif file and file.language == "go":
+        if file and file.rules.tests == "decorated":
+            found = found or self._of_decorated(file, name.split("::"), skip.message)
+        elif file and file.rules.tests == "functions":
             functions = file.definitions.get(name.partition("/")[0], [])
             found = found or [g for d in functions for g in self._within(d.value)]
         elif file:
-            found = self._javascript(file, re.sub(r" \[\d+\]$", "", name).split(" > "))
+            found = self._of_titled(file, re.sub(r" \[\d+\]$", "", name).split(" > "))
         return found
 
     def _at_frames(self, frames: tuple[tuple[str, int], ...]) -> list[Guard]:
@@ -80,11 +76,13 @@ class Guards:
         inner = self._within(statement) or [Guard(statement, (Term(statement, None),))]
         return [Guard(guard.site, (*terms, *guard.terms)) for guard in inner]
 
-    def _python(self, file: File, names: list[str], reason: str) -> list[Guard]:
+    def _of_decorated(self, file: File, names: list[str], reason: str) -> list[Guard]:
         seeds = [
-            d.value for d in file.definitions.get("pytestmark", ()) if _applies(d.value, names)
+            d.value
+            for d in file.definitions.get(file.rules.marks or "", ())
+            if _applies(d.value, names)
         ]
-        for name in (names[-1], *_SET_UP):
+        for name in (names[-1], *file.rules.set_up):
             seeds += (d.value for d in file.definitions.get(name, ()) if _applies(d.value, names))
         classes = [c for c in file.classes if _name(c) in names]
         for owner in (*seeds, *classes):
@@ -109,7 +107,7 @@ class Guards:
         ours = [guard for guard in guards if guard.site == site]
         return [guard for guard in ours if guard.terms]
 
-    def _javascript(self, file: File, titles: list[str]) -> list[Guard]:
+    def _of_titled(self, file: File, titles: list[str]) -> list[Guard]:
         if file not in self._titled:
             self._titled[file] = {}
             for call in file.calls:
@@ -121,7 +119,7 @@ class Guards:
                 if all(_title(outer) in (None, *titles) for outer in call.ancestors()):
                     placed = placed or title == titles[-1]
                     found += self._of_call(call, is_test=title == titles[-1])
-        hooks = (c for c in file.calls if c.callee in _HOOKS)
+        hooks = (c for c in file.calls if c.callee in file.rules.set_up)
         for hook in hooks:
             if all(_title(outer) in (None, *titles) for outer in hook.ancestors()):
                 found += self._within(hook)
@@ -167,24 +165,25 @@ class Guards:
 
 def _own(part: Part) -> list[Term] | None:
     """The terms that a skip has as its own arguments. None if the part is no skip."""
-    if part.kind == "pair":  # node:test's `{ skip: condition }`
+    rules = part.file.rules
+    if part.kind == "pair":  # As in `{ skip: condition }`
         key, value = part.get("key"), part.get("value")
         return [Term(value, True)] if key and value and key.text == "skip" else None
     if part.kind in CALLS:
         word, arguments = part.callee.rpartition(".")[2], part.arguments
-        if word in _SKIPS_IF and arguments:
+        if word in rules.skips_if and arguments:
             named = (a.get("value") for a in arguments if _name(a) == "condition")
-            return [Term(next(filter(None, named), arguments[0]), _SKIPS_IF[word])]
-        if not _SKIPS.fullmatch(word):
+            return [Term(next(filter(None, named), arguments[0]), rules.skips_if[word])]
+        if word not in rules.skips:
             return None
-        in_script = part.file.language not in ("python", "go")
+        in_script = rules.tests == "titled"
         if in_script and arguments and not _is_titled(part) and arguments[0].kind not in STRINGS:
-            return [Term(arguments[0], True)]  # vitest's `context.skip(condition)`
+            return [Term(arguments[0], True)]  # As in `context.skip(condition)`
         return []
     outer = next(part.ancestors(), part)
     if outer.get("function") == part or (outer.kind in _MEMBERS and part.kind in NAMES):
-        return [] if _is_titled(outer) and _SKIPS.fullmatch(part.text.rpartition(".")[2]) else None
-    if part.kind == "identifier" and part.text in ("xit", "xtest", "xdescribe"):
+        return [] if _is_titled(outer) and part.text.rpartition(".")[2] in rules.skips else None
+    if part.kind == "identifier" and part.text in rules.skipped_tests:
         return []
     return [] if part.kind in _MEMBERS and part.children[-1].text == "skip" else None
 
@@ -271,9 +270,9 @@ def _gives(site: Part, reason: str) -> bool:
 
 
 def _is_titled(call: Part) -> bool:
-    """Whether it has the form of JavaScript's `test("title", () => {})`."""
+    """Whether it has the form `test("title", () => {})`."""
     arguments = call.arguments if call.kind == "call_expression" else []
-    return call.file.language != "go" and any(a.kind in FUNCTIONS for a in arguments[1:])
+    return call.file.rules.tests == "titled" and any(a.kind in FUNCTIONS for a in arguments[1:])
 
 
 def _title(call: Part) -> str | None:
@@ -290,4 +289,4 @@ def _title(call: Part) -> str | None:
 
 def _is_bare(call: Part) -> bool:
     """Such as `it("comes later")` and `test.todo("later")`, which have no body."""
-    return call.callee.partition(".")[0] in ("it", "test", "xit")
+    return call.callee.partition(".")[0] in call.file.rules.bare_tests

@@ -1,4 +1,4 @@
-"""Syntax trees of a project's Python, JavaScript and Go files, and what their names refer to."""
+"""Syntax trees of a project's files, and what their names refer to."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from posixpath import dirname, normpath
 from typing import TYPE_CHECKING
 
-from tar_toolkit.runners import read_source
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import Runners, SkipRules, read_source
 from tar_toolkit.syntax import Syntax, syntax_of
 from tarloop import Context
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+# Kinds of node. Grammars share most of these names, and one that lacks a kind has no such node.
 CALLS = ("call", "call_expression")
 STRINGS = ("string", "template_string", "interpreted_string_literal", "raw_string_literal")
 NAMES = ("identifier", "property_identifier", "field_identifier")
@@ -27,8 +28,6 @@ _BINDINGS = (
     *("assignment", "named_expression", "variable_declarator", "assignment_expression"),
     *("short_var_declaration", "assignment_statement", "var_spec", "const_spec"),
 )
-_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from (\S+) )?import (\([^)]*|.*)", re.M)
-_QUOTED_PATH = re.compile(r"""["']([\w.@~-]*/[\w./-]+)["']""")
 _MAX_REACHED = 200
 
 
@@ -109,11 +108,8 @@ class Definition:
 class File:
     path: str
     syntax: Syntax
+    rules: SkipRules
     text: str = field(repr=False)
-
-    @property
-    def language(self) -> str:
-        return self.syntax.name
 
     @cached_property
     def root(self) -> Part:
@@ -129,7 +125,7 @@ class File:
 
     @cached_property
     def classes(self) -> list[Part]:
-        return self.root.find("class_definition") if self.language == "python" else []
+        return self.root.find("class_definition")
 
     @cached_property
     def definitions(self) -> dict[str, list[Definition]]:
@@ -161,17 +157,20 @@ class Code:
         self._from_related = cache(self._search_related)
 
     def file(self, path: str) -> File | None:
-        """None for a file that is missing, secret or in another language."""
+        """None for a file that is missing, secret or in a language with no rules for skips."""
         if path not in self._files:
-            language = syntax_of(path)
-            text = read_source(self._ctx, path) if language else ""
-            self._files[path] = File(path, language, text) if language and text else None
+            syntax, rules = syntax_of(path), self._rules(path)
+            text = read_source(self._ctx, path) if syntax and rules else ""
+            self._files[path] = (
+                File(path, syntax, rules, text) if syntax and rules and text else None
+            )
         return self._files[path]
 
     def related(self, file: File) -> list[File]:
-        """The files from which names can come: its imports, its Go package, its conftest files."""
+        """The files from which names can come, such as those that it imports."""
         if file not in self._related:
-            paths = (p for name in self._imported(file) for p in self._by_name.get(name, ())[:50])
+            modules = file.rules.imports(file.path, file.text)
+            paths = (p for name in modules for p in self._by_name.get(name, ())[:50])
             others = filter(None, map(self.file, dict.fromkeys(paths)))
             self._related[file] = [other for other in others if other is not file]
         return self._related[file]
@@ -205,9 +204,9 @@ class Code:
                 return own
         if local := [d for d in own if d.scope and d.scope.holds(name)]:
             earlier = [d for d in local if d.statement.node.end_byte <= name.node.start_byte]
-            return earlier[-1:] if name.file.language == "go" else earlier  # Go reuses `err`.
+            return earlier[-1:] if name.file.rules.reuses_names else earlier
         if any(not d.scope for d in own):
-            return [d for d in own if not d.scope or name.file.language != "python"]
+            return [d for d in own if not d.scope or name.file.rules.assigns_outer_names]
         return self._from_related(name.file, word)
 
     def _search_related(self, file: File, word: str) -> list[Definition]:
@@ -218,35 +217,16 @@ class Code:
     def _by_name(self) -> dict[str, list[str]]:
         """The source files under each ending of their paths, such as `db` and `tests/db`."""
         found: dict[str, list[str]] = {}
-        for path in filter(syntax_of, self._paths):
-            stem = dirname(path) if path.endswith(".go") else path.rpartition(".")[0]
-            parts = ["", *re.sub(r"/(__init__|index)$", "", stem).split("/")]
+        for path in self._paths:
+            rules = self._rules(path)
+            parts = ["", *rules.module_of(path).split("/")] if rules else []
             for at in range(len(parts)):  # With a slash first, it is the whole path.
                 found.setdefault("/".join(parts[at:]), []).append(path)
         return found
 
-    def _imported(self, file: File) -> Iterator[str]:
-        """Keys of `_by_name`."""
-        folder = dirname(file.path)
-        if file.language == "python":
-            for source, names in _PYTHON_IMPORT.findall(file.text):
-                dots = len(source) - len(source.lstrip("."))
-                start = f"/{folder}/{'../' * (dots - 1)}" if dots else ""
-                for name in ("", *re.findall(r"[\w.]+", names)):
-                    module = f"{source}.{name}".strip(".").replace(".", "/")
-                    yield normpath(start + module).replace("//", "/")
-            parts = file.path.split("/")
-            yield from ("/".join(["", *parts[:at], "conftest"]) for at in range(len(parts)))
-        elif file.language == "go":
-            yield f"/{folder}"
-            for path in _QUOTED_PATH.findall(file.text):
-                parts = path.split("/")
-                yield from ("/".join(["", *parts[at:]]) for at in range(1, len(parts)))
-        else:
-            for path in _QUOTED_PATH.findall(file.text):
-                stem = re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", path)
-                relative = path.startswith(".")
-                yield f"/{normpath(f'./{folder}/{stem}')}" if relative else stem.partition("/")[2]
+    def _rules(self, path: str) -> SkipRules | None:
+        pack = language_of(path)
+        return self._ctx.service(Runners).of(pack.name).skip_rules if pack else None
 
 
 def _with_context(definition: Definition) -> Part:

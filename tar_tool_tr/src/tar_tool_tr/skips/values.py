@@ -3,28 +3,14 @@
 No code of the project is run for this: it would need the values that the sandbox withholds.
 """
 
-import os
-import platform
 import re
 import shutil
-import sys
 from collections.abc import Mapping
 
 from .guards import Guard
 from .syntax import CALLS, NAMES, Code, Part
 
 UNKNOWN = object()
-_CONSTANTS = {
-    **dict.fromkeys(("True", "true"), True),
-    **dict.fromkeys(("False", "false"), False),
-    **dict.fromkeys(("None", "null", "undefined"), None),
-    **dict.fromkeys(("sys.platform", "process.platform", "runtime.GOOS"), sys.platform),
-    **dict.fromkeys(("os.platform()", "platform()"), sys.platform),
-    "os.name": os.name,
-    "platform.system()": platform.system(),
-}
-_ENVIRONMENT = ("os.environ", "environ", "process.env", "env")
-_READS_VARIABLE = re.compile(r"(os\.)?(environ\.get|getenv|Getenv)")
 _OPERATOR_NAMES = {"&&": "and", "||": "or", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
 _MAX_DEPTH = 30
 
@@ -40,19 +26,18 @@ class Values:
         held: list[bool | None] = []
         for term in guard.terms:
             value = UNKNOWN if term.wanted is None else self._value(term.part, 0)
-            # pytest evaluates a condition that is a string.
-            if value is UNKNOWN or (term.part.string and term.part.file.language == "python"):
+            if value is UNKNOWN or (term.part.string and term.part.file.rules.evaluates_strings):
                 held.append(None)
             else:
                 held.append(bool(value) == term.wanted)
         return False if False in held else None if None in held else True
 
     def _value(self, part: Part, depth: int) -> object:
-        text, children = part.text, part.children
+        text, children, rules = part.text, part.children, part.file.rules
         if depth > _MAX_DEPTH:
             return UNKNOWN
-        if text in _CONSTANTS:
-            return _CONSTANTS[text]
+        if text in rules.constants:
+            return rules.constants[text]
         if (string := part.string) is not None:
             return UNKNOWN if re.search(r"[{\\]", string) else string
         if part.kind in NAMES:
@@ -60,7 +45,7 @@ class Values:
         if part.kind in CALLS:
             return self._call(part, depth + 1)
         if part.kind in ("attribute", "member_expression", "selector_expression"):
-            if children[0].text in _ENVIRONMENT[2:] and part.kind == "member_expression":
+            if rules.variables_are_members and children[0].text in rules.environments:
                 return self._variables.get(children[-1].text)
             return UNKNOWN
         values = [self._value(child, depth + 1) for child in children]
@@ -68,7 +53,10 @@ class Values:
             return values[0]
         if part.kind in ("tuple", "list", "set", "array"):
             return UNKNOWN if UNKNOWN in values else values
-        if part.kind in ("subscript", "subscript_expression") and children[0].text in _ENVIRONMENT:
+        if (
+            part.kind in ("subscript", "subscript_expression")
+            and children[0].text in rules.environments
+        ):
             return self._variables.get(values[1]) if isinstance(values[1], str) else UNKNOWN
         if part.kind == "ternary_expression" and values[0] is not UNKNOWN:
             return values[1] if values[0] else values[2]
@@ -79,7 +67,7 @@ class Values:
         if len(values) != 2:
             return UNKNOWN
         left, right = values
-        if operator in ("in", "not in") and children[1].text in _ENVIRONMENT:
+        if operator in ("in", "not in") and children[1].text in rules.environments:
             right = list(self._variables)
         return _apply(operator, left, right)
 
@@ -90,12 +78,14 @@ class Values:
         value, position = definitions[0].value, definitions[0].position
         if position is None:
             return self._value(value, depth)
-        if value.text == "process.env":  # const { NAME } = process.env
+        rules = value.file.rules
+        if rules.variables_are_members and value.text in rules.environments:  # It is unpacked.
             plain = re.search(
                 rf"[{{,]\s*{re.escape(name.text)}\s*[,}}]", definitions[0].statement.text
             )
             return self._variables.get(name.text) if plain else UNKNOWN
-        if found := re.fullmatch(r'os\.LookupEnv\("(\w+)"\)', value.text):
+        found = re.fullmatch(r'[\w.]+\("(\w+)"\)', value.text)
+        if found and value.callee == rules.looks_up_variable:
             return found[1] in self._variables if position else self._variables.get(found[1], "")
         return UNKNOWN
 
@@ -106,10 +96,9 @@ class Values:
         first = given[0] if given else None
         if callee in ("bool", "Boolean"):
             return bool(first)
-        if _READS_VARIABLE.fullmatch(callee) and isinstance(first, str):
-            unset = "" if call.file.language == "go" else None
-            return self._variables.get(first, given[1] if given[1:] else unset)
-        if callee in ("which", "shutil.which") and isinstance(first, str) and self._on_host:
+        if callee in call.file.rules.gets_variable and isinstance(first, str):
+            return self._variables.get(first, given[1] if given[1:] else call.file.rules.unset)
+        if callee in call.file.rules.finds_program and isinstance(first, str) and self._on_host:
             return shutil.which(first) or (UNKNOWN if "/" in first else None)
         owner, method = call.children[0].children[:1], callee.rpartition(".")[2].lower()
         if not owner or not isinstance(text := self._value(owner[0], depth), str):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     )
     from .report import Age, FailedTest, ProjectRun, Scope, TestReport
     from .runner import Runner, Runners
+    from .skipping import SkipRules
     from .sources import read_source
     from .suites import Suite, innermost, is_sample
     from .tap import read_tap
@@ -42,6 +43,7 @@ __all__ = [
     "Runner",
     "Runners",
     "Scope",
+    "SkipRules",
     "Suite",
     "SuiteReport",
     "TestReport",
@@ -72,6 +74,7 @@ __getattr__ = lazy_exports(
         "shorten",
         ".report": "Age FailedTest ProjectRun Scope TestReport",
         ".runner": "Runner Runners",
+        ".skipping": "SkipRules",
         ".sources": "read_source",
         ".suites": "Suite innermost is_sample",
         ".tap": "read_tap",

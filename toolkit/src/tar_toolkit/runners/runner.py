@@ -12,6 +12,7 @@ from ..projects import Project
 from ..toolchains import Toolchain
 from .jobs import Job
 from .records import SuiteReport
+from .skipping import SkipRules
 from .sources import read_source
 from .suites import Suite, innermost
 
@@ -23,6 +24,8 @@ class Runner:
     """The shell command that runs a project's tests. `run_command` says how it is read."""
     defines_test: ClassVar[re.Pattern[str] | None] = None
     """Finds a test in a file's text, so that a file of which none was reported can be named."""
+    skip_rules: ClassVar[SkipRules | None] = None
+    """Without them, a skip is laid to the sandbox only by its reason."""
     takes_any_file: ClassVar[bool] = False
     """Whether it can find tests in files of no language, such as in documents."""
     settings_files: ClassVar[tuple[str, ...]] = ()

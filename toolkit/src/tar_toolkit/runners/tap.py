@@ -155,7 +155,8 @@ class _Parser:
 
     def _is_point(self, point: re.Match[str]) -> bool:
         """Other programs print `ok name` too, so without a number it must follow a TAP header."""
-        return bool(point["number"] or self._has_version or self._levels[0].planned is not None)
+        has_header = self._has_version or self._levels[0].planned is not None
+        return bool(point["number"] or (has_header and "\t" not in point[0]))
 
     def _plan(self, indent: int, count: int) -> None:
         if not indent and self._levels[0].planned is not None:

@@ -9,6 +9,7 @@ from tar_toolkit.runners import Job, Runner, Suite, SuiteReport, innermost
 from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running
+from .skipping import SKIPS
 
 # Such a file can reach code that it does not name.
 _DYNAMIC = re.compile(r"os/exec|Walk")
@@ -16,6 +17,7 @@ _WORD = re.compile(r"\w+")
 
 
 class GoRunner(Runner):
+    skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*func Test(?!Main)", re.M)
 
     async def find_suites(self, projects: list[Project], files: Collection[str]) -> Sequence[Suite]:

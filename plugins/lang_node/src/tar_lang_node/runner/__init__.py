@@ -9,6 +9,7 @@ from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running, suites
 from .observing import for_scripts, with_hook
+from .skipping import SKIPS
 
 _TEST_FILE = re.compile(r"[./_-](test|spec)\.\w+$|(^|/)(__tests__/|tests?/|test[-.])")
 _SETTINGS = re.compile(r"\.config\.\w+$|\.json$")
@@ -24,6 +25,7 @@ _PATH = re.compile(r"\S*[./:]\w\S*")
 
 
 class NodeRunner(Runner):
+    skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*(await )?(it|test|describe|t(ap)?\.test)[(.]", re.M)
     settings_files = ("tsconfig*.json", "jsconfig*.json")
 

@@ -13,6 +13,7 @@ from ..toolchain import Python
 from . import running, suites
 from .bytecode import drop_bad_bytecode
 from .import_path import with_sources
+from .skipping import SKIPS
 
 _SETTINGS = ("conftest.py", "sitecustomize.py")
 # Such a file can reach code that it does not name.
@@ -25,6 +26,7 @@ _PATH = re.compile(r"\S*(?:[./:]\w|-p )\S*")
 
 
 class PythonRunner(Runner):
+    skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*(async )?def test", re.M)
     takes_any_file = True  # pytest's plugins collect files of any kind.
     settings_files = ("pytest.ini", "tox.ini")
