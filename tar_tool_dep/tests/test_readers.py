@@ -11,7 +11,7 @@ from tar_lang_node.packages.locks import read_locks
 from tar_lang_node.packages.manifests import read_manifests
 from tar_lang_node.packages.specs import range_of
 from tar_lang_python.packages.manifest import read_manifest
-from tar_lang_python.packages.poetry import specifier
+from tar_lang_python.packages.poetry import requirement, specifier
 from tar_toolkit.packages import ManifestFiles, hosts_only
 from tarloop import CannotCheck, Toolbox
 
@@ -102,6 +102,20 @@ def test_poetry_constraints_allow_what_they_mean():
         low, high = chance.sample(range(1, 5), 2)
         either = SpecifierSet(specifier(f"^{low}.0 || >={high}, <{high + 1}"))
         assert (found in either) == (int(found[0]) in (low, high))
+
+
+@pytest.mark.parametrize(
+    ("entry", "standard"),
+    [
+        ({"version": "~=3"}, "a>=3,<4"),
+        ({"version": "x"}, "a"),
+        ({"version": ">=3.6.*"}, "a>=3.6"),
+        ({"python": ">3.9"}, "a; (python_full_version > '3.9')"),
+        ({"python": "<3.9.*"}, "a; (python_version < '3.9')"),
+    ],
+)
+def test_forms_that_only_poetry_accepts(entry, standard):
+    assert requirement("a", entry) == standard
 
 
 def test_poetry_tables(files):

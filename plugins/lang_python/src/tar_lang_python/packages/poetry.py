@@ -1,4 +1,8 @@
-"""Poetry's way to write a requirement, turned into the standard one."""
+"""Poetry's way to write a requirement, turned into the standard one.
+
+poetry-core is not used: importing it puts its own copies of lark, packaging and others first on
+`sys.path`, for the whole program that embeds tarloop.
+"""
 
 import re
 from typing import Any
@@ -8,7 +12,7 @@ from packaging.version import Version
 
 from .model import MAX_REQUIREMENT
 
-_TERM = re.compile(r"(\^|~=|~|===|==|=|!=|<=|>=|<|>)?\s*(v?\d[\w.*+!-]*|\*)[\s,]*")
+_TERM = re.compile(r"(\^|~=|~|===|==|=|!=|<=|>=|<|>)?\s*(v?\d[\w.*+!-]*|[*xX](?:\.[*xX])*)[\s,]*")
 
 
 def specifier(constraint: str) -> str:
@@ -49,8 +53,10 @@ def alternatives(value: Any) -> list[dict[str, Any]]:
 
 
 def _python_marker(term: tuple[str, str]) -> str:
-    name = "python_full_version" if term[1].count(".") > 1 else "python_version"
-    return f"{name} {term[0]} '{term[1]}'"
+    """Poetry takes `>3.9` to mean after 3.9.0, where a marker would mean after all of 3.9."""
+    operator, version = term
+    whole_series = version.count(".") < 2 and operator in ("==", ">=", "<")
+    return f"{'python_version' if whole_series else 'python_full_version'} {operator} '{version}'"
 
 
 def _terms(constraint: str) -> list[tuple[str, str]]:
@@ -59,10 +65,11 @@ def _terms(constraint: str) -> list[tuple[str, str]]:
         raise ValueError(f"{constraint!r} is not a version constraint")
     terms = []
     for operator, version in _TERM.findall(constraint):
-        if version == "*":
+        if version[0] in "*xX":
             continue
-        if operator in ("^", "~"):
+        if operator not in ("", "=", "==", "!="):
             version = version.removesuffix(".*")
+        if operator in ("^", "~") or (operator == "~=" and len(Version(version).release) == 1):
             release = Version(version).release
             first = next((i for i, part in enumerate(release) if part), len(release) - 1)
             terms += [(">=", version), ("<", _next(release, first if operator == "^" else 1))]
