@@ -58,6 +58,7 @@ async def test_a_version_below_what_another_module_needs(module):
 async def test_why_with_and_without_downloads(module, home):
     chain = "go.mod:5 -> example.test/mid v1.0.0 (>=v1.0.0) -> example.test/leaf v1.2.0 (>=v1.2.0)"
     assert chain in (await module.dep("why", "example.test/leaf")).text
+    assert chain in (await module.dep("why", "leaf")).text
     (home / "go").rename(home / "away")
     assert chain in (await module.dep("why", "example.test/leaf/sub")).text
 
@@ -66,11 +67,12 @@ async def test_try(module, home):
     before = sorted((home / "go").rglob("*"))
     result = await module.dep("try", "example.test/leaf")
     assert result.status == "pass" and "leaf v1.2.0 -> v1.3.0" in result.text, result.text
-    result = await module.dep("try", "example.test/leaf@v1.1.0")
+    result = await module.dep("try", "example.test/leaf@1.1.0")
     assert result.status == "fail"
     assert "example.test/mid v1.0.0 needs example.test/leaf >=v1.2.0" in result.text
     for requests, cause in [
         (["example.test/leaf@v1.9.0"], "does not have it"),
+        (["example.test/mid@none"], "example.test/app imports example.test/mid"),
         (["example.test/later"], "requires go >= 1.999"),
         (["example.test/mid@v1.0.0", "example.test/leaf@v1.1.0"], "requires"),
     ]:

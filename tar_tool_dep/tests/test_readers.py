@@ -10,8 +10,9 @@ from tar_lang_go.packages.module import order
 from tar_lang_node.packages.locks import read_locks
 from tar_lang_node.packages.manifests import read_manifests
 from tar_lang_node.packages.specs import range_of
+from tar_lang_python.packages import poetry
 from tar_lang_python.packages.manifest import read_manifest
-from tar_lang_python.packages.poetry import requirement, specifier
+from tar_lang_python.packages.poetry import specifier
 from tar_toolkit.packages import ManifestFiles, hosts_only
 from tarloop import CannotCheck, Toolbox
 
@@ -115,7 +116,7 @@ def test_poetry_constraints_allow_what_they_mean():
     ],
 )
 def test_forms_that_only_poetry_accepts(entry, standard):
-    assert requirement("a", entry) == standard
+    assert poetry.requirement("a", entry) == standard
 
 
 def test_poetry_tables(files):

@@ -117,3 +117,38 @@ async def test_a_package_is_found_by_the_name_that_code_calls_it(workspace, writ
     # The standard library's package of the same name does not hide the project's.
     assert (await first("log.Shout"))["name"] == "example.com/app/log.Shout"
     assert (await first("log.Println"))["name"] == "log.Println"
+
+
+async def test_members_through_aliases_and_renamed_imports(workspace, write, ask, first):
+    code = """package app
+
+import (
+\toven "example.com/Pot/kiln/v2"
+\t"example.com/Pot/kiln/v2/internal/x"
+)
+
+type Stove = oven.Kiln
+type Inner = x.Thing
+type lid struct{}
+
+// Lift opens it.
+func (lid) Lift() {}
+
+type Jar struct{ lid }
+type Pan struct{ lid }
+"""
+    write(workspace, {"app.go": code})
+    assert (await first("app.Stove.Cool"))["summary"] == "Cool lowers the heat."
+    assert (await ask("app.Inner.Method")).status == "unknown"
+    assert (await first("(*kiln.Kiln).Cool"))["name"].endswith("Kiln.Cool")
+    for owner in ("Jar", "Pan"):
+        assert (await first(f"app.{owner}.Lift"))["name"] == f"example.com/app.{owner}.Lift"
+
+
+async def test_a_module_is_shown_beside_the_standard_package_of_its_name(
+    workspace, write, tmp_path, ask
+):
+    write(tmp_path / "mod/example.com/log@v1.0.0", {"log.go": "package log\nfunc Fatal() {}\n"})
+    write(workspace, required("v2.0.0", "require example.com/log v1.0.0\n"))
+    names = {each["name"] for each in (await ask("log.Fatal")).data["results"]}
+    assert names == {"log.Fatal", "example.com/log.Fatal"}

@@ -1,6 +1,7 @@
 """Carries out an action in each project that a call is about."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from tar_toolkit.packages import PackageManager, PackageReport, hosts_only
@@ -12,6 +13,7 @@ from .projects import find_projects, language_name, uncovered
 from .rendering import render
 
 MAX_PACKAGES, MAX_LENGTH = 50, 300
+_WORD = re.compile(r"\w[\w-]*", re.ASCII)
 
 
 async def perform(
@@ -35,7 +37,7 @@ async def perform(
         notes += ["check covers every package; `packages` was not used."] * bool(requests)
         reports = await _each(managers, lambda manager: manager.check())
     elif action == "why":
-        reports = await _why(_accepting(managers, requests), requests)
+        reports = await _why_in_any(managers, requests)
     else:
         chosen = await _choose(_accepting(managers, requests), requests)
         reports = await _each([chosen], lambda manager: manager.attempt(requests, run_tests))
@@ -87,6 +89,20 @@ async def _why(
     reports = await _each(managers, why)
     found = {b: r for b, r in reports.items() if _has_chains(r)}
     return found or reports
+
+
+async def _why_in_any(
+    managers: list[PackageManager], requests: Sequence[str]
+) -> dict[PackageManager, PackageReport]:
+    """A plain word reaches no command line, so it may also be the short name of a package."""
+    if not all(map(_WORD.fullmatch, requests)):
+        return await _why(_accepting(managers, requests), requests)
+    accepting = [manager for manager in managers if all(map(manager.name_in, requests))]
+    reports = await _why(accepting, requests)
+    if any(map(_has_chains, reports.values())):
+        return reports
+    others = await _why([manager for manager in managers if manager not in accepting], requests)
+    return others if any(map(_has_chains, others.values())) else reports or others
 
 
 async def _choose(managers: list[PackageManager], requests: Sequence[str]) -> PackageManager:

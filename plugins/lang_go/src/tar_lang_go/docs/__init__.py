@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,6 @@ from . import files
 if TYPE_CHECKING:
     from tar_toolkit.docs import FolderAccess
     from tar_toolkit.toolchains import Project
-    from tarloop import Context as Context
 
     from ..toolchain import Go
 
@@ -59,6 +59,10 @@ class GoDocs(DocsReader):
         from .extract import extract
 
         return extract(source, reader)
+
+    def plain_name(self, query: str) -> str:
+        """`(*http.Client).Do` and `http.(*Client).Do` are `http.Client.Do`."""
+        return re.sub(r"^([\w./-]+\.)?\(\*?([\w./-]+)\)(?=\.\w+$)", r"\1\2", query)
 
     def mention_names(self, source: DocSource) -> Iterable[str]:
         return leaf(unversioned(source.name)), *source.provides[:1]

@@ -28,6 +28,8 @@ from ..syntax import SYNTAX
 from .files import builds
 
 _CONSTRAINT = re.compile(rb"^//go:build (.*)", re.MULTILINE)
+_IMPORT = re.compile(r'(?:(?!import\b)\b(\w+) +)?"([^"\s]+)"')
+_NAMED_TYPE = re.compile(r"(\w+\.)?[A-Z]\w*")
 _DIRECTIVE = re.compile(r"//(go:|nolint|line |export )")
 
 
@@ -35,6 +37,8 @@ _DIRECTIVE = re.compile(r"//(go:|nolint|line |export )")
 class _File:
     package: str = ""
     doc: str = ""
+    imports: dict[str, str] = field(default_factory=dict)
+    """Each imported path, by the name that the file calls it."""
     declared: dict[str, Declaration] = field(default_factory=dict)
     methods: list[tuple[str, str, Declaration]] = field(default_factory=list)
 
@@ -107,6 +111,9 @@ def _parse(path: str, data: bytes) -> _File:
         kind = node.type
         if kind == "package_clause":
             file.package, file.doc = node_text(node.named_child(0)), doc
+        elif kind == "import_declaration":
+            for alias, imported in _IMPORT.findall(node_text(node)):
+                file.imports[alias or leaf(unversioned(imported))] = imported
         elif kind in ("function_declaration", "method_declaration"):
             name, receiver = field_text(node, "name"), field_text(node, "receiver")
             signature = signature_of(data, node, node.child_by_field_name("body"))
@@ -149,15 +156,27 @@ def _group(path: str, data: bytes, group: Node, shared: str, file: _File) -> Non
                 for item, about in _commented(named_children(body)):
                     names = [node_text(each) for each in item.children_by_field_name("name")]
                     if not names:
-                        bases.append(re.split(r"[\[\s]", node_text(item).lstrip("*"))[0])
+                        bases.append(_type_name(item, file))
                     sort = "method" if item.type == "method_elem" else "property"
                     for each in filter(str.isidentifier, names):
                         members[each] = Declaration(
                             sort, signature_of(data, item), about, path, line_of(item)
                         )
-            file.declared[name] = Declaration(
-                "class", signature, doc, path, line_of(spec), members, tuple(bases)
+            elif written and spec.type == "type_alias":
+                bases.append(_type_name(written, file))
+            # Internal packages are not read, and a type made from another has only its fields.
+            dynamic = any("/internal/" in f"/{base.rpartition('.')[0]}/" for base in bases) or (
+                spec.type != "type_alias" and bool(_NAMED_TYPE.fullmatch(node_text(written)))
             )
+            file.declared[name] = Declaration(
+                "class", signature, doc, path, line_of(spec), members, tuple(bases), dynamic
+            )
+
+
+def _type_name(node: Node, file: _File) -> str:
+    """The name of an embedded or aliased type, with the full path of an imported package."""
+    package, dot, name = re.split(r"[\[\s]", node_text(node).lstrip("*"))[0].rpartition(".")
+    return file.imports.get(package, package) + dot + name
 
 
 def _commented(nodes: list[Node]) -> Iterator[tuple[Node, str]]:

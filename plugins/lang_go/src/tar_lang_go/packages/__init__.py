@@ -15,16 +15,17 @@ from tar_toolkit.packages import (
     check_report,
 )
 from tar_toolkit.sandbox import Finished
-from tar_toolkit.sandbox.blame import GO_MODULE_MISSING
 from tar_toolkit.wording import count, some
 from tarloop import CannotCheck
 
+from ..runner.events import GO_MODULE_MISSING
 from ..toolchain import find_go, json_values
 from .module import Module, graph
 
 _REQUEST = re.compile(
     r"(\w[\w~-]*(?:\.[\w~-]+)+(?:/\w[\w~+-]*(?:\.[\w~+-]+)*)*)(?:@[<>]?=?\w[\w.+-]*)?", re.A
 )
+_MAJOR = re.compile(r"[./]v\d+$")
 _DOWNLOAD = "Some modules are not downloaded. Run: go mod download"
 # Errors that hide no import.
 _NO_MATTER = re.compile(
@@ -53,9 +54,10 @@ class GoModules(PackageManager):
 
     @classmethod
     def package_for(cls, name: str, known: Collection[str]) -> str:
-        """A package's path stands for the module that holds it."""
-        holders = (module for module in known if f"{name}/".startswith(f"{module}/"))
-        return max(holders, key=len, default=name)
+        """A package's path stands for the module that holds it, and so does its unique end."""
+        holders = [module for module in known if f"{name}/".startswith(f"{module}/")]
+        ending = [module for module in known if _MAJOR.sub("", module).endswith(f"/{name}")]
+        return max(holders, key=len, default=ending[0] if len(ending) == 1 else name)
 
     async def go(self, *arguments: str | Path) -> Finished:
         """Run in the project's own toolchain, offline."""
@@ -143,4 +145,6 @@ class GoModules(PackageManager):
     async def attempt(self, requests: Sequence[str], run_tests: bool) -> PackageReport:
         from .trying import attempt
 
+        # Other languages write versions without the v, which go would take for a commit's name.
+        requests = [re.sub(r"(@[<>]?=?)(?=\d+\.\d)", r"\1v", request) for request in requests]
         return await attempt(self, await self.module(), requests, run_tests)

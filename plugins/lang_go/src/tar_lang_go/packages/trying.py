@@ -137,6 +137,22 @@ class ProxySession:
         sums = (self.scratch / "go.sum").read_bytes()
         return {name(root / "go.mod"): printed.stdout.encode(), name(root / "go.sum"): sums}
 
+    async def still_imported(self, modules: set[str]) -> list[PackageFinding]:
+        """For each of these modules that the project's code imports, a package that does."""
+        if not modules:
+            return []
+        imports = "{{.ImportPath}}{{range .Imports}} {{.}}{{end}}"
+        options = "-mod=readonly", "-e", "-deps", "-test", "-f", imports
+        done = await self.fetch("list", *options, "./...")
+        if done.returncode:
+            raise self.manager.unanswered("go could not list the imports", _told(done))
+        kept, found = (await self.requires()).keys(), {}
+        for importer, *paths in map(str.split, done.stdout.splitlines()):
+            for path in paths:
+                if (name := self.manager.package_for(path, kept | modules)) in modules:
+                    found[name] = PackageFinding("missing", name, f"{importer} imports {path}")
+        return list(found.values())
+
     async def requires(self) -> dict[str, str]:
         return Module(
             "", "", json.loads((await self.run("mod", "edit", "-json")).stdout)
@@ -163,6 +179,8 @@ async def attempt(
             ]
             note = f"It resolves only by going back or dropping: {some(lowered)}."
             return PackageReport("fail", f"{label} conflicts:", findings, notes=[note])
+        if findings := await session.still_imported(asked - new.keys()):
+            return PackageReport("fail", f"{label} removes what the code needs:", findings)
         listed = module.requires().keys() | (await session.requires()).keys() | asked
         changes = [change for change in version_changes(old, new) if change.package in listed]
         changes.sort(key=lambda change: change.package not in asked)

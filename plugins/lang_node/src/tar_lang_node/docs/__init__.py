@@ -13,7 +13,6 @@ from tar_toolkit.docs import (
     Survey,
     leaf,
 )
-from tar_toolkit.docs import unversioned as unversioned
 
 from . import files
 
@@ -21,7 +20,6 @@ from . import files
 if TYPE_CHECKING:
     from tar_toolkit.docs import FolderAccess
     from tar_toolkit.toolchains import Project
-    from tarloop import Context as Context
 
     from ..toolchain import Node
 

@@ -13,8 +13,6 @@ from tar_toolkit.docs import (
     SourceReader,
     Survey,
 )
-from tar_toolkit.docs import leaf as leaf
-from tar_toolkit.docs import unversioned as unversioned
 
 from . import files
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tar_toolkit.text import decode
 from tarloop import CannotCheck
 
 from .model import Need, Package, is_name, normal, parse
@@ -73,7 +74,7 @@ def _requirements(path: Path) -> list[str]:
         if path.suffix == ".egg-info":
             return _egg(path).requires or []
         if (metadata := path / "METADATA").is_file():
-            head = metadata.read_text("utf-8", "replace").partition("\n\n")[0]
+            head = decode(metadata.read_bytes()).replace("\r\n", "\n").partition("\n\n")[0]
             if re.search(r"^Name:", head, re.M | re.I):
                 return _REQUIRES.findall(re.sub(r"\n[ \t]+", " ", head))
     except (OSError, ValueError):
