@@ -50,7 +50,8 @@ async def ask(
     if " " in query:
         named, query = language_in(query)
         language = language or named
-    survey = await ctx.service(Surveys).take(language, tree)
+    surveys = ctx.service(Surveys)
+    survey = await surveys.take(language or surveys.language_of(query), tree)
     return await Inquiry(ctx, survey, tree, limit).answer(query, package)
 
 
@@ -181,8 +182,11 @@ class Inquiry:
         catalogue = Catalogue(list(dict.fromkeys(shelf + [(m.source, m.index) for m in matches])))
         best = max(match.exact for match in matches)
         scored = []
+        # Several packages may go by the name's first part, such as `log`.
+        namesakes = {source for source, _ in home} - {m.source for m in matches if m.exact == best}
         for match in matches:
-            if match.exact == best or (match.exact and "." not in name):
+            rival = "." not in name or (chosen is None and match.source in namesakes)
+            if match.exact == best or (match.exact and rival):
                 standing = ranking.standing(catalogue, match.index, match.index.terms_of(match.at))
                 score = ranking.weigh(standing, "ranking") + 4 * match.exact
                 scored.append((score - 4 * (match.source.role == "site"), match))

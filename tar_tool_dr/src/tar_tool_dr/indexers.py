@@ -27,7 +27,10 @@ class _Job(NamedTuple):
 
 
 class Indexers:
-    """They take the largest job first, so that all end together, and stop when none is left."""
+    """They take what a name waits for first, and then the largest job, so that all end together.
+
+    They stop when no job is left.
+    """
 
     def __init__(self) -> None:
         self._jobs: list[_Job] = []
@@ -44,7 +47,7 @@ class Indexers:
         """`describe` runs while the files are read."""
         job = _Job(source, files, worded, describe, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
-        self._jobs.sort(key=lambda job: len(job.files))
+        self._jobs.sort(key=lambda job: (not job.worded, len(job.files)))
         if self._working < _MOST:
             self._working += 1
             self._tasks.add(task := asyncio.create_task(self._work()))

@@ -8,10 +8,9 @@ from pathlib import Path
 from zlib import crc32
 
 from tar_toolkit.docs import MAX_FILE_BYTES, DocSource, files_below
-from tar_toolkit.sandbox.settings import SandboxSettings
+from tar_toolkit.sandbox import SandboxSettings
 from tar_toolkit.toolchains import Project, Projects
-from tar_toolkit.workspace import Tree, Workspace
-from tar_toolkit.workspace.tree import read_regular, stamp_of
+from tar_toolkit.workspace import Tree, Workspace, read_regular, stamp_of
 from tarloop import Context
 
 from .readers import packs, reader_for, readers

@@ -9,7 +9,7 @@ from tar_toolkit.docs import DocEntry, DocSource, leaf, unversioned
 
 from .catalogue import Shelf
 from .index import Index, positions
-from .readers import plain_name, reader_for, readers
+from .readers import plain_name, reader_for, readers, written
 
 _NAME = re.compile(r"`?((?:[@\w$][\w$-]*[./])*[\w$][\w$-]*)(?:\(.*\))?`?\??")
 _DEEPEST = 8
@@ -79,7 +79,11 @@ def find(name: str, source: DocSource, index: Index) -> list[Match]:
             entry = index.entry(owner.at)
             for member, at in entry.members:
                 exact = owner.exact * (member == last)
-                if member.lower() == last.lower() and (at not in found or exact > found[at].exact):
+                # The owner that was asked for says how to import a member that several inherit.
+                known = found.get(at)
+                shared = known and known.name != index.entry(at).name and not known.via
+                better = not known or exact > known.exact or (exact == known.exact and shared)
+                if member.lower() == last.lower() and better:
                     found[at] = Match(source, index, at, f"{owner.name}.{member}", exact, entry)
     return list(found.values())
 
@@ -109,16 +113,15 @@ def similar(name: str, shelf: Shelf) -> list[str]:
     """Names that exist and that may have been meant: the same last part, or one spelt nearly so."""
     last, above = leaf(name).lower(), name.rpartition(".")[0]
     found = []
-    for _, index in shelf:
+    for source, index in shelf:
         near = [key for key in index.names if key[:1] == last[:1] or last in key]
         close = difflib.get_close_matches(last, near, 5, 0.7)
         for key in close:
             for at in positions(index.names[key])[:200]:
                 each = index.entry(at).name
                 likeness = difflib.SequenceMatcher(None, key, last).ratio()
-                found.append(
-                    (likeness + 0.3 * _ends(each.rpartition(".")[0], above), -len(each), each)
-                )
+                likeness += 0.3 * _ends(each.rpartition(".")[0], above)
+                found.append((likeness, -len(each), written(source, each)))
     return list(dict.fromkeys(each for *_, each in sorted(found, reverse=True)))[:5]
 
 

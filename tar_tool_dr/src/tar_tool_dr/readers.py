@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 
-from tar_toolkit.docs import DocsReader
+from tar_toolkit.docs import DocSource, DocsReader
 from tar_toolkit.languages import Language, installed
 from tarloop import CannotCheck
 
@@ -36,6 +36,13 @@ def readers() -> Mapping[str, DocsReader]:
         with suppress(CannotCheck):
             found[language] = reader_for(language)
     return found
+
+
+def written(source: DocSource, name: str) -> str:
+    """A dotted name as its source's language writes it."""
+    return (
+        name if source.role == "site" else name.replace(".", reader_for(source.language).separator)
+    )
 
 
 def plain_name(query: str) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tar_toolkit.docs import MAX_FILE_BYTES, DocSource
-from tar_toolkit.workspace import Tree
-from tar_toolkit.workspace.tree import read_regular
+from tar_toolkit.workspace import Tree, read_regular
 from tarloop import Context
 
 from .listing import Lister

@@ -7,7 +7,7 @@ from tar_toolkit.workspace import Workspace
 from tarloop import Result
 
 from .asking import Answer, Hit
-from .readers import reader_for
+from .readers import reader_for, written
 from .summaries import plain, summary
 
 _WHOLE_DOC = 1200
@@ -69,13 +69,13 @@ def _record(hit: Hit, workspace: Workspace) -> dict[str, Any]:
     if path and source.role != "site":
         path = workspace.relative(f"{source.root}/{path}")
     return {
-        "name": entry.name,
+        "name": written(source, entry.name),
         "kind": entry.kind,
         "import": entry.imports,
         "signature": entry.signature,
         "summary": summary(entry.doc) or " ".join(entry.doc.split())[:160],
         "doc": entry.doc,
-        "aliases": entry.aliases,
+        "aliases": tuple(written(source, alias) for alias in entry.aliases),
         "language": source.language,
         "package": source.name,
         "version": source.version,

@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, PositiveFloat
 
 from tar_toolkit.docs import DocEntry, DocSource
+from tar_toolkit.text import decode
 from tarloop import Context, Section, in_thread
 
 from .index import Index
@@ -148,7 +149,7 @@ def _index(listed: str, url: str, data: bytes) -> Index:
             raise ValueError(f"it is cut short, or unpacks to over {_BYTES:,} bytes")
         entries = list(_inventory(url, text))
     else:
-        text = data.decode("utf-8-sig", "replace")
+        text = decode(data)
         if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
             raise ValueError("it is a web page, not an llms.txt")
         entries = list(_llms(url, text))

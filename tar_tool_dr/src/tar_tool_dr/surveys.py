@@ -39,6 +39,15 @@ class Surveys:
                     found.add(Survey(gaps=[str(error)]))
         return found
 
+    def language_of(self, query: str) -> str | None:
+        """The one language of the workspace that writes names as the query does, as with `::`."""
+        fitting = [
+            name
+            for name, reader in readers().items()
+            if reader.separator != "." and reader.separator in query and self._lister.projects(name)
+        ]
+        return fitting[0] if len(fitting) == 1 else None
+
     async def _environment(self, language: str, project: Project, seen: set[object]) -> Survey:
         """What a project can import, unless it shares that with one that has been seen."""
         reader = reader_for(language)
@@ -70,5 +79,6 @@ class Surveys:
 
 
 def _folders(survey: Survey) -> list[object]:
-    """Changes when an editable install gains a module."""
-    return [stamp(source.root) for source in survey.sources if not source.mark]
+    """Changes with what the survey watches, and when an editable install gains a module."""
+    unmarked = (source.root for source in survey.sources if not source.mark)
+    return [*map(stamp, unmarked), *map(stamp, survey.watched)]

@@ -11,6 +11,7 @@ RUST = Language(
     manifests=("Cargo.toml",),
     tests=("tests.rs", "**/benches/*.rs"),
     test_settings=("**/.cargo/config", "**/.cargo/config.toml", "rust-toolchain*"),
+    toolchain_settings=("cargo_home",),
     sandbox=NEEDS,
     conventions="tar_lang_rust.conventions:RustConventions",
     toolchain="tar_lang_rust.toolchain:find_rust",
@@ -18,4 +19,6 @@ RUST = Language(
     syntax="tar_lang_rust.syntax:SYNTAX",
     checkers="tar_lang_rust.checkers:CHECKERS",
     runner="tar_lang_rust.runner:RustRunner",
+    packages="tar_lang_rust.packages:CargoPackages",
+    docs="tar_lang_rust.docs:RustDocs",
 )

@@ -20,6 +20,9 @@ class Rust(Toolchain):
     home: Path
     """CARGO_HOME."""
     root: Path
+    host: str
+    """The platform that it runs on, such as "x86_64-unknown-linux-gnu"."""
+    sysroot: Path
 
     def is_at_least(self, major: int, minor: int) -> bool:
         """Whether Cargo is of this version or a later one."""
@@ -43,11 +46,12 @@ async def find_rust(ctx: Context, project: Project | None = None) -> Rust:
     """The Rust of a project, or of the workspace's root. Raises `CannotCheck` if there is none."""
     sandbox = ctx.service(Sandbox)
     root = project.root if project else ctx.workspace
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    named = ctx.service(Toolchains).named_program("rust")
-    if not (cargo := named or which("cargo", [*sandbox.path, home / "bin"])):
+    usual = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    toolchains = ctx.service(Toolchains)
+    named, home = toolchains.named_program("rust"), toolchains.setting("cargo_home") or usual
+    if not (cargo := named or which("cargo", [*sandbox.path, usual / "bin"])):
         raise CannotCheck("cargo is not on PATH. Install Rust, such as with rustup.")
-    bins = tuple(dict.fromkeys((cargo.parent, *map(Path, sandbox.path), home / "bin")))
+    bins = tuple(dict.fromkeys((cargo.parent, *map(Path, sandbox.path), usual / "bin")))
     env = {
         "PATH": os.pathsep.join(map(str, bins)),
         "CARGO_HOME": str(home),
@@ -57,10 +61,11 @@ async def find_rust(ctx: Context, project: Project | None = None) -> Rust:
     }
     # The user's settings say which mirror the crates came from, but project code gets no token.
     settings = [file for file in home.glob("config*") if not _holds_token(read_toml(file))]
-    folders = (cargo.parent, home / "bin", home / "registry", home / "git", *settings)
+    folders = (cargo.parent, usual / "bin", home / "registry", home / "git", *settings)
     # Only rustup knows which toolchain the project's rust-toolchain.toml stands for.
+    argv = ["sh", "-c", '"$0" -vV && rustc --print sysroot', str(cargo)]
     done = await sandbox.run(
-        [cargo, "--version"], cwd=root, env=env, readable=folders, read_only=True, timeout_s=30
+        argv, cwd=root, env=env, readable=folders, read_only=True, timeout_s=30
     )
     if done.returncode or not done.stdout.startswith("cargo "):
         raise CannotCheck(f"{cargo} does not run: {done.stderr.strip()[-400:]}")
@@ -74,4 +79,6 @@ async def find_rust(ctx: Context, project: Project | None = None) -> Rust:
         version=version,
         home=home,
         root=root,
+        host=done.stdout.partition("\nhost: ")[2].partition("\n")[0],
+        sysroot=Path(done.stdout.splitlines()[-1]),
     )

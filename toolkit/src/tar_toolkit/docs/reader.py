@@ -33,6 +33,8 @@ class DocsReader(ABC):
     need not wait until every package is indexed."""
     customary_names: ClassVar[Mapping[str, str]] = {}
     """Short names that code gives to packages by custom, each with the full name."""
+    separator: ClassVar[str] = "."
+    """What answers put between the parts of a name. Entries always have dots."""
     global_module: ClassVar[str | None] = None
     """The module whose names need no import, if it has a name."""
     is_fallback: ClassVar[bool] = False

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from ..text import decode
@@ -59,6 +60,8 @@ class Survey:
     """What could not be searched, each as a sentence."""
     reusable: bool = True
     """Whether it holds until the toolchain's fingerprint or the project's manifest changes."""
+    watched: list[Path] = field(default_factory=list)
+    """More files and folders whose change outdates it."""
 
     def add(self, other: "Survey") -> None:
         """Take in what another survey found, without repeats."""

@@ -76,6 +76,10 @@ class ManifestFiles:
             raise CannotCheck(f"{self.name(path)} must hold an object.")
         return document
 
+    def load(self, path: Path, limit: int = MAX_MANIFEST_BYTES) -> dict[str, Any]:
+        """Read and parse a JSON or TOML file. Raises CannotCheck, with the cause."""
+        return self.parse(path, self.text(path, limit))
+
     @contextmanager
     def shaped(self, path: Path) -> Iterator[None]:
         """Around code that takes a document to have the shape that its format prescribes."""

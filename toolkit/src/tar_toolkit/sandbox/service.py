@@ -351,9 +351,8 @@ class Sandbox:
     async def _ask(self, env: dict[str, str], readable: Iterable[StrPath], argv: list[str]) -> str:
         """What a package manager prints, far from any settings of the repository."""
         with suppress(CannotCheck):
-            return (
-                await self.run(argv, cwd="/", env=env, read_only=True, readable=readable)
-            ).stdout
+            done = await self.run(argv, cwd="/", env=env, read_only=True, readable=readable)
+            return done.stderr if done.returncode else done.stdout
         return ""
 
     async def _update_history(self) -> bool:
