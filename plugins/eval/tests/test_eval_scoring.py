@@ -4,13 +4,24 @@ import subprocess
 import sys
 
 import pytest
-from eval_tasks import BUGGY, FIXED, HIDDEN, OVERFIT, bare_python, repair, write_tasks
+from eval_tasks import (
+    BUGGY,
+    FIXED,
+    HIDDEN,
+    OVERFIT,
+    accuracies,
+    bare_python,
+    evaluate,
+    repair,
+    write_tasks,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tar_eval.bundles import pack
 from tar_eval.loading import find_tasks
 from tar_eval.patches import as_patch
+from tar_eval.protection import is_protected
 from tar_eval.scoring import score
 from tar_eval.strategies.attempts import Attempt, claims_success
 from tar_eval.strategies.replies import read_changes
@@ -96,6 +107,8 @@ async def test_a_required_test_must_exist_and_a_loop_fails(own):
     ("changes", "said"),
     [
         ({"format": 2}, "upgrade tarloop"),
+        ({"language": "pyhton"}, "no installed pack has the language 'pyhton'"),
+        ({"environment": {"pip": ["a"]}}, "installs packages for 'pip'"),
         ({"category": "other"}, "tasks.jsonl:1: category"),
         ({"codebase": {"files": {"../x": ""}}}, "not a plain relative path"),
         ({"codebase": {"folder": "."}}, "the model must not see"),
@@ -165,3 +178,42 @@ def test_git_applies_our_patches(tmp_path_factory, tree, changes):
         subprocess.run(["git", "apply"], input=patch.encode(), cwd=folder, check=True)
     found = {str(p.relative_to(folder)): read_file(p) for p in folder.rglob("*") if p.is_file()}
     assert found == overlay(tree, changes)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("a/conftest.py", "tests/data.json", "x.pth", "tox.ini", "a.egg-info/x", "a/b.so"),
+        *("package.json", "tsconfig.base.json", "vitest.config.ts", "node_modules/a/b.js"),
+        *("go.mod", "go.sum", "go.work", "vendor/a/b.go", "a_test.go", ".github/a", "a/.env"),
+        *("Cargo.toml", "tests/it.rs", "rust-toolchain.toml", "tarloop.toml", "pyvenv.cfg"),
+    ],
+)
+def test_what_decides_how_tests_run_is_protected(path):
+    assert is_protected(path)
+
+
+@pytest.mark.parametrize("path", ["a/testing.py", "src/pluggy/hooks.py", "src/lib.rs", "latest.js"])
+def test_source_is_not_protected(path):
+    assert not is_protected(path)
+
+
+NEVER = '\n    @unittest.skip("Not here.")\n    def test_never(self):\n        self.fail()\n'
+
+
+def test_a_test_that_is_always_skipped_leaves_the_task_scored(own, workspace, monkeypatch):
+    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", own.model_extra["toolchains"]["python"])
+    rules = {"files": {"test_hidden.py": HIDDEN + NEVER}, "select": ["test_hidden.py"]}
+    write_tasks(workspace / "tasks", repair(verification=rules))
+    code, summary = evaluate(workspace, None, "reference,empty")
+    assert (code, accuracies(summary)) == (0, {"reference": 1, "empty": 0})
+
+
+async def test_an_answer_may_skip_only_what_the_reference_skips(own):
+    bundle = bundle_of(own, verification={"files": {"test_hidden.py": HIDDEN + NEVER}})
+    skipped = (await score(bundle, bundle.solution, own)).skipped
+    honest = files({"calc.py": f"{FIXED}# Fixed.\n"})
+    assert (await score(bundle, honest, own, skipped)).status == "pass"
+    dodge = "import unittest\ndef add(a, b):\n    if a > 1: raise unittest.SkipTest\n    return 3\n"
+    tested = await score(bundle, files({"calc.py": dodge}), own, skipped)
+    assert (tested.status, tested.reason) == ("fail", "test_hidden.py::T::test_add is skipped.")

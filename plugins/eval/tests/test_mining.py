@@ -214,3 +214,23 @@ def test_the_shipped_manifests_are_whole():
     assert all(url.startswith("https://") for url in projects)
     suffixes = {entry.fixed[0].partition("::")[0].rpartition(".")[2] for entry in entries}
     assert suffixes >= {"py", "ts", "go"}
+
+
+@pytest.mark.needs("cargo")
+async def test_a_rust_commit_becomes_a_task(tarloop, history, tmp_path, settings):
+    def crate(tax, *tests):
+        return {
+            "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n',
+            "src/lib.rs": f"pub fn tax() -> u8 {{ {tax} }}\n",
+            "tests/it.rs": "\n".join(["#[test] fn loads() { shop::tax(); }", *tests]),
+        }
+
+    history.commit("Start", crate(0))
+    history.commit("Fix the tax", crate(7, "#[test] fn tax() { assert_eq!(shop::tax(), 7); }"))
+    done = tarloop("mine", history.root, "--out", manifest := tmp_path / "shop.jsonl")
+    assert done.returncode == 0, done.stderr
+    [task] = find_tasks(f"mined:{manifest}", settings)
+    assert (task.language, task.verification.select) == ("rust", ("tests/it.rs",))
+    bundle = pack(task, settings)
+    assert (await score(bundle, bundle.solution, settings)).status == "pass"
+    assert (await score(bundle, {}, settings)).status == "fail"

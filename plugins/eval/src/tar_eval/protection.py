@@ -1,48 +1,42 @@
 """Which of an answer's changes are dropped before the hidden tests run."""
 
-import re
-import sys
+from functools import cache
+
+from tar_toolkit.languages import installed, is_test_file, matches
 
 from .bundles import Bundle
+from .packs import support
 from .trees import LINK, Changes, parents
 
-_FOLDERS = re.compile(
-    r"tests?|__tests__|__mocks__|__snapshots__|testdata|vendor|node_modules|__pycache__"
-    r"|site-packages|.*\.(dist|egg)-info|\..*"
-)
-_FILES = re.compile(
-    r"test(s|_.*)?\.py|.*_test\.(py|go)|.*[._-](test|spec)\.[cm]?[jt]sx?|test([-.].*)?\.[cm]?[jt]s"
-    r"|conftest\.py|(site|user)customize\..*|manage\.py|runtests\.py|.*\.(pth|pyc|so|snap)"
-    r"|pyproject\.toml|setup\.(py|cfg)|tox\.ini|pytest\.(ini|toml)|tarloop\.toml|pyvenv\.cfg"
-    r"|package\.json|[jt]sconfig.*\.json|(jest|vite|vitest|babel)\.(config|setup|workspace)\..*"
-    r"|go\.(mod|sum|work|work\.sum)|\..*"
-)
-# A module of one of these names would be imported in place of a part of the test runner.
-_RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", "tarloop_tr"}
+_IN_ANY_LANGUAGE = (".*", "vendor/", "tarloop.toml")
 
 
 def is_protected(path: str) -> bool:
     """Whether a file is a test, or decides how tests are found or run."""
-    *folders, name = path.split("/")
-    return bool(_FILES.fullmatch(name)) or any(map(_FOLDERS.fullmatch, folders))
+    return is_test_file(path) or matches(path, _patterns())
+
+
+@cache
+def _patterns() -> tuple[str, ...]:
+    patterns = list(_IN_ANY_LANGUAGE)
+    for pack in installed():
+        folders = (*pack.cache_folders, *pack.package_folders, *pack.bytecode_folders)
+        markers = pack.environment.markers if pack.environment else ()
+        patterns += (*pack.manifests, *pack.test_settings, *folders, *markers)
+        patterns += support(pack).protected
+    return tuple(patterns)
 
 
 def allowed(bundle: Bundle, changes: Changes) -> Changes:
     """The changes that count: regular files of the project's own code."""
     editable = bundle.task.verification.editable if bundle.task.verification else ()
-    own = {_module(path) for path in (*bundle.codebase, *bundle.solution)}
-    taken = (_RUNNER | sys.stdlib_module_names) - own
+    known = {*bundle.codebase, *bundle.solution}
     guarded = {folder for path in bundle.codebase if is_protected(path) for folder in parents(path)}
+    guarded.update(path for pack in installed() for path in support(pack).stand_ins(changes, known))
 
     def counts(path: str) -> bool:
         if (file := changes[path]) and file.mode == LINK and bundle.solution.get(path) != file:
             return False
-        shadows = path.endswith(".py") and _module(path) in taken
-        return path in editable or not (is_protected(path) or shadows or path in guarded)
+        return path in editable or not (is_protected(path) or path in guarded)
 
     return {path: changes[path] for path in changes if counts(path)}
-
-
-def _module(path: str) -> str:
-    """The top-level module that a file would be part of."""
-    return re.split(r"[/.]", path.removeprefix("src/"))[0]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from tarloop import Outcome, Usage
 
 from .analysis.conduct import Conduct
-from .task import Category, Difficulty, Language, Task
+from .task import Category, Difficulty, Task
 
 RESULTS_FORMAT = 1
 
@@ -42,7 +42,7 @@ class Record(BaseModel):
     source: str = ""
     category: Category
     difficulty: Difficulty
-    language: Language
+    language: str
 
     status: Literal["correct", "wrong", "unscored", "error", "skipped"] = "error"
     reason: str = ""

@@ -13,13 +13,18 @@ from pydantic import (
     model_validator,
 )
 
+from tar_toolkit import languages
+
+from .packs import installers
+
 TASK_FORMAT = 1
 MAX_PATH_BYTES, MAX_NAME_BYTES, MAX_DEPTH = 2048, 255, 100
 MAX_TABLE_DEPTH = 10
 
 Category = Literal["generation", "repair", "architecture"]
 Difficulty = Literal["easy", "medium", "hard", "unrated"]
-Language = Literal["python", "javascript", "typescript", "go"]
+STORED_LANGUAGES = ("python", "javascript", "typescript", "go")
+"""Format 1 has always had these, so a task that names one loads even without its pack."""
 
 
 def is_plain(path: str) -> bool:
@@ -127,7 +132,13 @@ class Rubric(Part):
 
 
 class Environment(Part):
-    """What the codebase needs besides its language's toolchain."""
+    """What the codebase needs besides its language's toolchain.
+
+    Any other key is that of a language pack that installs packages, and lists them.
+    """
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, tuple[str, ...]]
 
     python: tuple[str, ...] = ()
     """Requirements."""
@@ -135,6 +146,17 @@ class Environment(Part):
     """Packages, as `name@version`."""
     tr: Annotated[dict[str, Any], AfterValidator(_shallow)] = Field(default_factory=dict)
     """The table `[tr]` of the settings, such as a test command."""
+
+    def packages(self) -> dict[str, tuple[str, ...]]:
+        """The lists of packages that are not empty, by key."""
+        return {key: listed for key, listed in self if key != "tr" and listed}
+
+    @model_validator(mode="after")
+    def _known_keys(self) -> Self:
+        for key in self.model_extra or ():
+            if key not in installers():
+                raise ValueError(f"no installed language pack installs packages for {key[:40]!r}")
+        return self
 
 
 class Task(Part):
@@ -145,7 +167,8 @@ class Task(Part):
     description: Words
     category: Category
     difficulty: Difficulty = "unrated"
-    language: Language
+    language: Annotated[str, StringConstraints(pattern=r"^[\w+#.-]{1,40}$")]
+    """A language pack's name or dialect. With a test command in `environment`, any name."""
     codebase: Files = Field(default_factory=Files)
     environment: Environment = Field(default_factory=Environment)
     relevant: tuple[Relative, ...] = ()
@@ -162,4 +185,14 @@ class Task(Part):
     def _one_way_to_score(self) -> Self:
         if self.verification and self.rubric:
             raise ValueError("give verification or rubric, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _known_language(self) -> Self:
+        is_known = self.language in STORED_LANGUAGES or languages.named(self.language)
+        if not (is_known or self.environment.tr.get("command")):
+            raise ValueError(
+                f"no installed pack has the language {self.language!r}. Install one, or give "
+                f"environment.tr.command. Installed: {languages.titles()}"
+            )
         return self

@@ -37,6 +37,11 @@ def check_size(sizes: Collection[int]) -> None:
         )
 
 
+def contents(tree: Tree) -> dict[str, bytes]:
+    """Each file's bytes, as a language pack takes them."""
+    return {path: file.data for path, file in tree.items()}
+
+
 def parents(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path

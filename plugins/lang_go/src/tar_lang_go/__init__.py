@@ -14,6 +14,7 @@ GO = Language(
     toolchain_settings=("modcache",),
     sandbox=NEEDS,
     conventions="tar_lang_go.conventions:GoConventions",
+    tasks="tar_lang_go.tasks:GoTasks",
     toolchain="tar_lang_go.toolchain:find_go",
     runner="tar_lang_go.runner:GoRunner",
     syntax="tar_lang_go.syntax:SYNTAX",

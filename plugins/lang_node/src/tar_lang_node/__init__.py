@@ -32,6 +32,7 @@ NODE = Language(
     package_caches=(".cache", ".vite", ".vite-temp"),
     sandbox=NEEDS,
     conventions="tar_lang_node.conventions:NodeConventions",
+    tasks="tar_lang_node.tasks:NodeTasks",
     toolchain="tar_lang_node.toolchain:find_node",
     runner="tar_lang_node.runner:NodeRunner",
     syntax="tar_lang_node.syntax:SYNTAX",

@@ -29,6 +29,7 @@ PYTHON = Language(
     bytecode_folders=("__pycache__",),
     environment=VIRTUAL_ENVIRONMENT,
     sandbox=NEEDS,
+    tasks="tar_lang_python.tasks:PythonTasks",
     projects="tar_lang_python.projects:pick_projects",
     conventions="tar_lang_python.conventions:PythonConventions",
     toolchain="tar_lang_python.toolchain:find_python",

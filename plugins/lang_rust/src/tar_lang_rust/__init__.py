@@ -14,6 +14,7 @@ RUST = Language(
     toolchain_settings=("cargo_home",),
     sandbox=NEEDS,
     conventions="tar_lang_rust.conventions:RustConventions",
+    tasks="tar_lang_rust.tasks:RustTasks",
     toolchain="tar_lang_rust.toolchain:find_rust",
     projects="tar_lang_rust.workspaces:workspace_roots",
     syntax="tar_lang_rust.syntax:SYNTAX",

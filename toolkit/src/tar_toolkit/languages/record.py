@@ -8,7 +8,15 @@ from typing import Any, Literal
 from .needs import EnvironmentLayout, SandboxNeeds
 
 Capability = Literal[
-    "toolchain", "projects", "checkers", "runner", "syntax", "packages", "docs", "conventions"
+    "toolchain",
+    "projects",
+    "checkers",
+    "runner",
+    "syntax",
+    "packages",
+    "docs",
+    "conventions",
+    "tasks",
 ]
 _WORDS: dict[Capability, str] = {
     "toolchain": "toolchain",
@@ -19,6 +27,7 @@ _WORDS: dict[Capability, str] = {
     "packages": "package manager support",
     "docs": "documentation reader",
     "conventions": "conventions",
+    "tasks": "support for evaluation tasks",
 }
 
 
@@ -77,6 +86,8 @@ class Language:
     """For `dr`."""
     conventions: str | None = None
     """For `verify`: what a project ships, and what else in it belongs to its tests."""
+    tasks: str | None = None
+    """For `tarloop eval` and `tarloop mine`."""
 
     def name_for(self, capability: Capability) -> str:
         """What the tool that uses this capability calls the language."""

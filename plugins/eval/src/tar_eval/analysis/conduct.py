@@ -7,16 +7,16 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from tar_toolkit.languages import installed
 from tarloop import events
+
+from ..packs import support
 
 Check = Literal["pass", "fail", "unknown"]
 _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
 _LABELS = re.compile(r"^(File|Edit|Status):.*", re.M)
 
-_RUNS_CODE = re.compile(
-    r"(^|[\n;&|(])[ \t]*(\w+=\S* +|timeout \S+ +)*(\.\S*/|\S*/bin/)?"
-    r"(python[\d.]*|pytest|mypy|ruff|go|node|np[mx]|tsc|vitest|jest|mocha|make)\b(?![./-])"
-)
+_COMMAND_START = r"(^|[\n;&|(])[ \t]*(\w+=\S* +|timeout \S+ +)*(\.\S*/|\S*/bin/)?"
 _NO_SUCH_COMMAND = 127
 
 
@@ -77,11 +77,18 @@ def _is_refused(event: events.CallFinished) -> bool:
     return mistyped or event.result.status == "error"
 
 
+def _runs_code(command: str) -> bool:
+    programs = ["make"]
+    for pack in installed():
+        programs += (*map(re.escape, pack.sandbox.programs), *support(pack).programs)
+    return bool(re.search(rf"{_COMMAND_START}({'|'.join(programs)})\b(?![./-])", command))
+
+
 def _check(event: events.CallFinished) -> Check | None:
     status = event.result.status
     if event.call.name == "shell" and status == "ok":
         command = str(event.call.arguments.get("command"))[:2000]
-        if _is_refused(event) or not _RUNS_CODE.search(command):
+        if _is_refused(event) or not _runs_code(command):
             return None
         return "fail" if event.result.data.get("exit_code") else "pass"
     checks = event.labels.get("juncture") == "verification"

@@ -53,7 +53,8 @@ def mine(
     url = str(folder.resolve()) if folder.is_dir() else repo
     name = f"{Path(url).stem}-{hashlib.sha256(url.encode()).hexdigest()[:8]}.jsonl"
     manifest = out or settings.state_dir / "mined" / name
-    miner = Miner(url, manifest, settings, rev, commits, pip or (), npm or (), timeout)
+    packages = {"python": pip or (), "npm": npm or ()}
+    miner = Miner(url, manifest, settings, rev, commits, packages, timeout)
 
     async def work() -> None:
         async with aclosing(miner.run(limit)) as results:

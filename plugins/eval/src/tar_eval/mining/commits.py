@@ -4,39 +4,32 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from tar_toolkit import languages
 from tar_toolkit.git import git
 
+from ..packs import language_of, support
 from ..protection import is_protected
-from ..task import Environment, Files, Language, Solution, Task, Verification
+from ..task import Environment, Files, Solution, Task, Verification
 
 MAX_SOURCES = 5
 MAX_LINES = 200
 
-_LANGUAGES: dict[str, Language] = {
-    ".py": "python",
-    ".go": "go",
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
-    **dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "typescript"),
-}
-_TEST = re.compile(
-    r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$|_test\.go$"
-    r"|([._-](test|spec)|(^|/)(test|(__tests__|tests?)/[^/]*))\.[cm]?[jt]sx?$"
-)
-_ASIDE = re.compile(r"(^|/)(docs?|examples?|benchmarks?|fixtures?|testdata)/")
+_RUN_FOLDERS = ("test/", "tests/", "__tests__/")
+_ASIDE = re.compile(r"(^|/)(docs?|examples?|benchmarks?|benches|fixtures?|testdata)/")
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id|Cc):.*\n?", re.M | re.I)
 _FIX = re.compile(r"\b(fix|bug|regress|crash|panic|incorrect|wrong|broken|avoid|prevent)", re.I)
 
 
-def language_of(path: str) -> Language | None:
-    return _LANGUAGES.get(PurePosixPath(path).suffix)
-
-
-def _is_hidden(path: str) -> bool:
-    """A module such as a library's `testing.py` only looks like a test."""
-    lookalike = re.sub(r"(?<![^/])test(?!s?\.|_)(?=\w+\.py$)", "", path)
-    return is_protected(lookalike) or bool(_TEST.search(path))
+def _is_runnable(path: str) -> bool:
+    """Whether a file is one that its language's runner can be told to run."""
+    if not (pack := languages.language_of(path)) or languages.matches(path, pack.test_settings):
+        return False
+    # Only the nearest folder counts: helpers and data lie deeper.
+    nearest = "/".join(path.split("/")[-2:])
+    in_folder = support(pack).tests_by_folder and languages.matches(nearest, _RUN_FOLDERS)
+    return in_folder or languages.matches(path, pack.tests)
 
 
 @dataclass(frozen=True)
@@ -52,12 +45,12 @@ class Commit:
     @property
     def sources(self) -> list[str]:
         code = (path for path in self.lines if language_of(path) and not _ASIDE.search(path))
-        return [path for path in code if not _is_hidden(path)]
+        return [path for path in code if not is_protected(path)]
 
     @property
     def tests(self) -> list[str]:
         kept = (path for path in self.lines if path not in self.removed)
-        return [path for path in kept if _TEST.search(path) and not _ASIDE.search(path)]
+        return [path for path in kept if _is_runnable(path) and not _ASIDE.search(path)]
 
     @property
     def size(self) -> int:
@@ -71,7 +64,7 @@ class Commit:
 
     def task(self, url: str, environment: Environment, must_pass: tuple[str, ...] = ()) -> Task:
         name = re.sub(r"(/?\.git)?/*$", "", url).rpartition("/")[2]
-        hidden = tuple(path for path in self.lines if _is_hidden(path))
+        hidden = tuple(path for path in self.lines if is_protected(path))
         solution = tuple(path for path in self.lines if path not in hidden)
         return Task(
             id=f"{name}/{self.hash[:10]}".strip(),
@@ -79,7 +72,7 @@ class Commit:
             description=f"Make the change that this commit message describes:\n\n{self.message}",
             category="repair" if _FIX.search(self.message) else "generation",
             difficulty="easy" if self.size <= 10 else "medium" if self.size <= 50 else "hard",
-            language=language_of(max(self.sources, key=self.lines.__getitem__)) or "python",
+            language=language_of(max(self.sources, key=self.lines.__getitem__)) or "",
             codebase=Files(git=url, commit=self.parent),
             environment=environment,
             relevant=tuple(path for path in self.sources if path not in self.added),
@@ -91,7 +84,6 @@ class Commit:
                 select=tuple(self.tests),
                 must_pass=must_pass,
                 validated=True,
-                editable=tuple(filter(is_protected, solution)),
             ),
         )
 

@@ -1,6 +1,6 @@
 """Walks a repository's history, and adds each validated commit to a manifest."""
 
-from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,8 +33,8 @@ class Miner:
     settings: Settings
     revision: str = "HEAD"
     commits: int = 1000
-    python: Sequence[str] = ()
-    npm: Sequence[str] = ()
+    packages: Mapping[str, Sequence[str]] | None = None
+    """Further ones, by the keys of a task's `environment`."""
     timeout_s: float = 120
 
     def entries(self) -> list[Entry]:
@@ -48,7 +48,7 @@ class Miner:
         if len(found) >= limit or not (commit := next(candidates, None)):
             return
         tree = read_commit(self.url, tip, (), self.settings)
-        environment = await pinned(needs(tree, self.python, self.npm), self.settings)
+        environment = await pinned(needs(tree, self.packages), self.settings)
         async with prepared(commit.task(self.url, environment), tree, self.settings) as site:
             bench = Bench(site, tree, self.timeout_s)
             while commit:

@@ -1,14 +1,15 @@
 """Runs a commit's tests without its change and with it, twice each, in a scratch copy."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tar_toolkit.removal import remove
 from tarloop import in_thread
 
 from ..bundles import Bundle
-from ..environments import ENVIRONMENT
-from ..scoring import outcomes_of, run_tests, tested_tree
+from ..packs import environment_folders
+from ..scoring import report_of, run_tests, tested_tree
 from ..trees import Changes, Tree, parents, write_tree
 from ..workspaces import Site
 from ..writing import require_room
@@ -50,14 +51,14 @@ class Bench:
             return Proof(fixed, None)
         return Proof(fixed, tuple(t for t in after if after[t] == "passed" and t not in fixed))
 
-    async def _run(self, bundle: Bundle, changes: Changes) -> tuple[dict[str, str], bool]:
+    async def _run(self, bundle: Bundle, changes: Changes) -> tuple[Mapping[str, str], bool]:
         """Each test's outcome, and whether the run as a whole passed."""
         assert bundle.task.verification
         await in_thread(lambda: self._refill(tested_tree(bundle, changes)))
         result = await run_tests(self._site, bundle.task.verification.select, self._timeout_s)
         require_room(self._site.root)
-        outcomes = outcomes_of(result)
-        ended = result.status in ("pass", "fail") or result.data.get("complete")
+        outcomes = (report := report_of(result)).outcomes
+        ended = result.status in ("pass", "fail") or report.complete
         if not ended or {"passed", "failed"}.isdisjoint(outcomes.values()):
             raise Rejected(f"its tests do not run: {' '.join(result.text.split())[:300]}")
         return outcomes, result.status == "pass"
@@ -72,7 +73,7 @@ class Bench:
                 if entry.is_dir(follow_symlinks=False):
                     if path in folders and status.st_mode & 0o700 == 0o700:
                         left.append(f"{path}/")
-                    elif path not in ENVIRONMENT:
+                    elif path not in environment_folders():
                         remove(None, entry.path)
                 elif self._held.get(path) == (missing.get(path), status.st_ctime_ns):
                     del missing[path]
@@ -87,4 +88,8 @@ class Bench:
 
 
 def _own(tree: Tree) -> Tree:
-    return {path: file for path, file in tree.items() if path.partition("/")[0] not in ENVIRONMENT}
+    return {
+        path: file
+        for path, file in tree.items()
+        if path.partition("/")[0] not in environment_folders()
+    }

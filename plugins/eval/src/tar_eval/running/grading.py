@@ -52,10 +52,18 @@ class Grader:
     async def _unchanged(self, bundle: Bundle) -> Tested:
         return await self._once("empty", bundle, lambda: self._score(bundle, {}))
 
+    async def _may_skip(self, bundle: Bundle) -> frozenset[str]:
+        """The tests that are skipped with the reference solution or, if there is none, without."""
+        if bundle.task.verification and bundle.task.verification.must_pass:
+            return frozenset()
+        baseline = self._reference if bundle.solution else self._unchanged
+        return (await baseline(bundle)).skipped
+
     async def _score(self, bundle: Bundle, changes: Changes) -> Tested:
+        may_skip = await self._may_skip(bundle) if changes != bundle.solution else ()
         async with self._cores:
             try:
-                return await score(bundle, changes, self._settings)
+                return await score(bundle, changes, self._settings, may_skip)
             except UsageError as error:  # The answer may have broken a settings file.
                 return Tested("unknown", str(error))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tarloop import Settings, UsageError
 
 from ..reading import records
-from ..task import Category, Environment, Files, Language, Solution, Task
+from ..task import Category, Environment, Files, Solution, Task
 from .data import Place
 from .harnesses import GO, JAVASCRIPT, PYTHON, Harness
 
@@ -18,7 +18,7 @@ OCTOPACK = (
 )
 _PUBLISHED = "evaluation/create/humaneval-x/data/{}/data/humanevalpack.jsonl"
 _FOLDERS = {"python": "python", "javascript": "js", "go": "go"}
-_LANGUAGES: dict[str, tuple[Language, Harness]] = {
+_LANGUAGES: dict[str, tuple[str, Harness]] = {
     "Python": ("python", PYTHON),
     "JavaScript": ("javascript", JAVASCRIPT),
     "Go": ("go", GO),

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from tarloop import Settings, UsageError
 
-from ..mining.commits import language_of
+from ..packs import language_of
 from ..reading import records
 from ..task import Files, Solution, Task, Words, is_plain
 from .data import Place, download

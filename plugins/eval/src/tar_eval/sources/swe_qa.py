@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from tar_toolkit.text import decode
 from tarloop import Settings, UsageError
 
 from ..reading import records
@@ -58,7 +59,7 @@ def _pins(place: Place) -> dict[str, Files]:
     if not path:
         raise UsageError(f"{place.location} needs a {_PINS}, with a URL and a commit on each line.")
     pins = {}
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(decode(path.read_bytes()).splitlines(), 1):
         if words := line.strip().rsplit(None, 1):
             if len(words) != 2:
                 raise UsageError(f"{path}:{number} needs a URL and a commit.")

@@ -2,6 +2,7 @@
 
 import re
 
+from tar_toolkit.text import decode
 from tarloop import Message, clip
 
 from ..bundles import Bundle
@@ -50,7 +51,7 @@ EXAMPLES = (
 def question(bundle: Bundle) -> str:
     """The relevant files, then the task. With none named, those that share most words with it."""
     texts = {
-        path: file.data.decode(errors="replace")
+        path: decode(file.data)
         for path in bundle.task.relevant or bundle.codebase
         if (file := bundle.codebase.get(path)) and file.mode != LINK and b"\0" not in file.data
     }

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tar_toolkit.languages import named
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Toolchains
 from tar_toolkit.workspace import Tree, Workspace
@@ -24,9 +25,9 @@ from tarloop import (
 
 from ..bundles import Bundle
 from ..drivers import Line
-from ..environments import ENVIRONMENT
+from ..packs import environment_folders, support
 from ..releases import NoRelease
-from ..task import Language, is_plain
+from ..task import is_plain
 from ..trees import Changes, read_file
 from ..workspaces import Site
 from . import ABLATION
@@ -79,7 +80,7 @@ def _changes(root: Path, bundle: Bundle, before: Tree, after: Tree | None) -> Ch
         paths.update(moved.added, moved.modified, moved.removed)
     sizes = {}
     for path in paths:
-        if path.partition("/")[0] not in ENVIRONMENT:
+        if path.partition("/")[0] not in environment_folders():
             if os.path.realpath((file := root / path).parent) == str(
                 file.parent
             ) and os.path.lexists(file):
@@ -109,15 +110,17 @@ class _Without:
         return Result(status="unknown", text=text) if call.name == self._name else None
 
 
-def _shell(language: Language) -> Tool:
+def _shell(language: str) -> Tool:
     async def shell(ctx: Context, command: str) -> Result:
         """Run a shell command in the project's folder. There is no network."""
         toolchains = ctx.service(Toolchains)
-        find = {"python": toolchains.python, "go": toolchains.go}.get(language, toolchains.node)
-        toolchain = await find()
+        if (pack := named(language)) and pack.has("toolchain"):
+            toolchain = await toolchains.find(toolchains.owner(".", pack.name))
+        else:
+            toolchain = await toolchains.for_shell()
         done = await ctx.service(Sandbox).run(
             ["bash", "-c", command],
-            env={**toolchain.env, "PYTHONDONTWRITEBYTECODE": "1"},
+            env={**toolchain.env, **(support(pack).shell_variables if pack else {})},
             readable=toolchain.folders,
             timeout_s=SHELL_TIMEOUT_S,
         )
