@@ -122,7 +122,7 @@ async def test_rewind_is_offered_where_it_works(demo, tarloop):
 
 def test_the_core_and_one_tool_bring_no_other_tool_command_or_server(tmp_path, demo):
     uv, env = Path(sys.executable).with_name("uv"), tmp_path / "env"
-    members = [ROOT / name for name in ("core", "toolkit", "tar_tool_cs")]
+    members = [ROOT / name for name in ("core", "toolkit", "tar_tool_cs", "plugins/lang_python")]
     subprocess.run([uv, "venv", "-q", "-p", sys.executable, env], check=True, cwd=tmp_path)
     install = [uv, "pip", "install", "-q", "--no-sources", "-p", env, *members]
     subprocess.run(install, check=True, cwd=tmp_path)
@@ -137,6 +137,7 @@ def test_the_core_and_one_tool_bring_no_other_tool_command_or_server(tmp_path, d
     printed = subprocess.check_output([env / "bin/python", "-c", code], cwd=demo)
     names, tools, text = json.loads(printed)
     assert tools == ["cs"] and "store/delivery.py:4" in text
-    assert {n for n in names if n.startswith("tar")} == {"tar-core", "tar-toolkit", "tar-tool-cs"}
-    assert not {"mcp", "starlette", "uvicorn", "typer", "ty", "ruff", "httpx"} & set(names)
+    ours = {"tar-core", "tar-toolkit", "tar-tool-cs", "tar-lang-python"}
+    assert {name for name in names if name.startswith("tar")} == ours
+    assert not {"mcp", "starlette", "uvicorn", "typer", "httpx"} & set(names)
     assert not (env / "bin/tarloop").exists()
