@@ -241,3 +241,11 @@ async def test_javascript_that_node_cannot_judge_hides_nothing(workspace, write_
     result = await Toolbox(workspace, tools=["cc"]).call("cc")
     assert errors(result) == [("a\nb.js", 1, "SyntaxError")] and "a\\nb.js:1:1" in result.text
     assert len(result.data["uncovered"]) == 2
+
+
+async def test_syntax_that_only_a_newer_node_reads(workspace, write_files):
+    write_files(workspace, {"a.mjs": "{\n  using file = open();\n}\n"})
+    async with Toolbox(workspace, tools=["cc"]) as box:
+        assert (await box.call("cc")).status == "pass"
+        write_files(workspace, {"a.mjs": "{\n  using file = open(;\n}\n"})
+        assert (await box.call("cc")).status == "fail"

@@ -1,6 +1,7 @@
 """TypeScript and JavaScript: by the project's tsc and tsconfig, and else for syntax alone."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ from .projects import compile_projects
 
 _WORKER = Path(__file__).with_name("javascript_worker.cjs")
 _JSX = "Unexpected token '<'"
+_NEWER_THAN_NODE = re.compile(r"@|(?:for (?:await )?\()?(?:await )?using \w")
 _SNIPPET = {
     "strict": True,
     "target": "esnext",
@@ -82,9 +84,11 @@ async def _loose(target: Target) -> Report:
     rest = sorted(set(target.files).difference(plain))
     try:
         found = await _by_node(ctx, node, [(path, None) for path in plain])
-        # Node reads neither JSX nor decorators, which a bundler does.
+        # Node reads neither JSX nor decorators, which a bundler does, nor `using` before 24.
         beyond = {
-            e.path for e in found.diagnostics if e.message == _JSX or e.source.startswith("@")
+            e.path
+            for e in found.diagnostics
+            if e.message == _JSX or _NEWER_THAN_NODE.match(e.source)
         }
         rest += sorted(beyond)
         report.diagnostics += (one for one in found.diagnostics if one.path not in beyond)
