@@ -8,7 +8,7 @@ from functools import partial
 
 import regex
 
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 from tarloop import ToolError
 
 from .answers import Answer, hits_at, quote, spread

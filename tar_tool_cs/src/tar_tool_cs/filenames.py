@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from unicodedata import normalize
 
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 
 from .answers import Answer, Hit, quote
 from .globs import is_glob, matcher

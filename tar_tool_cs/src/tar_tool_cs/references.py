@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tar_toolkit.syntax import Syntax, whole_word
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 from tarloop import CannotCheck
 
 from .answers import Answer, Hit, hits_at, quote, spread

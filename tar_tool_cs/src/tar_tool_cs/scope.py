@@ -11,7 +11,7 @@ from stringzilla import contains  # type: ignore[import-not-found, unused-ignore
 
 from tar_toolkit.languages import installed, language_of, titles
 from tar_toolkit.syntax import Definition, Syntax, find_definitions, fully_read, syntax_of
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import ToolError, printable
 

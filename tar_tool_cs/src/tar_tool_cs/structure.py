@@ -8,7 +8,7 @@ from itertools import accumulate
 from ast_grep_py import SgNode, SgRoot
 
 from tar_toolkit.syntax import Syntax, whole_word
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 from tarloop import CannotCheck, ToolError
 
 from .answers import MAX_LIMIT, Answer, Hit, excerpt, quote, spread

@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from tar_toolkit.syntax import Definition, installed_syntaxes
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 from tarloop import ToolError
 
 from .answers import Answer, Hit, excerpt, quote

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from tar_toolkit.syntax import installed_syntaxes
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 
 from .answers import Answer, Hit, hits_at, quote, spread
 from .ranking import tier

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from tar_toolkit.packages import PackageManager, PackageReport, hosts_only
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import CannotCheck, Context, Result, ToolError
 
 from .chains import explain

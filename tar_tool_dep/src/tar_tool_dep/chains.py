@@ -1,7 +1,7 @@
 """The answer to `why`: the chains of requirements that lead to each package."""
 
 from tar_toolkit.packages import DependencyEdge, DependencyGraph, PackageReport
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 
 
 def explain(graphs: list[DependencyGraph], names: list[str]) -> PackageReport:

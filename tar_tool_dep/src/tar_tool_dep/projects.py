@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tar_toolkit.languages import Language, installed, named
 from tar_toolkit.packages import PackageManager
+from tar_toolkit.text import some
 from tar_toolkit.toolchains import Project, Toolchains
-from tar_toolkit.wording import some
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, ToolError
 

@@ -13,8 +13,7 @@ from tar_toolkit.changes import Version, Write, diff, write_files
 from tar_toolkit.languages import is_environment, is_installed_folder
 from tar_toolkit.snapshots import content_id, examine, mode_of
 from tar_toolkit.syntax import is_notebook
-from tar_toolkit.text import MAX_LINES, Document
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import MAX_LINES, Document, count, some
 from tar_toolkit.workspace import MAX_FILE_BYTES, Workspace
 from tarloop import CannotCheck, Context, Result, ToolError, clip, in_thread
 

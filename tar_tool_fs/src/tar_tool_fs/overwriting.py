@@ -6,8 +6,7 @@ from hashlib import sha256
 
 from tar_toolkit.changes import Version
 from tar_toolkit.snapshots import content_id
-from tar_toolkit.text import Document
-from tar_toolkit.wording import count
+from tar_toolkit.text import Document, count
 from tarloop import Context, ToolError
 
 from .reading import ASKED_CHARS, excerpt, rows_of, spelt

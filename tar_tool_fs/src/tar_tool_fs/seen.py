@@ -17,7 +17,7 @@ from functools import lru_cache
 from pathlib import Path
 from zlib import crc32
 
-from tar_toolkit.storing import read_cache, write_cache
+from tar_toolkit.files import read_cache, write_cache
 from tarloop import Context
 
 Span = tuple[int, int]

@@ -16,7 +16,7 @@ from tar_toolkit.checking import (
     new_diagnostics,
 )
 from tar_toolkit.languages import installed, language_of
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 from tarloop import CannotCheck, Context, Result
 
 _ALL: tuple[Check, ...] = ("types", "security", "lint")

@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from tar_toolkit.files import replace_file
 from tar_toolkit.runners import FAILING, Age, Outcome, file_of, selectors
-from tar_toolkit.storing import replace_file
 
 from .moments import Moment, Present
 

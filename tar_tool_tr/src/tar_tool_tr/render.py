@@ -3,7 +3,7 @@
 import re
 
 from tar_toolkit.runners import Failure, Outcome, Suite, SuiteReport, file_of
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import printable
 
 from .verdict import Verdict

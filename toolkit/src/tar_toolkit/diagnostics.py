@@ -12,6 +12,17 @@ from typing import Any, Literal, Self
 
 from .text import decode
 
+__all__ = [
+    "Check",
+    "Coverage",
+    "Diagnostic",
+    "Report",
+    "Severity",
+    "Source",
+    "Uncovered",
+    "new_diagnostics",
+]
+
 Severity = Literal["error", "warning", "info"]
 Check = Literal["compile", "types", "lint", "security"]
 

@@ -102,35 +102,3 @@ def _find(paths: Collection[str], origin: Path) -> dict[str, list[str]]:
             roots.add("")
         found[pack.name] = [root or "." for root in sorted(roots)]
     return found
-
-
-# TEMPORARY: for the modules that have not moved to their packs yet.
-import re  # noqa: E402
-from typing import Literal  # noqa: E402
-
-from .languages.folders import layout_of  # noqa: E402
-
-Language = Literal["python", "node", "go"]
-BUILD_STEP = re.compile(
-    r"\b(tsc|tsup|tsdown|tshy|babel|swc|rollup|webpack|(es|un)?build|compile)\b"
-)
-TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
-JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
-SUFFIXES: dict[Language, tuple[str, ...]] = {
-    "python": (".py", ".pyi"),
-    "node": TYPESCRIPT + JAVASCRIPT,
-    "go": (".go",),
-}
-_LANGUAGES = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
-
-
-def language_of(path: str) -> Language | None:
-    return _LANGUAGES.get(path[path.rfind(".") :])
-
-
-def is_python_environment(folder: str | Path) -> bool:
-    return layout_of(folder) is not None
-
-
-def python_environments_in(folder: Path) -> list[Path]:
-    return [p for layout in folder_names().layouts for p in environments_in(folder, layout)]

@@ -1,12 +1,13 @@
-"""A file's bytes as text that turns back into the same bytes."""
+"""Text: from a file's bytes, for the system, and the counts and lists of results."""
 
-import ast
 import codecs
 import os
 import re
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+
+__all__ = ["MAX_LINES", "Document", "count", "decode", "escaped", "os_text", "some"]
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -109,10 +110,13 @@ def os_text(text: str | os.PathLike[str]) -> str:
         return os.fsdecode(os.fspath(text).encode(errors="surrogateescape"))
 
 
-def python_tree(source: str | bytes) -> ast.Module | None:
-    """None if our Python cannot parse it, though a later one might."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def count(number: int, noun: str) -> str:
+    """Such as "1 file" or "1,200 matches"."""
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def some(items: Iterable[object], most: int = 6) -> str:
+    """The first few items as words, such as "a, b and 3 more"."""
+    names = [str(item) for item in items]
+    shown = ", ".join(name[:200] for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if names[most:] else shown

@@ -6,10 +6,9 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tar_toolkit.snapshots.collecting import collect
-from tar_toolkit.snapshots.store import SUFFIX
-from tar_toolkit.storing import try_lock
-from tar_toolkit.wording import count
+from tar_toolkit.files import try_lock
+from tar_toolkit.snapshots import STORE_SUFFIX, collect
+from tar_toolkit.text import count
 from tarloop import CannotCheck, Settings
 
 
@@ -31,7 +30,7 @@ def clean_state(settings: Settings, older_than_days: float | None = None) -> str
         if not os.path.lexists(runs / f"{call.name}.jsonl"):
             call.unlink(missing_ok=True)
     busy = 0
-    for store in sorted(state.glob(f"snapshots/*{SUFFIX}")):
+    for store in sorted(state.glob(f"snapshots/*{STORE_SUFFIX}")):
         try:
             busy += not collect(store, runs)
         except CannotCheck as error:

@@ -4,11 +4,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from tar_toolkit.languages.folders import folder_names
-from tar_toolkit.snapshots import Snapshot
-from tar_toolkit.snapshots.contents import uncopied_id
-from tar_toolkit.workspace import Stamp
-from tar_toolkit.workspace.tree import TICK_NS
+from tar_toolkit.languages import folder_names
+from tar_toolkit.snapshots import Snapshot, uncopied_id
+from tar_toolkit.workspace import TICK_NS, Stamp
 
 from .disk import is_folder
 

@@ -7,9 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tar_toolkit.changes import Version, Write, present
-from tar_toolkit.languages.folders import folder_names
-from tar_toolkit.snapshots.contents import create, mode_of
-from tar_toolkit.snapshots.store import digest_of
+from tar_toolkit.languages import folder_names
+from tar_toolkit.snapshots import create, digest_of, mode_of
 from tarloop import ToolError
 
 

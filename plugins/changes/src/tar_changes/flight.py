@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 from tar_toolkit.changes import listed, present
 from tar_toolkit.snapshots import Snapshots
-from tar_toolkit.workspace import Workspace
-from tar_toolkit.workspace.tree import TICK_NS
+from tar_toolkit.workspace import TICK_NS, Workspace
 from tarloop import CannotCheck, ToolError
 
 from .disk import changed_at

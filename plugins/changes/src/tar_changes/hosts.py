@@ -5,8 +5,7 @@ Nothing is locked or copied beforehand, so undo may have no old content to put b
 
 from time import time_ns
 
-from tar_toolkit.workspace import Tree, Workspace
-from tar_toolkit.workspace.tree import TICK_NS
+from tar_toolkit.workspace import TICK_NS, Tree, Workspace
 from tarloop import CannotCheck, Context, in_thread
 
 from .lock import WorkspaceLock
@@ -71,7 +70,7 @@ class _Watch:
 
     async def _record(self, old: Tree, new: Tree, spans: list[tuple[int, int]]) -> None:
         from tar_toolkit.changes import present
-        from tar_toolkit.snapshots.contents import uncopied_id
+        from tar_toolkit.snapshots import uncopied_id
 
         from .disk import changed_at
         from .record import Record

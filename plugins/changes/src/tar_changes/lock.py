@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tar_toolkit.storing import try_lock
+from tar_toolkit.files import try_lock
 from tarloop import ToolError
 
 _BRIEF = "a call of "

@@ -10,8 +10,7 @@ from urllib.parse import quote, unquote_to_bytes
 from pydantic import BaseModel, Field, ValidationError
 
 from tar_toolkit.changes import FileHistory, Version, Write, listed, present
-from tar_toolkit.snapshots import Snapshot, Snapshots
-from tar_toolkit.snapshots.contents import mode_of
+from tar_toolkit.snapshots import Snapshot, Snapshots, mode_of
 from tarloop import Context, ToolError, UsageError
 from tarloop.events import Event, Noted
 

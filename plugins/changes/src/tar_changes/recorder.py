@@ -57,8 +57,7 @@ async def rewind(ctx: Context, point: int, earlier: Sequence[Event]) -> list[str
 async def preview_rewind(ctx: Context, point: int, earlier: Sequence[Event]) -> str:
     """The diff that `rewind` would apply."""
     from tar_toolkit.changes import Version, describe
-    from tar_toolkit.snapshots import Snapshots
-    from tar_toolkit.snapshots.contents import mode_of
+    from tar_toolkit.snapshots import Snapshots, mode_of
 
     from .record import Record
 

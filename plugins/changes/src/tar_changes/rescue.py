@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tar_toolkit.changes import Write, listed
-from tar_toolkit.snapshots.contents import create, mode_of
+from tar_toolkit.snapshots import create, mode_of
 from tarloop import ToolError
 
 from .record import Record

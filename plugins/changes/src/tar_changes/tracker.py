@@ -7,8 +7,7 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext, suppres
 from functools import cached_property
 
 from tar_toolkit.changes import Version, Write, describe, listed, present, shown
-from tar_toolkit.snapshots import Snapshot, Snapshots
-from tar_toolkit.snapshots.contents import content_id, mode_of
+from tar_toolkit.snapshots import Snapshot, Snapshots, content_id, mode_of
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, ToolError, in_thread
 from tarloop.events import FilesChanged, Noted

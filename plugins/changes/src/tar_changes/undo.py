@@ -4,9 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tar_toolkit.changes import Write, listed
-from tar_toolkit.snapshots import Snapshots
-from tar_toolkit.snapshots.contents import digest_in
-from tar_toolkit.snapshots.store import Store
+from tar_toolkit.snapshots import Snapshots, Store, digest_in
 from tar_toolkit.workspace import Workspace
 from tarloop import Run, Settings, Toolbox, UsageError
 

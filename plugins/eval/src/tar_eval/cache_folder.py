@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from tar_toolkit.caches.entries import InUse
+from tar_toolkit.files import InUse
 from tarloop import Settings
 
 _hold_until_exit = cache(InUse)

@@ -16,9 +16,9 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+from tar_toolkit.files import try_lock
 from tar_toolkit.languages import Language
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.storing import try_lock
 from tar_toolkit.tasks import PackageInstaller
 from tarloop import CannotCheck, Settings, Toolbox, in_thread
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tar_toolkit.git import git, run_git
-from tar_toolkit.snapshots.revisions import SUBMODULE, in_revision, read_blobs
+from tar_toolkit.snapshots import SUBMODULE, in_revision, read_blobs
 from tarloop import CannotCheck, Settings, TarloopError, ToolError
 
 from .cache_folder import eval_cache

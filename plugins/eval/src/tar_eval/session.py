@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from tar_toolkit.sandbox.settings import SandboxSettings
+from tar_toolkit.sandbox import SandboxSettings
 from tarloop import (
     Agent,
     Catalog,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tar_toolkit.snapshots.contents import create, examine, mode_of
+from tar_toolkit.snapshots import create, examine, mode_of
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Settings, Toolbox
 

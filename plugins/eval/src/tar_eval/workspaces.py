@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tar_toolkit.removal import remove_tree
-from tar_toolkit.sandbox.settings import SandboxSettings
+from tar_toolkit.files import remove_tree
+from tar_toolkit.sandbox import SandboxSettings
 from tarloop import Settings, Toolbox, in_thread
 
 from .caches import warm

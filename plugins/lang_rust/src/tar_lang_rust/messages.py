@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tar_toolkit.peeking import small_text
+from tar_toolkit.files import small_text
 
 JSON = "--message-format=json"
 

@@ -3,8 +3,7 @@
 import os
 import re
 
-from tar_toolkit.text import Document
-from tar_toolkit.wording import count
+from tar_toolkit.text import Document, count
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError, events, in_thread
 

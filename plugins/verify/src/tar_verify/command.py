@@ -105,6 +105,6 @@ def _check(
 
 
 def _shown(found: "Judgement") -> str:
-    from tar_toolkit.wording import some
+    from tar_toolkit.text import some
 
     return f"{found.text()}\nchanged: {some(found.changed, 20) or 'nothing'}"

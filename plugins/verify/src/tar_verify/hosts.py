@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tar_toolkit.files import replace_file
 from tar_toolkit.git import git
-from tar_toolkit.storing import replace_file
 from tarloop import Settings, TarloopError, ToolError, UsageError, printable
 
 from .judging.judgement import Judgement

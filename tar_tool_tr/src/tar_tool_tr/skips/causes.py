@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from tar_toolkit.runners import file_of, read_source
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.workspace.tree import read_regular
+from tar_toolkit.workspace import read_regular
 from tarloop import Context
 
 from .guards import Guard

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from .commands import keep_layer
     from .diffs import describe, diff, listed, shown
     from .recorder import Recorder
+    from .tracker import run_changes, start_snapshot
     from .values import FileHistory, Version, Write, present
-    from .writing import preview_rewind, rewind, run_changes, start_snapshot, write_files
+    from .writing import preview_rewind, rewind, write_files
 
 __all__ = [
     "FileHistory",
@@ -38,6 +39,7 @@ __getattr__ = lazy_exports(
         ".diffs": "describe diff listed shown",
         ".recorder": "Recorder",
         ".values": "FileHistory Version Write present",
-        ".writing": "preview_rewind rewind run_changes start_snapshot write_files",
+        ".tracker": "run_changes start_snapshot",
+        ".writing": "preview_rewind rewind write_files",
     },
 )

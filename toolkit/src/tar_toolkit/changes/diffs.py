@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from tarloop import CannotCheck, ToolError, clip
 from tarloop.events import FileChange
 
-from ..text import MAX_LINES, Document, escaped
-from ..wording import some
+from ..text import MAX_LINES, Document, escaped, some
 from .values import Version
 
 MAX_DIFFS = 50

@@ -1,6 +1,6 @@
-"""Makes, reads and takes back a run's changes. Each raises `ToolError` without a recorder."""
+"""Makes and takes back a run's changes. Each raises `ToolError` without a recorder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tarloop import Context
@@ -9,8 +9,7 @@ from tarloop.events import Event
 from .recorder import recorder
 
 if TYPE_CHECKING:
-    from ..snapshots import Snapshot
-    from .values import FileHistory, Write
+    from .values import Write
 
 
 async def write_files(ctx: Context, writes: "Sequence[Write]") -> None:
@@ -37,13 +36,3 @@ async def rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> lis
 async def preview_rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> str:
     """The diff that `rewind` would apply. It raises what `rewind` does."""
     return await recorder(ctx).preview_rewind(ctx, point, earlier)
-
-
-def start_snapshot(ctx: Context) -> "Snapshot | None":
-    """The workspace before the run's changes, or None if no call has written or executed yet."""
-    return recorder(ctx).start_snapshot(ctx) if ctx.run else None
-
-
-def run_changes(ctx: Context) -> "Mapping[str, FileHistory]":
-    """What the run has done to each file that it changed, by path. Empty outside a run."""
-    return recorder(ctx).run_changes(ctx) if ctx.run else {}

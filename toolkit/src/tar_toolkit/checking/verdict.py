@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from heapq import nsmallest
 
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 from tarloop import Result, Status, printable
 
 from ..languages import titles

@@ -8,7 +8,7 @@ from .record import Capability, Language
 from .registry import argument_type, installed, language_of, named, titles
 
 if TYPE_CHECKING:
-    from .folders import is_environment, is_installed_folder
+    from .folders import folder_names, is_environment, is_installed_folder
     from .roles import TEST_FOLDERS, is_test_file, matches
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "PackageIndex",
     "SandboxNeeds",
     "argument_type",
+    "folder_names",
     "installed",
     "is_environment",
     "is_installed_folder",
@@ -31,7 +32,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        ".folders": "is_environment is_installed_folder",
+        ".folders": "folder_names is_environment is_installed_folder",
         ".roles": "TEST_FOLDERS is_test_file matches",
     },
 )

@@ -22,6 +22,7 @@ class FolderNames(NamedTuple):
 
 @cache
 def folder_names() -> FolderNames:
+    """The names of the folders that the installed packs' tools fill, by kind."""
     packs = installed()
     layouts = tuple(pack.environment for pack in packs if pack.environment)
     return FolderNames(
@@ -73,7 +74,7 @@ def environments_in(folder: Path, layout: EnvironmentLayout) -> list[Path]:
 
 def base_of(folder: str | Path) -> str | None:
     """The installation that an environment says it builds on. "" if it has the file, but no key."""
-    from ..peeking import key_values
+    from ..files.peeking import key_values
 
     for layout in folder_names().layouts:
         if layout.base and os.path.exists(file := f"{folder}/{layout.base[0]}"):

@@ -77,4 +77,6 @@ class SandboxNeeds(NamedTuple):
     """The variable that lists folders to import from. In a copy, it is pointed at the copy."""
     missing_module: str | None = None
     """A regular expression whose group finds the name in the error for a failed import."""
+    advice: Mapping[str, str] = _NOTHING
+    """By a regular expression for an error that the sandbox causes, what the user should do."""
     indexes: tuple[PackageIndex, ...] = ()

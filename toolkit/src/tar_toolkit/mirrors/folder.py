@@ -14,9 +14,9 @@ from typing import Any
 
 from tarloop import in_thread
 
-from ..caches.entries import workspace_key
-from ..removal import FOLDER, remove
-from ..storing import read_cache, try_lock, write_cache
+from ..files.caches import workspace_key
+from ..files.removal import FOLDER, remove
+from ..files.storing import read_cache, try_lock, write_cache
 
 Source = tuple[Any, ...]
 """One of ("link", text), ("text", mode, bytes), ("file", mode, path, stamp) and ("stored", mode,

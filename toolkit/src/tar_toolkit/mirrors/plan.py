@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tarloop import CannotCheck
 
+from ..files.peeking import entries, small_text
 from ..languages.folders import folder_names, is_package_folder, layout_of
-from ..peeking import entries, small_text
 from ..workspace import Stamp, Tree, Workspace
 from ..workspace.scanner import NOT_FILES
 from ..workspace.tree import MAX_DEPTH

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from tarloop import CannotCheck, Context, clip, in_thread
 
-from ..caches.entries import InUse
+from ..files.caches import InUse
 from ..languages import named
 from ..sandbox import Finished, Sandbox
 from ..toolchains import Project

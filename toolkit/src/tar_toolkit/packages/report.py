@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from tarloop import Status
 
-from ..wording import count, some
+from ..text import count, some
 
 FindingKind = Literal["conflict", "missing", "drift", "test"]
 # An index may keep its token in the user name, the path or the query, so only the host stays.

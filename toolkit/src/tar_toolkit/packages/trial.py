@@ -10,8 +10,8 @@ from tarloop import CannotCheck, Result, clip, in_thread
 
 from ..languages import language_of
 from ..snapshots import Snapshot, Snapshots
+from ..text import count, some
 from ..views import open_view
-from ..wording import count, some
 from .manager import PackageManager
 from .report import PackageFinding, PackageReport
 

@@ -12,7 +12,7 @@ from typing import get_args
 
 from tarloop import CannotCheck
 
-from ..storing import read_cache, write_cache
+from ..files.storing import read_cache, write_cache
 from .installs import SYSTEM
 from .launcher import Launcher
 from .limits import Limits

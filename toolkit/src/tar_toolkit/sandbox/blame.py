@@ -16,13 +16,6 @@ from .policy import Policy, within
 from .settings import grant
 from .withheld import grant_to_see, is_too_wide, path_setting, shown_name
 
-GO_MODULE_MISSING = re.compile(
-    r"GOPROXY=off|could not create module cache"
-    r"|(/cache/download.*|(\.go:\d+:\d+|@v\S+|\bgo): mkdir .*/cache)"
-    r": (read-only file|permission denied)"
-)
-"""What go says for a module that is not downloaded, with a module cache or without one."""
-GO_DOWNLOAD = "A Go module that the project needs is not downloaded. Run: go mod download"
 _ENDED = re.compile(r"^tarloop: (The sandbox ended it at .*)", re.M)
 _REFUSED = re.compile(r"read-only file system|permission denied|EROFS|EACCES", re.I)
 _MISSING = re.compile(
@@ -71,8 +64,10 @@ def blame(
     origin: Path,
 ) -> str | None:
     """Needs the error's words and, where it can be told, that the host has what was missed."""
-    if GO_MODULE_MISSING.search(output):
-        return GO_DOWNLOAD
+    for pack in installed():
+        for pattern, known in pack.sandbox.advice.items():
+            if re.search(pattern, output):
+                return known
     for line in _lines(_REFUSED, output):
         if "/dev/shm" in line and policy.access("/dev/shm") != "write":
             return grant("keeps /dev/shm apart", 'writable = ["/dev/shm"]')

@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ..files.storing import read_cache, write_cache
 from ..languages import PackageIndex, installed
-from ..storing import read_cache, write_cache
 from .relay import CONNECT_S, Address, Relay, address
 
 _PAGE_BYTES = 1 << 20

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tarloop import Context, in_thread
 
+from ..files.storing import read_cache, write_cache
 from ..projects import Projects
-from ..storing import read_cache, write_cache
 from ..workspace import Tree, Workspace
 from .policy import parents, within
 

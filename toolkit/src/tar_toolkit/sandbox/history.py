@@ -13,8 +13,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..peeking import key_values, small_text
-from ..storing import read_cache, replace_file, try_lock, write_cache
+from ..files.peeking import key_values, small_text
+from ..files.storing import read_cache, replace_file, try_lock, write_cache
 from ..workspace.tree import read_regular
 from .policy import Policy
 

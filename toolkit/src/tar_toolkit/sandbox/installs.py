@@ -38,12 +38,6 @@ def managers() -> dict[str, str]:
     return {name: folder for name, folder in found.items() if os.path.isdir(folder)}
 
 
-def venv_config(folder: StrPath) -> dict[str, str]:  # TEMPORARY
-    from ..peeking import key_values
-
-    return key_values(f"{folder}/pyvenv.cfg")
-
-
 def _credentials(absolute: bool) -> list[str]:
     hidden = (name for pack in installed() for name in pack.sandbox.hidden)
     return [name for name in hidden if os.path.isabs(name) == absolute]

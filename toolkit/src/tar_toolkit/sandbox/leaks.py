@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tarloop import CannotCheck, in_thread
 
-from ..wording import some
+from ..text import some
 from ..workspace.tree import TICK_NS
 from .guarded import Guard, Guarded
 

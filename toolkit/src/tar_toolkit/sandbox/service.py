@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, Context, in_thread
 
-from ..caches.entries import InUse
 from ..changes.commands import around_command
-from ..removal import remove_tree
+from ..files.caches import InUse
+from ..files.removal import remove_tree
 from ..text import os_text
 from ..workspace import Tree, Workspace
 from . import backends
@@ -60,7 +60,6 @@ class Sandbox:
         """Like `cache`, but removed with the Toolbox."""
         (self.temp / "home").mkdir(parents=True)
         self._import_roots: ImportRoots = {}
-        self.import_roots: dict[str, list[str]] = {}  # TEMPORARY
         self.backend: backends.Backend | None = None
         """None until the first command."""
         self._guard = Guard(ctx, self.cache)
@@ -211,7 +210,6 @@ class Sandbox:
         In a view or a copy, those in the workspace are added to `variable`, as the copy's own.
         """
         self._import_roots[variable, str(programs)] = roots
-        self.import_roots[str(programs)] = roots  # TEMPORARY
 
     def note_secrets(self) -> None:
         """Record the workspace's secret files, for the sandbox of a view to hide."""

@@ -21,6 +21,8 @@ Ports = Annotated[tuple[Annotated[int, Field(ge=1, le=65535)], ...], BeforeValid
 
 
 class SandboxSettings(Section):
+    """The `[sandbox]` table of the settings: its limits and the user's grants."""
+
     table = "sandbox"
 
     enabled: bool = True

@@ -26,21 +26,26 @@ from .contents import (
 )
 from .copying import Copying, check_size
 from .revisions import SUBMODULE, in_revision, read_blobs
-from .store import Damaged, Store, digest_of
+from .store import STORE_SUFFIX, Damaged, Store, digest_of
 
 __all__ = [
+    "STORE_SUFFIX",
     "SUBMODULE",
     "Found",
     "Snapshot",
     "Snapshots",
+    "Store",
+    "collect",
     "content_id",
     "create",
     "digest_in",
+    "digest_of",
     "examine",
     "in_revision",
     "is_copied",
     "mode_of",
     "read_blobs",
+    "uncopied_id",
 ]
 
 _LINK = stat.S_IFLNK | 0o777

@@ -16,7 +16,10 @@ LISTING = "listing "
 
 
 def collect(store: Path, runs_dir: Path) -> bool:
-    """False if any process has the store open: it may hold snapshots that are pinned nowhere."""
+    """Delete what no stored run needs from a store's file.
+
+    Returns False if any process has it open: that may hold snapshots that are pinned nowhere.
+    """
     try:
         with turn_in(store.parent):
             if not store.exists():

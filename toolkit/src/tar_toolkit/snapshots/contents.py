@@ -25,6 +25,7 @@ def named_id(mode: int, digest: str) -> str:
 
 
 def uncopied_id(stamp: Stamp) -> str:
+    """The content id of a file that is known only by its stamp."""
     return f"{stamp.mode:o}:~{stamp.size}-{stamp.mtime_ns}-{stamp.inode}-{stamp.ctime_ns}"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from tarloop import CannotCheck
 
 FORMAT = 2
-SUFFIX = f".v{FORMAT}.sqlite"
+STORE_SUFFIX = f".v{FORMAT}.sqlite"
 _SETUP = """
     PRAGMA page_size = 8192;
     PRAGMA auto_vacuum = FULL;
@@ -29,6 +29,7 @@ _LEAST_COLLECTED = 16 << 20
 
 
 def digest_of(data: bytes) -> str:
+    """The name under which a store keeps these bytes."""
     return hashlib.sha256(data).hexdigest()
 
 
@@ -48,11 +49,14 @@ def turn_in(folder: Path) -> Iterator[None]:
 
 
 class Store:
-    """`stamps` is a cache of what each path held. `pins` names what each run's undo needs."""
+    """One workspace's file contents, in an SQLite file in the state folder.
+
+    `stamps` is a cache of what each path held. `pins` names what each run's undo needs.
+    """
 
     def __init__(self, state_dir: Path, workspace: Path) -> None:
         self._workspace = os.fsencode(workspace)
-        self.path = state_dir / "snapshots" / f"{digest_of(self._workspace)[:24]}{SUFFIX}"
+        self.path = state_dir / "snapshots" / f"{digest_of(self._workspace)[:24]}{STORE_SUFFIX}"
         self.losses = 0
         """How often it was found damaged. What was put before the last time may be gone."""
         self._lock = threading.Lock()

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from tarloop import ToolError
 
-from ..text import Document
-from ..wording import count
+from ..text import Document, count
 from .json_spans import Span, array_like, children, line_break_before, member
 from .record import Syntax, SyntaxProblem
 from .registry import installed_syntaxes

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 from tarloop import CannotCheck
 
-from ..peeking import small_text
+from ..files.peeking import small_text
 
 T = TypeVar("T")
 

@@ -16,11 +16,12 @@ from .ignored import IgnoredFolders
 from .patterns import fits_any
 from .scanner import Scanner
 from .secrets import Secrets
-from .tree import MAX_DEPTH, Changes, Stamp, Tree, read_regular, stamp_of
+from .tree import MAX_DEPTH, TICK_NS, Changes, Stamp, Tree, read_regular, stamp_of
 from .watcher import WORTH_WATCHING
 
 __all__ = [
     "MAX_FILE_BYTES",
+    "TICK_NS",
     "Changes",
     "FileSettings",
     "Stamp",

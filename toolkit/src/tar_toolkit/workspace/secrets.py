@@ -44,7 +44,6 @@ _NEVER = """
     !.env[-_]example !.env[-_]sample !.env[-_]template !id_*.pub !id_*.py !cacert.pem
 """
 _MAX_NAME = 255
-INSTALLED = frozenset({"node_modules", "__pycache__"})  # TEMPORARY
 
 
 def _is_venv_named_env(path: str) -> bool:

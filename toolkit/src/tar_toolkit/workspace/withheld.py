@@ -5,7 +5,7 @@ import threading
 from hashlib import sha256
 from pathlib import Path
 
-from ..storing import read_cache, write_cache
+from ..files.storing import read_cache, write_cache
 from .repository import Repository, ignore_text
 
 _INSTALLED = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", ".terraform"})

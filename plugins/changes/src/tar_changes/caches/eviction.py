@@ -15,8 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tar_toolkit.removal import remove_tree
-from tar_toolkit.storing import try_lock
+from tar_toolkit.files import remove_tree, try_lock
 
 from .workspaces import WORKSPACES
 
@@ -27,7 +26,7 @@ UNUSED_S = 30 * 86_400
 
 # `cache_dir` may name a folder that holds other things too, so only our own names are touched.
 _AREAS = (
-    *("cc", "copies-v*", "cs", "dep", "dep/go", "dr", "layers", "sandbox", "verify-v*", WORKSPACES),
+    *("cc", "copies-v*", "cs", "dep", "dep/*", "dr", "layers", "sandbox", "verify-v*", WORKSPACES),
     *("eval/downloads", "eval/environments", "eval/repositories", "eval-seeds"),
 )
 _DIGEST = re.compile(r"[0-9a-f]{12}")

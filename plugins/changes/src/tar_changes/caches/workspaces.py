@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tar_toolkit.caches.entries import workspace_key
+from tar_toolkit.files import workspace_key
 
 WORKSPACES = "workspaces"
 """The area that holds each workspace's path, in a file named by its key."""
@@ -19,6 +19,6 @@ def register_workspace(cache_dir: Path, workspace: Path) -> None:
     try:
         os.utime(record)
     except FileNotFoundError:
-        from tar_toolkit.storing import replace_file
+        from tar_toolkit.files import replace_file
 
         replace_file(record, os.fsencode(workspace))

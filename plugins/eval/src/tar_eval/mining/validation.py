@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tar_toolkit.removal import remove
+from tar_toolkit.files import remove
 from tarloop import in_thread
 
 from ..bundles import Bundle

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from tar_toolkit.storing import try_lock
+from tar_toolkit.files import try_lock
 from tarloop import UsageError
 
 from ..records import RESULTS_FORMAT, Cell, Record

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from tar_toolkit.sandbox.settings import SandboxSettings
+from tar_toolkit.sandbox import SandboxSettings
 from tarloop import CannotCheck, Run, Settings, Toolbox, clip, explain, in_thread
 
 from ..analysis.conduct import conduct_of

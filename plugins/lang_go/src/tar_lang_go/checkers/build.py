@@ -9,6 +9,7 @@ from typing import Any
 from tar_toolkit.checking import Diagnostic, Target
 from tarloop import CannotCheck, ToolError, in_thread
 
+from ..sandbox import GO_DOWNLOAD, GO_MODULE_MISSING
 from ..toolchain import Go, json_values
 
 _FIELDS = "ImportPath,Name,Dir,Standard,ForTest,Export,Error,Imports,GoFiles,CgoFiles"
@@ -72,8 +73,6 @@ async def build(
     if done.returncode:
         if errors := _placed(target, done.stderr):  # Such as a go.mod that is broken.
             return Build(errors={"": errors})
-        from ..runner.events import GO_DOWNLOAD, GO_MODULE_MISSING
-
         if GO_MODULE_MISSING.search(done.stderr):
             raise CannotCheck(GO_DOWNLOAD)
         raise target.failure("go list", done)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tar_toolkit.checking import APART, Check, Report, Target, Uncovered
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 
 from ..toolchain import find_go
 from .build import build

@@ -16,7 +16,7 @@ from tar_toolkit.docs import (
     outside_workspace,
     unversioned,
 )
-from tar_toolkit.peeking import entries
+from tar_toolkit.files import entries
 from tar_toolkit.toolchains import stamp
 
 from ..toolchain import Go

@@ -15,10 +15,10 @@ from tar_toolkit.packages import (
     check_report,
 )
 from tar_toolkit.sandbox import Finished
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 from tarloop import CannotCheck
 
-from ..runner.events import GO_MODULE_MISSING
+from ..sandbox import GO_MODULE_MISSING
 from ..toolchain import find_go, json_values
 from .module import Module, graph
 

@@ -18,7 +18,7 @@ from tar_toolkit.packages import (
     version_changes,
 )
 from tar_toolkit.sandbox import Finished
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import CannotCheck, ToolError
 
 from ..toolchain import Go, find_go

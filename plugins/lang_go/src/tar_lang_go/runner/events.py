@@ -10,12 +10,8 @@ from pydantic import TypeAdapter
 
 from tar_toolkit.runners import MAX_MESSAGE, Exit, Failure, Outcome, SuiteReport, selectors, shorten
 
-GO_MODULE_MISSING = re.compile(
-    r"GOPROXY=off|could not create module cache"
-    r"|(/cache/download.*|(\.go:\d+:\d+|@v\S+|\bgo): mkdir .*/cache)"
-    r": (read-only file|permission denied)"
-)
-GO_DOWNLOAD = "A Go module that the project needs is not downloaded. Run: go mod download"
+from ..sandbox import GO_DOWNLOAD, GO_MODULE_MISSING
+
 MAX_UNREADABLE = 1000
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- [A-Z]+: )|(PASS|FAIL|ok )\s|exit status \d")

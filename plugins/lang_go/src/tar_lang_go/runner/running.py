@@ -22,8 +22,9 @@ from tar_toolkit.runners import (
 )
 from tarloop import CannotCheck
 
+from ..sandbox import GO_DOWNLOAD, GO_MODULE_MISSING
 from ..toolchain import find_go
-from .events import GO_DOWNLOAD, GO_MODULE_MISSING, GoReader, Package
+from .events import GoReader, Package
 
 NO_CACHE = "-count=1"
 """Turns off the cache of results, which knows nothing of the programs that a test runs."""

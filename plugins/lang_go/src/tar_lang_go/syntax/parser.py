@@ -15,7 +15,7 @@ async def ask_gofmt(ctx: Context, path: str, source: bytes) -> SyntaxProblem | N
     Raises:
         CannotCheck: There is no gofmt, it fails, or it objects and is older than go.mod asks for.
     """
-    from tar_toolkit.peeking import small_text
+    from tar_toolkit.files import small_text
     from tar_toolkit.sandbox import Sandbox
     from tar_toolkit.toolchains import Toolchains
 

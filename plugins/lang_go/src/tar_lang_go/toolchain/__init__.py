@@ -10,7 +10,7 @@ from typing import Any
 
 import platformdirs
 
-from tar_toolkit.peeking import small_text
+from tar_toolkit.files import small_text
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Project, Toolchain, Toolchains, upward, which
 from tarloop import CannotCheck, Context

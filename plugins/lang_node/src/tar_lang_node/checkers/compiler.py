@@ -17,7 +17,7 @@ from tar_toolkit.checking import (
     run_checker,
     scratch_folder,
 )
-from tar_toolkit.peeking import small_text
+from tar_toolkit.files import small_text
 from tar_toolkit.sandbox import Finished
 from tar_toolkit.toolchains import Project
 from tarloop import CannotCheck, Context

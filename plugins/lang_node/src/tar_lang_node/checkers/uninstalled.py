@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from tar_toolkit.checking import Target
-from tar_toolkit.peeking import small_text
+from tar_toolkit.files import small_text
 
 from ..toolchain import find_node
 

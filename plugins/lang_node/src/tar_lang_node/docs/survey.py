@@ -12,7 +12,7 @@ from tar_toolkit.docs import (
     manifest_text,
     outside_workspace,
 )
-from tar_toolkit.peeking import entries
+from tar_toolkit.files import entries
 from tar_toolkit.toolchains import Project, stamp
 
 from ..toolchain import Node

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tar_toolkit.packages import PackageFinding, PackageReport, check_report
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 
 from .manifests import SECTIONS, table
 from .program import Npm

@@ -17,7 +17,7 @@ from tar_toolkit.packages import (
     try_report,
     version_changes,
 )
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 from tarloop import CannotCheck, ToolError, in_thread
 
 from .checking import broken, describe, pairs, unmet_in

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tar_toolkit.peeking import entries, small_text
+from tar_toolkit.files import entries, small_text
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import (
     Project,

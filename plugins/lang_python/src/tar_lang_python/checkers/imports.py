@@ -10,8 +10,8 @@ from posixpath import dirname
 from typing import NamedTuple
 
 from tar_toolkit.checking import Diagnostic, Scope, Target
+from tar_toolkit.files import entries
 from tar_toolkit.git import git
-from tar_toolkit.peeking import entries
 from tarloop import Context, ToolError
 
 from .. import PYTHON

@@ -4,7 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from tar_toolkit.text import decode, python_tree
+from tar_toolkit.text import decode
+
+from ..trees import python_tree
 
 ANYTHING = "*"
 """Among a module's names, if it may have names that its text does not show."""

@@ -4,8 +4,7 @@ import hashlib
 import json
 import os
 
-from tar_toolkit.caches.entries import workspace_key
-from tar_toolkit.storing import read_cache, write_cache
+from tar_toolkit.files import read_cache, workspace_key, write_cache
 from tar_toolkit.workspace import Stamp, Workspace
 from tarloop import Context
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from tar_toolkit.conventions import Import, WrittenTest
-from tar_toolkit.text import python_tree
 from tarloop import CannotCheck
+
+from ..trees import python_tree
 
 MAX_SOURCE_CHARS = 1 << 20
 _IMPORT = re.compile(

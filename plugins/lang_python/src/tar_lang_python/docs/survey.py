@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from tar_toolkit.docs import DocSource, FolderAccess, Survey, manifest_text, outside_workspace
-from tar_toolkit.peeking import entries, key_values
+from tar_toolkit.files import entries, key_values
 from tar_toolkit.toolchains import stamp
 
 from ..toolchain import Python

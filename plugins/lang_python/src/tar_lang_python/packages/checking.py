@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tar_toolkit.packages import PackageFinding, PackageReport, check_report
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 
 from .locks import Lock
 from .model import Need, Package, is_among, normal, parse, walk

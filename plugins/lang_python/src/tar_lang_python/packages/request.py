@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tar_toolkit.packages import PackageFinding
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import CannotCheck, ToolError
 
 from .model import Need, is_among, parse

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tar_toolkit.packages import ManifestFiles
-from tar_toolkit.text import python_tree
 from tarloop import CannotCheck
 
+from ..trees import python_tree
 from .requirements import entries
 
 MAX_SETUP_BYTES, MAX_CONFIG_LINES = 500_000, 5_000

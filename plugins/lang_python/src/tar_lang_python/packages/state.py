@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from tar_toolkit.packages import DependencyEdge, DependencyGraph, ManifestFiles
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import CannotCheck
 
 from ..toolchain import Python

@@ -12,7 +12,7 @@ from tar_toolkit.packages import (
     try_report,
     version_changes,
 )
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from . import conflicts
 from .model import Need, parse

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote
 
-from tar_toolkit.peeking import entries, small_text
+from tar_toolkit.files import entries, small_text
 from tar_toolkit.runners import Job, is_sample, read_source
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Toolchains

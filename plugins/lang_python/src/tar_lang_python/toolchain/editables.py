@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tar_toolkit.peeking import entries, small_text
+from tar_toolkit.files import entries, small_text
 
 _MAPPING = re.compile(r"^MAPPING\b.*", re.M)
 _PAIR = re.compile(r"'([\w.]+)': '([^']+)'")

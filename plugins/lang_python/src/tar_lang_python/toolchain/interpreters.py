@@ -9,9 +9,16 @@ from pathlib import Path
 
 import platformdirs
 
-from tar_toolkit.peeking import entries, small_text
-from tar_toolkit.toolchains import environments_in, is_ours, repository_top, stamp, upward, which
-from tar_toolkit.toolchains.toml import read_toml
+from tar_toolkit.files import entries, small_text
+from tar_toolkit.toolchains import (
+    environments_in,
+    is_ours,
+    read_toml,
+    repository_top,
+    stamp,
+    upward,
+    which,
+)
 from tarloop import CannotCheck
 
 from ..sandbox import VIRTUAL_ENVIRONMENT

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from tar_toolkit.peeking import entries, key_values
+from tar_toolkit.files import entries, key_values
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Toolchain
 from tarloop import CannotCheck

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from tar_toolkit.peeking import small_text
+from tar_toolkit.files import small_text
 
 _BY_LOCK_FILE = {
     "uv.lock": "uv sync",

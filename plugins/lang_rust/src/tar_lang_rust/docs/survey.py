@@ -8,8 +8,8 @@ from typing import Any
 import tomli
 
 from tar_toolkit.docs import DocSource, FolderAccess, Survey, manifest_text, outside_workspace
+from tar_toolkit.text import some
 from tar_toolkit.toolchains import stamp
-from tar_toolkit.wording import some
 from tarloop import CannotCheck
 
 from ..manifests import Locked, code_name, dependencies, read_crate, read_lock

@@ -16,7 +16,7 @@ from tar_toolkit.packages import (
     check_report,
 )
 from tar_toolkit.sandbox import Finished
-from tar_toolkit.wording import count
+from tar_toolkit.text import count
 
 from ..manifests import Locked, code_name, read_lock
 from ..toolchain import Rust, find_rust

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import tomli
 import tomli_w
 
+from tar_toolkit.files import workspace_key
 from tar_toolkit.packages import (
     MAX_LOCK_BYTES,
     PackageFinding,
@@ -21,8 +22,7 @@ from tar_toolkit.packages import (
     version_changes,
 )
 from tar_toolkit.sandbox import Finished
-from tar_toolkit.text import decode
-from tar_toolkit.wording import some
+from tar_toolkit.text import decode, some
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, ToolError, clip, in_thread
 
@@ -45,7 +45,7 @@ class Copy:
     def __init__(self, manager: "CargoPackages", rust: Rust, found: Metadata, top: Path) -> None:
         self.manager, self.rust, self.top = manager, rust, top
         self.root = top / found.root.relative_to(manager.files.root)
-        self.home = manager.cached("cargo")
+        self.home = manager.cached("cargo", workspace_key(rust.home))
         names = (manager.files.name(Path(member["manifest_path"])) for member in found.members)
         self.manifests = list(dict.fromkeys([self.name("Cargo.toml"), *names]))
         self.edited: list[str] = []

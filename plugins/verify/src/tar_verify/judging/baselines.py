@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from tar_toolkit.storing import read_cache, write_cache
+from tar_toolkit.files import read_cache, write_cache
 from tarloop import Context
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from typing import Any
 from tar_toolkit.diagnostics import Coverage, Diagnostic, Report, Uncovered, new_diagnostics
 from tar_toolkit.languages import Language, language_of, named
 from tar_toolkit.snapshots import Snapshot, mode_of
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 from tarloop import CannotCheck, TarloopError, in_thread
 
 from . import names

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tar_toolkit.checking import is_unplaced, run_check_command
 from tar_toolkit.diagnostics import Diagnostic, Report, new_diagnostics
 from tar_toolkit.snapshots import mode_of
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from ..settings import VerifySettings
 from . import names

@@ -2,7 +2,7 @@
 
 import re
 
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from .bench import Bench
 from .judgement import Finding, Judgement

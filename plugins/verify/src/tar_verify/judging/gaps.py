@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tar_toolkit.languages import language_of
 from tar_toolkit.runners import FAILING, PASSING, file_of
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from . import names
 from .bench import Bench

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from tar_toolkit.runners import FAILING, file_of
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from . import names
 from .judgement import Finding

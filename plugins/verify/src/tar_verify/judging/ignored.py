@@ -3,7 +3,7 @@
 import re
 
 from tar_toolkit.languages import language_of
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from . import names
 from .change import Change

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from tar_toolkit.snapshots import examine
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tar_toolkit.workspace import Workspace
 from tarloop import Context, TarloopError, ToolError, events, in_thread
 

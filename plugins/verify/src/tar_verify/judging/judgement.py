@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import Result, Status, Verdict, clip
 
 _STATUS: dict[str, Status] = {"verified": "pass", "failed": "fail", "unverified": "unknown"}

@@ -8,7 +8,7 @@ from functools import cached_property
 from tar_toolkit.conventions import WrittenTest, is_test_input
 from tar_toolkit.languages import language_of
 from tar_toolkit.runners import FAILING, PASSING, file_of
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 from tarloop import CannotCheck
 
 from . import names

@@ -9,8 +9,7 @@ import tomli
 
 from tar_toolkit.languages import is_test_file, language_of, matches
 from tar_toolkit.snapshots import mode_of
-from tar_toolkit.text import decode
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, decode, some
 
 from . import names
 from .change import Change

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tar_toolkit.languages import is_test_file
 from tar_toolkit.runners import FAILING, PASSING, file_of
-from tar_toolkit.wording import count, some
+from tar_toolkit.text import count, some
 from tarloop import in_thread
 
 from . import hangs, names

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tar_toolkit.diagnostics import Report
 from tar_toolkit.languages import language_of, named
 from tar_toolkit.runners import FAILING
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 
 from . import names
 from .bench import Bench

@@ -4,7 +4,7 @@ import json
 import re
 from difflib import get_close_matches
 
-from tar_toolkit.wording import some
+from tar_toolkit.text import some
 from tarloop import Call, Context, Result, Tool, ToolError, events
 
 from .chain import Chain

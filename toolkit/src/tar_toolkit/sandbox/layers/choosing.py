@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tarloop import CannotCheck, Context, in_thread
 
+from ...files.storing import read_cache, write_cache
 from ...languages.folders import is_package_folder
 from ...mirrors import Mirror, Plan
 from ...projects import Projects
-from ...storing import read_cache, write_cache
 from ...workspace import Workspace
 from ..backends import Backend, circumstances, problem_with
 from ..exposure import Exposure

@@ -16,10 +16,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ...files.peeking import entries
+from ...files.removal import FOLDER, remove_tree
+from ...files.storing import try_lock
 from ...languages.folders import folder_names
-from ...peeking import entries
-from ...removal import FOLDER, remove_tree
-from ...storing import try_lock
 from ...workspace import Workspace
 from ..policy import Command, Policy, parents, within
 from ..process import Process

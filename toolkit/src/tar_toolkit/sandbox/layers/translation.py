@@ -12,7 +12,7 @@ from dataclasses import replace
 from glob import escape, glob
 from pathlib import Path
 
-from ...removal import FOLDER
+from ...files.removal import FOLDER
 from ..policy import Command
 from ..process import Process
 
