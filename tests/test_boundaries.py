@@ -18,10 +18,26 @@ LANGUAGE_WORD = re.compile(
     r"|typescript|javascript|node_modules|npm|pnpm|yarn|tsc|tsconfig|jest|vitest"
     r"|golang|gopls|rust|cargo|clippy)\b"
     r"|package\.json|go\.(mod|sum|work)|\.(pyi?|tsx?|[cm]?js|go|rs)$"
-    r"|^(go|node)$|(?-i:\bGo\b(?! on))",
+    r"|(?-i:^(go|node)$|\bGo\b(?! on))",
     re.I,
 )
-MAY_NAME_LANGUAGES = ()
+MAY_NAME_LANGUAGES = {
+    "tarloop's own files, settings and installation": (
+        "tarloop/sources.py tar_verify/judging/bench.py tar_changes/caches/eviction.py "
+        "tar_eval/running/cluster.py tar_models/local/ tar_report/__init__.py "
+        "tar_tool_dr/store.py tar_toolkit/toolchains/base.py"
+    ),
+    "worked examples for the model": (
+        "tar_tool_cc/__init__.py tar_tool_tr/__init__.py tar_tool_dr/plugin.py "
+        "tar_tool_fs/edit.py tar_tool_fs/read.py tar_eval/strategies/prompts.py"
+    ),
+    "public task sets, the stored format of tasks, and the options of mine": (
+        "tar_eval/sources/ tar_eval/task.py tar_eval/mining/command.py"
+    ),
+    "what must be hidden or passed over whichever packs are installed": (
+        "workspace/secrets.py workspace/withheld.py tar_tool_tr/skips/causes.py"
+    ),
+}
 
 
 def nodes(path, *kinds):
@@ -62,10 +78,10 @@ def test_import_linter_protects_all_that_is_not_public():
 
 
 def test_only_the_packs_name_a_language():
-    found = []
+    found, excepted = [], " ".join(MAY_NAME_LANGUAGES.values()).split()
     for path in SOURCES:
         name = str(path.relative_to(ROOT))
-        if name.startswith("plugins/lang_") or name.endswith(MAY_NAME_LANGUAGES):
+        if name.startswith("plugins/lang_") or any(part in name for part in excepted):
             continue
         tree = ast.parse(path.read_text())
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
