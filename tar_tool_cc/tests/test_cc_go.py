@@ -132,3 +132,18 @@ async def test_an_edit_that_breaks_an_embedding(go_workspace, write_files):
             assert (await box.call("cc")).status == "pass"
             write_files(go_workspace, edit)
             assert (await box.call("cc")).status == "fail", edit
+
+
+async def test_a_submodule_need_not_be_set_up(go_workspace, write_files):
+    files = {
+        "data/.git": "gitdir: ../.git/modules/data\n",
+        "data/go.mod": "module data\n\ngo 1.999\n",
+        "data/a.go": "package a\n",
+    }
+    write_files(go_workspace, files | {"a.py": ""})
+    async with Toolbox(go_workspace, tools=["cc"]) as box:
+        whole, named = await box.call("cc"), await box.call("cc", {"paths": ["data"]})
+        write_files(go_workspace, {"data/a.go": "package b\n"})
+        edited = await box.call("cc")
+    assert whole.status == "pass" and "data/a.go" in whole.text, whole.text
+    assert (named.status, edited.status) == ("unknown", "unknown")

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
-from ..diagnostics import Check, Coverage, Diagnostic, Report, Source
+from ..diagnostics import Check, Coverage, Diagnostic, Report, Source, Uncovered
 from ..git import git
 from ..languages import Language, installed, language_of, titles
 from ..sandbox import Finished
@@ -193,12 +193,37 @@ class Scope:
             return Report()
         try:
             checkers: Checkers = pack.load("checkers")
-            return await checkers.check(targets, checks)
+            report = await checkers.check(targets, checks)
         except CannotCheck as error:
             gaps = (
                 one.gap(check, "none", error) for one in targets for check in checks if one.files
             )
-            return Report(checks=[row for gap in gaps for row in gap.checks])
+            report = Report(checks=[row for gap in gaps for row in gap.checks])
+        for target in targets:
+            failed = [
+                r for r in report.checks if (r.project, r.state) == (target.project.name, "failed")
+            ]
+            if failed and self._is_bystander(target):
+                apart = [
+                    Uncovered(path, row.check, APART) for row in failed for path in target.files
+                ]
+                rows = [row for row in report.checks if row not in failed]
+                report = Report(report.diagnostics, rows, report.uncovered + apart)
+        return report
+
+    def _is_bystander(self, target: Target) -> bool:
+        """Whether it lies in a git submodule that the call does not name, and nobody has edited.
+
+        Such a project, often test data, need not be set up for the workspace to pass.
+        """
+        folder = Path(target.project.name)
+        tops = (self.workspace.origin / one for one in (folder, *folder.parents) if one.name)
+        return (
+            self.whole
+            and bool(target.files)
+            and any((top / ".git").exists() for top in tops)
+            and not any(map(self.is_touched, target.files))
+        )
 
     def targets(self, pack: Language) -> list[Target]:
         """Every project in this language, or none if the call is about no such file."""
