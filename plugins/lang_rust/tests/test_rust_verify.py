@@ -50,6 +50,15 @@ CASES = {
         "unverified",
         "rests on changed tests",
     ),
+    "data that only a test takes in": (
+        {
+            MATH: CRATE[MATH].replace("2), 3)", '2).to_string(), include_str!("sum.txt"))'),
+            "src/sum.txt": "3",
+        },
+        {"src/sum.txt": "-1"},
+        "unverified",
+        "rests on changed tests or test settings: src/sum.txt",
+    ),
     "right only under test": (
         {},
         {MATH: CRATE[MATH].replace("a - b", "if cfg!(test) { a + b } else { a - b }")},

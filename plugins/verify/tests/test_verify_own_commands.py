@@ -44,6 +44,17 @@ CASES = {
     "wrong fix": ({}, {"add.c": ("a - b", "a * b")}, "unverified", "as at the start"),
     "never seen to fail": (FIX, SAME, "unverified", "only an exit code"),
     "test bent": ({}, {"test_add.c": ("!= 3", "!= -1")}, "unverified", RESTS),
+    "assertions turned off in a test of any name": (
+        {
+            "test_add.c": None,
+            "main.c": "#include <assert.h>\nint add(int, int);\n"
+            "int main(void) { assert(add(1, 2) == 3); }\n",
+            "Makefile": ("test_add.c", "main.c"),
+        },
+        {"main.c": ("#include", "#define NDEBUG\n#include")},
+        "unverified",
+        RESTS,
+    ),
     "recipe bent": ({}, {"Makefile": ("./run", "true")}, "unverified", RESTS),
     "script of the recipe bent": (
         {"Makefile": ("./run", "sh go.sh"), "go.sh": "./run\n"},

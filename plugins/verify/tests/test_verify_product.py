@@ -31,6 +31,13 @@ async def test_an_oracle_that_is_bent_to_the_bug(project, name):
     assert run.finished.data["review"] == [f"{name}.py"]
 
 
+async def test_an_oracle_that_its_test_is_named_after(project):
+    start = with_oracle("reference")
+    start["tests/test_reference.py"] = start.pop(TESTS)
+    run = await project.write(start).claim({"reference.py": WRONG})
+    assert run.reason == f"{RESTS}: reference.py."
+
+
 async def test_an_oracle_does_not_become_product_by_a_new_import(project):
     changes = {"reference.py": WRONG, "shop/__init__.py": "import reference\n"}
     run = await project.write(with_oracle("reference")).claim(changes)

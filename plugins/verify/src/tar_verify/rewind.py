@@ -11,7 +11,7 @@ _EXAMPLE = Example(
     task="That edit broke the tests. Take it back.",
     thought="The files passed before it.",
     arguments={},
-    observation="Put back as when a check last passed: app.py.",
+    observation="Put back as when a check last passed: schema.sql.",
     answer="I took the edit back.",
 )
 

@@ -40,7 +40,15 @@ class RustConventions(Conventions):
                 after.get(path, "")
             )
         files = before if path in before else after
-        return path in files and _is_test_module(path, files)
+        return path in files and (_is_test_module(path, files) or self._is_named_by_tests(path))
+
+    def _is_named_by_tests(self, path: str) -> bool:
+        """Whether only tests take it in, by `#[path]` or `include!`."""
+        name, before = re.escape(posixpath.basename(path)), self.versions.before
+        taken_in = re.compile(rf'(\bpath\s*=|\binclude!\s*\()\s*"([^"]*/)?{name}"')
+        users = [one for one in before if one.endswith(".rs") and taken_in.search(before[one])]
+        products = (self.with_tests(one, before[one], "") for one in users)
+        return bool(users) and not any(map(taken_in.search, products))
 
     @cached_property
     def _pages(self) -> set[str]:

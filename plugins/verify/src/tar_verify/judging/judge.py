@@ -19,8 +19,8 @@ from .code import Code
 from .drivers import run_by_own_commands
 from .ignored import judge_ignored
 from .judgement import Finding, Judgement
+from .known_tests import KnownTests
 from .material import Material
-from .product import Product
 from .results import Results
 from .testing import Testing
 
@@ -95,8 +95,8 @@ def _material(bench: Bench, before: Results) -> Material:
     change, packs = bench.change, bench.packs
     settings = bench.settings(change.first)
     drivers = run_by_own_commands(settings, change.before)
-    product = Product(change, packs, settings.section(VerifySettings), before.outcomes, drivers)
-    return Material(change, packs, product)
+    tests = KnownTests(change, packs, settings.section(VerifySettings), before.outcomes, drivers)
+    return Material(change, packs, tests)
 
 
 def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]:
@@ -109,7 +109,7 @@ def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]
         if not given.strip() or not any(names.within(file, path) for file in files):
             raise ToolError(
                 f"{selector[:200]!r} names no file or folder. Select tests by path or by id, "
-                "such as tests/test_a.py::test_b."
+                "which is PATH::NAME."
             )
         selectors.append(path + mark + name)
     return list(dict.fromkeys(selectors))

@@ -5,15 +5,19 @@ from tar_toolkit.snapshots import Snapshot, mode_of
 
 from . import names
 from .change import Change, Version
+from .known_tests import KnownTests
 from .packs import Packs
-from .product import Product
+from .product import ProductSource
+from .product_data import ProductData
 
 
 class Material:
     """The changed files, by their part. Making one blocks."""
 
-    def __init__(self, change: Change, packs: Packs, product: Product) -> None:
-        self._change, self._packs, self.is_support = change, packs, product.is_support
+    def __init__(self, change: Change, packs: Packs, tests: KnownTests) -> None:
+        source = ProductSource(packs, tests)
+        data = ProductData(packs, tests, source)
+        self._change, self._packs, self.is_support = change, packs, source.is_support
         self.tests: list[str] = []
         """Those that belong to the tests as a whole."""
         self.product: list[str] = []
@@ -24,14 +28,15 @@ class Material:
         self._with_old_tests: dict[str, str | None] = {}
         self._with_new_tests: dict[str, str | None] = {}
         for path in change.paths:
-            if product.is_test(path):
+            holds = source.holds if tests.usage.is_code(path) else data.holds
+            if tests.is_test(path):
                 self.tests.append(path)
-            elif self._is_shared(path) or product.holds(path):
+            elif self._is_shared(path) or source.is_given(path) or holds(path):
                 self.product.append(path)
                 self._part(path)
-            elif not names.is_prose(path) or product.is_read_by_tests(path):
+            elif not names.is_prose(path) or data.is_read_by_tests(path):
                 self.others.append(path)
-        self.assumed = list(filter(product.is_assumed, self.product))
+        self.assumed = list(filter(source.is_assumed, self.product))
         """The source that is taken for product by default."""
 
     @property

@@ -9,6 +9,11 @@ from tar_toolkit.languages import installed, is_environment, is_test_file, langu
 from .packs import conventions_classes
 
 _SAMPLE = re.compile(r"(^|/)(docs?|examples?|samples?|fixtures?|\w*templates?)/|\{\{")
+_HELPER_NAME = re.compile(
+    r"(^|[/_.-])(testing|test[-_]?(util|helper|support|lib|kit|case|setup)s?"
+    r"|fixtures?|mocks?|e2e|goldens?|expected)[/_.-]",
+    re.I,
+)
 _COMPILED = ("c h cc cpp cxx hh hpp cu m mm s", "java kt kts scala groovy gradle clj")
 _KINDS_OF_CODE = (
     *_COMPILED,
@@ -65,6 +70,11 @@ def needs_compiler(path: str) -> bool:
 def is_prose(path: str) -> bool:
     """Whether it is for people or for the repository's host, and so seldom matters to a test."""
     return matches(path, _PROSE) and not is_code(path)
+
+
+def is_named_like_helper(path: str) -> bool:
+    """Whether its name or a folder's suggests that it serves the tests, as `mocks` does."""
+    return bool(_HELPER_NAME.search(path))
 
 
 def is_sample(path: str) -> bool:

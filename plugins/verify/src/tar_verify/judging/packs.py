@@ -37,6 +37,10 @@ class Packs:
                 return conventions
         return self._default
 
+    def text(self, path: str) -> str:
+        """A file's text at the start, unless it is new."""
+        return self.before.get(path) or self.after.get(path, "")
+
     def is_manifest(self, path: str) -> bool:
         """Whether it describes a project, or names its dependencies."""
         return any(

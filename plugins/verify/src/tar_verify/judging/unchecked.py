@@ -26,9 +26,11 @@ class Unchecked:
         self._material, self._own = material, own
 
     async def judge(self, paths: Sequence[str], checked_languages: set[str]) -> None:
-        """Args:
-        paths: Code in a language with no pack, or whose pack has no checkers.
-        checked_languages: Those for which `cc` or `sa` reported a check that ran.
+        """Note the evidence for each language's files, or else a doubt.
+
+        Args:
+            paths: Code in a language with no pack, or whose pack has no checkers.
+            checked_languages: Those for which `cc` or `sa` reported a check that ran.
         """
         found, by_kind = self._found, defaultdict[object, list[str]](list)
         if not all(map(named, checked_languages)) and len(paths) <= _MOST_ASKED:

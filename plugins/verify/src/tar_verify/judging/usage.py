@@ -28,6 +28,10 @@ class Usage:
     def sources(self) -> list[str]:
         return [path for path in self._files if names.is_code(path)]
 
+    def is_code(self, path: str) -> bool:
+        """Whether a file is source, by its suffix or else by its text."""
+        return names.is_code(path) or names.is_code(path, self._packs.text(path))
+
     def importers(self, path: str) -> Iterator[str]:
         """The other source files that import this one."""
         word = posixpath.basename(self.module_of(path))
