@@ -9,6 +9,7 @@ import pytest
 
 from tar_lang_go.runner.events import GoReader, Package
 from tar_lang_node.runner.shell import commands_of, plain
+from tar_lang_python.runner.invocations import declared_in
 from tar_tool_tr.render import render
 from tar_tool_tr.verdict import Verdict
 from tar_toolkit.runners import Exit, SuiteReport, TestReport, read_events, read_junit, selectors
@@ -197,3 +198,26 @@ def test_any_script_is_split_into_the_words_that_the_shell_would_see():
         wanted = [[noise, "b"], ["c", noise]]
         found = commands_of("test", {"test": " && ".join(map(shlex.join, wanted))})
         assert [list(map(plain, words)) for words in found] == wanted
+
+
+def test_any_recipe_is_followed_or_left_without_an_error(tmp_path):
+    rng = random.Random(4)
+    words = [
+        "test:",
+        "\n",
+        "\n\t",
+        " ",
+        "pytest",
+        "[testenv]",
+        "commands =",
+        "-m",
+        "unittest",
+        "cd",
+    ]
+    words += ["{posargs}", "$(A)", "A = $(A)$(A)", "'", "\\", "&&", "-c", "\0", "x" * 300, "="]
+    for _ in range(2000):
+        name = rng.choice(["Makefile", "tox.ini", "scripts/test", "noxfile.py", "pyproject.toml"])
+        start = rng.choice(["", "test:\n\tpytest ", "[testenv]\ncommands = pytest "])
+        files = {name: start + "".join(rng.choices(words, k=12))}
+        found = declared_in(tmp_path, lambda path, files=files: files.get(path, ""))
+        assert not any("$" in word for call in found.pytest for word in call.options)

@@ -40,6 +40,7 @@ async def test_a_script_is_read_as_npm_and_the_shell_read_it(project, test, scri
         ("./e2e.sh", "unknown"),
         ("make check", "unknown"),
         ("size-limit", "pass"),
+        ("npm audit", "pass"),
     ],
 )
 async def test_a_step_that_cannot_run(project, step, status):

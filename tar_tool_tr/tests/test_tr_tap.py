@@ -98,3 +98,10 @@ def test_a_failure_has_its_group_message_and_place():
     text += "  ---\n  expected: 2\n  at: f (a.js:3:1)\n  ...\n1..1"
     failure = read(text, 1).failures["adds > equal"]
     assert (failure.message, failure.frames) == ("expected: 2", (("a.js", 3),))
+
+
+def test_subtests_in_braces_follow_their_test():
+    inner = "    ok 1 - x\n    1..1\n}\n"
+    text = f"TAP version 13\nok 1 - a # time=3ms {{\n{inner}\nok 2 - b {{\n{inner}1..2"
+    report = read(text)
+    assert (report.outcomes, report.complete) == ({"a > x": "passed", "b > x": "passed"}, True)

@@ -1,5 +1,6 @@
 """The text that a model reads: the verdict, each cause once, and then what was not covered."""
 
+import json
 import re
 
 from tar_toolkit.runners import Failure, Outcome, Suite, SuiteReport, file_of
@@ -92,6 +93,13 @@ def _coverage(verdict: Verdict) -> list[str]:
         and not (verdict.grants or verdict.sandbox_skips)
     ):
         lines.append("No test passed, so nothing is proven.")
+    working = {suite.language for suite, report in verdict.reports if report.outcomes}
+    stopped = {suite.language for suite, report in verdict.reports if report.gaps} - working
+    if working and stopped and None not in working | stopped and not verdict.select:
+        packs = json.dumps(sorted(map(str, working)))
+        lines.append(
+            f"If only the others matter, the user can set `languages = {packs}` under [tr]."
+        )
     messages = (cause.message for cause in (*verdict.problems, *verdict.failures.values()))
     lost = next(filter(None, map(_NO_PACKAGE.search, messages)), None)
     if lost and not any(verdict.grants):

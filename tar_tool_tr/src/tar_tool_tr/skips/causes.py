@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from tar_toolkit.runners import file_of, read_source
 from tar_toolkit.sandbox import Sandbox
+from tar_toolkit.text import decode
 from tar_toolkit.workspace import read_regular
 from tarloop import Context
 
@@ -149,7 +150,7 @@ class Causes:
         found: dict[str, tuple[str, str]] = {}
         for path, grant in hidden.items():
             try:
-                text = read_regular(self._origin / path, 1 << 20).decode("utf-8-sig", "replace")
+                text = decode(read_regular(self._origin / path, 1 << 20))
             except OSError:
                 continue
             found |= {name: (value, grant) for name, value in _DOTENV_LINE.findall(text)}

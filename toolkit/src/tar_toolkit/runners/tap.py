@@ -111,6 +111,8 @@ class _Parser:
         self._last_indent = 0
         self._may_open_yaml = self._in_yaml = self._has_version = False
         self._yaml_indent = 0
+        self._in_braces: dict[int, bool] = {}
+        """By indentation: whether subtests follow their test point, in braces."""
         self._group, self._has_subtests = "", False
 
     def take(self, line: str) -> None:
@@ -123,11 +125,16 @@ class _Parser:
                 self._last.add_detail(line)
             return
         self._in_yaml = False
+        if text.endswith("{") and (text == "{" or _POINT.fullmatch(text)):
+            self._in_braces[indent] = True
         if text == "---" and may_open_yaml and indent > self._last_indent:
             self._in_yaml, self._yaml_indent = True, indent
         elif re.fullmatch(r"TAP version 1[34]", line):
             self.close()
             self.is_tap = self._has_version = True
+        elif text == "}" and self._in_braces.pop(indent, False):
+            if points := self._level(indent).points:
+                self._adopt(points[-1], indent)
         elif text.startswith("Bail out!"):
             self.problems.append(f"The tests gave up: {text[:300]}")
         elif plan := _PLAN.fullmatch(text):
@@ -174,17 +181,21 @@ class _Parser:
             self.close()
         title, outcome, details = _describe(found)
         point = _Point(title, outcome, details)
-        while self._levels[-1].indent > indent:
-            inner = self._levels.pop()
-            point.children = inner.points + point.children
-            if inner.planned not in (None, len(inner.points)) and outcome == "passed":
-                self._check_plan(inner)
+        self._adopt(point, indent)
         level = self._level(indent)
         level.points.append(point)
         point.title = point.title or f"test {len(level.points)}"
         if self._group not in ("", point.title):
             point.title = f"{self._group} > {point.title}"
         self._last, self._last_indent, self._may_open_yaml = point, indent, True
+
+    def _adopt(self, point: _Point, indent: int) -> None:
+        """Make the deeper test points its subtests."""
+        while self._levels[-1].indent > indent:
+            inner = self._levels.pop()
+            point.children = inner.points + point.children
+            if inner.planned is not None and point.outcome == "passed":
+                self._check_plan(inner)
 
     def _level(self, indent: int) -> _Level:
         if indent > self._levels[-1].indent:
@@ -203,7 +214,7 @@ class _Parser:
 
 def _describe(found: re.Match[str]) -> tuple[str, Outcome, list[str]]:
     """A test point's title, its outcome and, for a skip, the reason."""
-    rest = found["rest"] or ""
+    rest = (found["rest"] or "").removesuffix(" {")
     directive = _DIRECTIVE.search(rest)
     title = re.sub(r"\\([\\#])", r"\1", rest[: directive.start()] if directive else rest).strip()
     if directive and directive[2]:

@@ -21,6 +21,12 @@ from .focus import find_focused
 from .observing import with_hook
 from .scripts import Other
 
+# As `npm audit` says, or `npx` for a program that is not installed.
+_NEEDS_REGISTRY = re.compile(
+    r"^(npm (error|ERR!|warn)|error|.?ERR_PNPM).*"
+    r"(audit (endpoint|request)|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)",
+    re.M,
+)
 _AVA = re.compile(r"(^| )ava( |$)")
 _AVA_WITHOUT_FILES = re.compile(r"(^| )ava( --\S+)*$")
 
@@ -56,9 +62,13 @@ async def run_tests(job: Job, node: Node, step: Other) -> SuiteReport:
 
 async def run_other(job: Job, node: Node, step: Other) -> SuiteReport:
     """Run a build or a check. Its failure is an error of package.json, and it counts as no test."""
-    ending = await job.run(["/bin/sh", "-c", step.command], node)
     report = SuiteReport("", ended=True)
-    if ending.missing_program:
+    ending = None if step.kind == "online" else await job.run(["/bin/sh", "-c", step.command], node)
+    if (
+        not ending
+        or ending.missing_program
+        or (ending.exit_code and _NEEDS_REGISTRY.search(ending.output))
+    ):
         report.uncovered.append(Uncovered("step", job.suite.name, step.line))
         return report
     if ending.exit_code and not ending.timed_out:

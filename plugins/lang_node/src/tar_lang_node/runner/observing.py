@@ -23,8 +23,7 @@ _VARIABLES = {
     **{f"{m}_config_{key}": value for m in ("npm", "pnpm") for key, value in _FOR_PNPM.items()},
     "npm_config_manage_package_manager_versions": "false",
     "npm_config_update_notifier": "false",
-    "npm_config_offline": "true",
-    "npm_config_loglevel": "error",
+    "npm_config_fetch_retries": "0",
 }
 
 

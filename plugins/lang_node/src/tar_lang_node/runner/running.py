@@ -54,7 +54,8 @@ async def run(job: Job, script: NodeScript) -> SuiteReport:
             report.gaps.append(Failure(f"The build could not start: {done.uncovered[0].detail}"))
         if done.timed_out or (is_build and needs_build and (done.failures or done.uncovered)):
             break  # The tests would run on an older build.
-    if not (script.steps or script.others("test") or report.uncovered):
+    is_missing = len(report.uncovered) > len(script.others("online"))
+    if not (script.steps or script.others("test") or is_missing):
         _count_as_one_test(job, report)
     report.runner = report.runner or "The test script"
     return report

@@ -27,7 +27,12 @@ _CHORES = re.compile(
     r"|(?P<check>tsd|\w*lint|prettier|biome|(semi)?standard|xo)|tsc)( |$)"
 )
 _RUNS_TESTS = re.compile(r"(?<![\w/.-])test(?![\w/.])")
-_MAY_TEST = re.compile(r"test|spec|e2e|(^| )(node|tsx|ts-node|(ba)?sh|make|python3?) |^\./")
+_MAY_TEST = re.compile(r"(?<![a-z])(test|spec|e2e)|^(make |\./)")
+_VARIABLES = re.compile(r"""^((cross-env|env|\w+=("[^"]*"|'[^']*'|\S*)) )+""")
+_NEEDS_NETWORK = re.compile(
+    r"(npx |(npm|pnpm|yarn) exec )?(aud|codecov|coveralls|playwright install"
+    r"|(npm(@.*)?|pnpm|yarn) (audit|install|ci|outdated))( |$)"
+)
 # What may stand before a runner: programs that only start it, and those that do more for it.
 _STARTERS = ("cross-env", "env", "npx", "pnpm", "yarn", "exec", "run", "istanbul", "cover", "--")
 _WRAPPERS = ("c8", "nyc", "dotenv", "dotenvx", "env-cmd", "xvfb-run")
@@ -57,7 +62,7 @@ class Other:
     """Any other command. It is run as it is."""
 
     line: str
-    kind: Literal["test", "build", "check", "chore", "unknown"]
+    kind: Literal["test", "build", "check", "chore", "online", "unknown"]
     setup: Words = field(default_factory=list)
 
     @property
@@ -112,6 +117,7 @@ def node_script(ctx: Context, root: Path) -> NodeScript:
             for c in commands
         ]
     if not (is_written := any(map(_runs_tests, commands))):
+        commands = [c for c in commands if isinstance(c, Other) and c.kind != "chore"]
         named = {*needs, *package, *(r for r in RUNNERS for path in configs if r in path.name)}
         commands += [Step(runner) for runner in RUNNERS if runner in named][:1]
     has_projects = bool(re.search(r"""\b(projects|workspace)["']?\s*:\s*[\["']""", settings))
@@ -146,7 +152,7 @@ def _sort(commands: list[Words]) -> list[Step | Other]:
         elif isinstance(words[-1], Whole):
             parts = (_other(part.strip(), []) for part in re.split(r"[;&|\n]+", words[-1]))
             kinds = {part.kind for part in parts if part.line}
-            order = ("test", "build", "unknown", "check", "chore")
+            order = ("test", "build", "unknown", "check", "chore", "online")
             exports = [f"export {word}" for word in words[:-1]]
             whole = Other(words[-1], "chore", [*setups[-1], *exports])
             found.append(replace(whole, kind=min(kinds, key=order.index, default="chore")))
@@ -158,18 +164,21 @@ def _sort(commands: list[Words]) -> list[Step | Other]:
 
 
 def _other(line: str, setup: Words) -> Other:
-    """A wrong kind hides no failure, since a full run takes in every step."""
-    if chore := _CHORES.match(line):
-        if chore["check"] or "--noEmit" in line:
+    """A full run takes in every step that is not `online`, so a wrong kind hides no failure."""
+    bare = _VARIABLES.sub("", line)
+    if _NEEDS_NETWORK.match(bare):
+        return Other(line, "online", setup)
+    if chore := _CHORES.match(bare):
+        if chore["check"] or "--noEmit" in bare:
             return Other(line, "check", setup)
         return Other(line, "build" if chore[2] == "tsc" else "chore", setup)
-    if _OTHER_RUNNER.search(line) or (_RUNS_TESTS.search(line) and not _CHECKS.match(line)):
+    if _OTHER_RUNNER.search(bare) or (_RUNS_TESTS.search(bare) and not _CHECKS.match(bare)):
         return Other(line, "test", setup)
-    if _CHECKS.search(line):
+    if _CHECKS.search(bare):
         return Other(line, "check", setup)
-    if _BUILDS.search(line) and not re.search(r"(^|[ /])(tests?|e2e|spec)/", line):
+    if _BUILDS.search(bare) and not re.search(r"(^|[ /])(tests?|e2e|spec)/", bare):
         return Other(line, "build", setup)
-    return Other(line, "test" if _MAY_TEST.search(line) else "unknown", setup)
+    return Other(line, "test" if _MAY_TEST.search(bare) else "unknown", setup)
 
 
 def _step(words: Words, setup: Words) -> Step | None:

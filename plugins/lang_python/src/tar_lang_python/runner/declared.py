@@ -68,7 +68,7 @@ def _expand(line: str, values: dict[str, str]) -> str:
     """As make does, for which a variable that nothing sets is empty."""
     known = {"CURDIR": ".", "PWD": ".", "PYTHON": "python", **values}
     for _ in range(_MAX_DEPTH):
-        line = re.sub(r"\$[({](\w+)[)}]", lambda name: known.get(name[1], ""), line[:10_000])
+        line = re.sub(r"\$[({](\w+)[)}]", lambda n: known.get(n[1], "")[:2000], line[:10_000])
     return line
 
 

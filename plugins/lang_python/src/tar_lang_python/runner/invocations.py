@@ -10,6 +10,7 @@ from posixpath import basename
 from .declared import Read, Recipe, recipes
 
 _UNRESOLVED = re.compile(r"[$`{]")
+_INSTALLED = re.compile(r"\{env_?site_?packages_?dir\}/([\w/.]+)")
 _ASSIGNMENT = re.compile(r"[A-Z_][A-Z0-9_]*=")
 _LEADS_UP = re.compile(
     r"uv|poetry|pdm|pipenv|hatch|run|env|exec|time|coverage|python[\d.]*|-.*|[A-Z_][A-Z0-9_]*=.*"
@@ -49,6 +50,15 @@ class Declared:
     unread: str = ""
     """A file with a recipe that we could not follow."""
 
+    @property
+    def script(self) -> str:
+        """The `commands` as one, with the variables. Our reporters stay on PYTHONPATH."""
+        exports = (
+            f"export {name}={shlex.quote(value)}" + ':"$PYTHONPATH"' * (name == "PYTHONPATH")
+            for name, value in self.variables.items()
+        )
+        return " && ".join([*exports, *self.commands])
+
 
 def declared_in(root: Path, read: Read) -> Declared:
     """The first recipe that starts a runner in a way that we can follow in full."""
@@ -81,6 +91,7 @@ def _follow(root: Path, recipe: Recipe) -> Declared | None:
                 return None
             else:
                 found.commands.append(f"(cd {shlex.quote(folder)} && {_python(words[start:])})")
+    found.left_out += found.commands if found.pytest else []
     found.variables = {
         name: value
         for name, value in variables.items()
@@ -142,6 +153,12 @@ def _pytest_call(root: Path, words: list[str]) -> PytestCall | None:
             continue
         if _DROPPED.fullmatch(word) or _DROPPED_WITH_VALUE.fullmatch(word.partition("=")[0]):
             continue
+        if installed := _INSTALLED.fullmatch(word):  # tox tests the copy, and we its sources.
+            word = (
+                f"src/{installed[1]}"
+                if os.path.exists(root / "src" / installed[1])
+                else installed[1]
+            )
         if _UNRESOLVED.search(word) or word == "--pyargs":
             return None
         if before not in _TAKES_PATH and os.path.exists(root / word.partition("::")[0]):

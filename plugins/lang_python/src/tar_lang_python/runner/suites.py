@@ -137,6 +137,9 @@ async def _same_python(ctx: Context, outer: PythonSuite, inner: PythonSuite) -> 
 
 def _choose_runner(ctx: Context, suite: PythonSuite, paths: Collection[str]) -> None:
     """Unless pytest is meant: the project's own command, Django's runner, or unittest's."""
+    if any("-m unittest" not in command for command in suite.declared.commands):
+        suite.command = suite.declared.script  # It may do what no other runner would.
+        return
     inside = [path for path in paths if path.endswith(("manage.py", "conftest.py"))]
     inside = [path for path in inside if within(path, suite.name)]
     if any(path.endswith("conftest.py") for path in inside):
@@ -146,14 +149,8 @@ def _choose_runner(ctx: Context, suite: PythonSuite, paths: Collection[str]) -> 
             suite.unittest = False
             return
         suite.unittest |= bool(_LOAD_TESTS.search(text))
-    if commands := suite.declared.commands:
-        variables = suite.declared.variables.items()
-        # Our reporters are on PYTHONPATH, so the project's folders are added to it.
-        values = (shlex.quote(v) + ':"$PYTHONPATH"' * (k == "PYTHONPATH") for k, v in variables)
-        exports = (
-            f"export {name}={value}" for (name, _), value in zip(variables, values, strict=True)
-        )
-        suite.command = " && ".join([*exports, *commands])
+    if suite.declared.commands:
+        suite.command = suite.declared.script
         return
     for path in sorted(inside, key=len)[:1]:
         if not is_sample(path) and "django" in read_source(ctx, ctx.workspace / path):
