@@ -175,3 +175,17 @@ async def test_ci_is_not_set_and_a_missing_snapshot_still_fails(project, runner)
     set_up(project, runner, 'import { expect } from "vitest";' * (runner == "vitest") + body)
     outcomes = project.outcomes(await project.once())
     assert outcomes == {"a.test.js::local": "passed", "a.test.js::snapshot": "failed"}
+
+
+@pytest.mark.parametrize("script", ["vitest", "vitest | cat"])
+async def test_our_reporter_does_not_pass_through_vite(project, script):
+    """Under vitest 3, Vite refuses each file from outside the project, as this plugin does."""
+    set_up(project, "vitest", 'test("a", () => {});')
+    project.write({
+        "package.json": json.dumps({"scripts": {"test": script}}),
+        "vitest.config.mjs": """export default { plugins: [{ name: "strict", enforce: "pre",
+            load(id) { if (id.startsWith("/") && id.endsWith("/vitest.mjs")) throw Error("no"); },
+            }] };""",
+    })  # fmt: skip
+    result = await project.once()
+    assert (result.status, project.outcomes(result)) == ("pass", {"a.test.js::a": "passed"})

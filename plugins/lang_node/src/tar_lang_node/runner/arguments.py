@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from tar_toolkit.runners import MAX_PATTERN, Job, escape_pattern
 from tar_toolkit.sandbox import Sandbox
@@ -11,6 +12,10 @@ from .scripts import Step
 from .shell import Verbatim, Words, plain
 
 INSIDE = Path(__file__).parent / "inside"
+# Vite refuses to load a file from outside the project, but leaves a data URL to Node.
+_FOR_VITEST = "data:text/javascript," + quote(
+    f'export {{ default }} from "{(INSIDE / "vitest.mjs").as_uri()}"', safe=""
+)
 _GLOB_MARK = re.compile(r"[*?[{(]")
 # What a script may ask for that would never end, rewrite snapshots, run only what git calls
 # changed, or take the reporter's place. A match takes the option's values with it.
@@ -63,7 +68,7 @@ def _name_filter(job: Job) -> list[str]:
 def _vitest(job: Job, step: Step) -> Words:
     nested = [os.path.relpath(name, job.suite.name) for name in job.suite.nested]
     ours = _verbatim(
-        f"--reporter={INSIDE / 'vitest.mjs'}",
+        f"--reporter={_FOR_VITEST}",
         *(["--passWithNoTests"] if "--passWithNoTests" not in step.arguments else []),
         *(f"--exclude={_literal(folder)}/**" for folder in nested),
         *("--no-cache", *_name_filter(job), *job.paths),

@@ -2,14 +2,17 @@
 // runner that we know, its command line gains our reporter and loses what would never end.
 const fs = require("node:fs");
 const path = require("node:path");
+const { pathToFileURL } = require("node:url");
 
 const ours = (name) => path.join(__dirname, name);
+// Vite refuses to load a file from outside the project, but leaves a data URL to Node.
+const forVitest = `export { default } from "${pathToFileURL(ours("vitest.mjs"))}"`;
 const RUNNERS = [
   {
     program: /^(.*\/node_modules\/vitest)\/vitest\.mjs$/,
     unless: /^(bench|list|init|typecheck|--merge-?[rR]eports)/,
     dropped: /^(-[wu]|--(run|watch|ui|update))(=.*)?$/,
-    added: ["--run", "--reporter=dot", `--reporter=${ours("vitest.mjs")}`],
+    added: ["--run", "--reporter=dot", `--reporter=data:text/javascript,${encodeURIComponent(forVitest)}`],
   },
   {
     program: /^(.*\/node_modules\/(?:jest|jest-cli|react-scripts))\/(?:bin\/jest|scripts\/test)\.js$/,
