@@ -222,3 +222,13 @@ async def test_a_command_that_cannot_select_runs_whole(project):
     project.write({"a.c": ""})
     result = await project.once({"select": ["a.c"]}, tr={"command": "true"})
     assert (result.status, "may have run others" in result.text) == ("pass", True), result.text
+
+
+@pytest.mark.needs("node")
+async def test_what_is_left_out_is_named_beside_a_command_that_names_no_files(project):
+    root = {"workspaces": ["lib"], "scripts": {"test": "node test.js"}}
+    project.write({"package.json": json.dumps(root), "test.js": "", "scripts/test_a.py": FAILS})
+    package(project, {"lib/a.test.js": NODE_TEST}, "lib", test="node --test")
+    result = await project.once()
+    left_out = {(left["path"], left["detail"]) for left in result.data["uncovered"]}
+    assert (result.status, left_out) == ("pass", {("lib", "node"), (".", "python")}), result.text

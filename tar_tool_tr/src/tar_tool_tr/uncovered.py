@@ -11,13 +11,14 @@ def uncovered(
     ctx: Context, suites: list[Suite], ran: list[tuple[Suite, SuiteReport]], files: Collection[str]
 ) -> list[Uncovered]:
     seen = {file_of(test) for _, r in ran for test in (*r.outcomes, *r.deselected)}
-    # A command that names no files may have run any suite in its folder.
+    # A command that names no files may have run a suite that is left to it.
     unsure = [suite.name for suite, report in ran if report.files_unknown]
     found = [
         Uncovered("project", suite.name, suite.language or "command")
         for suite in suites
         if suite.optional or suite.left_to_outer
-        if not any(within(file, suite.name) for file in seen)
+        if not (suite.left_to_outer and any(within(file, suite.name) for file in seen))
+        if seen.isdisjoint(suite.files)
         if suite.optional or not any(within(suite.name, name) for name in unsure)
     ]
     for suite, report in ran:

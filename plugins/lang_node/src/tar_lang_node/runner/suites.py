@@ -10,6 +10,9 @@ from tar_toolkit.toolchains import Project
 
 from .scripts import NodeScript, Step, node_script
 
+_RUNS_PACKAGES = re.compile(
+    r"\b(lerna|turbo|nx|workspaces?)\b| (-r|-F|-ws?|--recursive|--filter)\b"
+)
 _HAS_TEST = re.compile(r"(?<![.\w])(it|test|describe)(\.\w+)*\(|\b(assert|expect|QUnit)\b")
 
 
@@ -26,6 +29,9 @@ def find_suites(runner: Runner, projects: list[Project], files: Collection[str])
         suite = NodeSuite(project.name, project.root, project.language, script=script)
         outer = innermost((s for s in suites if s.script.is_written or s.script.steps), suite.name)
         suite.left_to_outer = bool(outer and _decides(outer, suite))
+        if outer and suite.left_to_outer:
+            lines = (step.line for step in outer.script.others("test"))
+            suite.optional = not any(map(_RUNS_PACKAGES.search, lines))
         if not outer or _has_own_way(outer, suite):
             suites.append(suite)
     runner.assign_files(suites, files)
