@@ -1,9 +1,12 @@
 """`dr` on Cargo projects, with crates laid out as Cargo unpacks them."""
 
+import random
 import shutil
 
 import pytest
 
+from tar_lang_rust.docs import RustDocs
+from tar_toolkit.docs import DocSource, SourceReader
 from tarloop import Toolbox
 
 pytestmark = pytest.mark.needs("cargo")
@@ -137,3 +140,16 @@ async def test_a_missing_standard_library_is_named(ask, tmp_path):
     shutil.rmtree(tmp_path / "rust/lib")
     result = await ask("Vec::push")
     assert (result.status, "rust-src" in result.text) == ("unknown", True), result.text
+
+
+def test_damage_to_one_file_costs_only_its_own_items(tmp_path):
+    chance = random.Random(5)
+    source = DocSource("rust", "kiln", "1.0.0", "direct", str(tmp_path), ("kiln",))
+    files = crate("kiln", "1.0.0", "pub mod oven;\npub fn sound() {}")
+    words = (KILN + OVEN + "pub use self::*; pub use super::oven as oven; mod oven;").split(" ")
+    for _ in range(200):
+        kept = (word for word in words if chance.random() < 0.9)
+        write(tmp_path, files := files | {"src/oven.rs": " ".join(kept)})
+        reader = SourceReader(source.root, dict.fromkeys(files, ""))
+        names = [entry.name for entry in RustDocs().extract(source, reader, dict)]
+        assert "kiln.sound" in names and not reader.unread, files["src/oven.rs"]

@@ -20,7 +20,14 @@ MANIFEST = '[package]\nname = "{}"\nversion = "{}"\nedition = "2021"\n\n[depende
 APP = MANIFEST.format("app", "0.1.0")
 
 
-class Quiet(SimpleHTTPRequestHandler):
+class Registry(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        token, given = Path(self.directory, "token"), self.headers["Authorization"]
+        if token.exists() and given != token.read_text():
+            self.send_error(401, explain=f"No: {given}")  # As careless servers do, it repeats it.
+        else:
+            super().do_GET()
+
     def log_message(self, *_):
         pass
 
@@ -53,7 +60,7 @@ def publish(registry, name, version, code="", more="", **needs):
 def home(tmp_path, monkeypatch):
     """A CARGO_HOME whose settings put the tests' registry in place of the default one."""
     (registry := tmp_path / "registry").mkdir()
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=registry))
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Registry, directory=registry))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
     write(registry, {"config.json": json.dumps({"dl": f"{url}/crates"})})
@@ -147,6 +154,20 @@ async def test_try(dep, workspace, home, tmp_path):
     assert sorted(home.rglob("*")) == downloads
     (tmp_path / "registry/le/af/leaf").write_text("")
     assert (await dep("try", "later")).status == "unknown"
+
+
+async def test_a_private_registry_gets_the_token_and_the_result_does_not(dep, home, tmp_path):
+    url = (home / "config.toml").read_text().split('"')[-2]
+    settings = f'source.crates-io.replace-with = "own"\nregistries.own.index = "{url}"\n'
+    settings += 'registry.global-credential-providers = ["cargo:token"]\n'
+    login = '[registries.own]\ntoken = "s3cret-word"\n'
+    write(home, {"config.toml": settings, "credentials.toml": login})
+    index = json.loads((tmp_path / "registry/config.json").read_text()) | {"auth-required": True}
+    write(tmp_path / "registry", {"config.json": json.dumps(index)})
+    for token, status in (("another", "unknown"), ("s3cret-word", "pass")):
+        write(tmp_path / "registry", {"token": token})
+        result = await dep("try", "twig-end@1.0.0")
+        assert result.status == status and "s3cret" not in result.model_dump_json(), result.text
 
 
 async def test_a_member_stands_for_its_workspace(dep, fetch):

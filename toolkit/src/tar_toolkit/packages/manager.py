@@ -23,7 +23,8 @@ from .graph import DependencyGraph
 from .report import PackageReport, hosts_only
 
 _CREDENTIAL = re.compile(
-    r"://(?:[^\s/:]*:)?([^\s/]+)@|(?:_authToken|_auth|_password|_PASSWORD)\s*=\s*[\"']?([^\s\"']+)"
+    r"://(?:[^\s/:]*:)?([^\s/]+)@"
+    r"|(?:_authToken|_auth|_password|_PASSWORD|\btoken|_TOKEN)\s*=\s*[\"']?(?:Bearer )?([^\s\"']+)"
 )
 _FULL = re.compile("no space left on device|disk quota exceeded|file too large", re.I)
 _SHORTEST_CREDENTIAL = 6

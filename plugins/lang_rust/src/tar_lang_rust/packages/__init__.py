@@ -90,12 +90,12 @@ class CargoPackages(PackageManager):
             ]
             if not findings:
                 findings, gaps = _diagnose(said, names, place)
-            about = rust.description
+            about, fix = rust.description, "Next: `cargo fetch`, which updates the lock."
         else:
             packages = json.loads(done.stdout)["packages"]
             findings = [_too_new(p, rust) for p in packages if _needs_more(p, rust)]
             about = f"{rust.description}; {count(len(packages), 'crate')}"
-        fix = "Next: `cargo fetch`, which updates the lock, or try versions that agree."
+            fix = "Next: install a newer Rust, or try older versions."
         return check_report(findings, gaps, f"{covered} ({about})", fix)
 
     async def graphs(self) -> list[DependencyGraph]:

@@ -1,5 +1,6 @@
 """`try`: Cargo resolves a copy of the manifests, with a home of our own for its downloads."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -63,8 +64,15 @@ class Copy:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 text = "" if name.endswith(".rs") else files.text(source, MAX_LOCK_BYTES)
                 target.write_text(text, "utf-8")
+        self._share_settings()
+
+    def _share_settings(self) -> None:
+        variables = (f"{name}={value}" for name, value in os.environ.items() if "CARGO_" in name)
+        self.manager.conceal("\n".join(variables))
         for name in (*_SETTINGS, "git"):  # Repositories are never cloned: the user's clones serve.
             link, real = self.home / name, self.rust.home / name
+            if real.is_file():
+                self.manager.conceal(decode(real.read_bytes()))
             if link.is_symlink() and (link.readlink() != real or not real.exists()):
                 link.unlink(missing_ok=True)
             with suppress(FileExistsError):
