@@ -19,7 +19,7 @@ _EXAMPLE = Example(
     task="Which function deletes a folder with its contents?",
     thought="The installed documentation will say.",
     arguments={"query": "delete a directory tree", "package": "shutil", "limit": 1},
-    observation="1. shutil.rmtree (Python 3.11.7)\n   Recursively delete a directory tree.",
+    observation="1. shutil.rmtree (shutil.py:690)\n   Recursively delete a directory tree.",
     answer="shutil.rmtree(path).",
 )
 
