@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import pkgutil
 import re
 import tomllib
 from importlib import import_module
@@ -72,8 +73,8 @@ def test_each_export_has_a_docstring_and_is_in_the_manual(name):
 def test_import_linter_protects_all_that_is_not_public():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
     (contract,) = [one for one in settings["contracts"] if one["type"] == "protected"]
-    found = (ROOT / "toolkit/src/tar_toolkit").glob("[a-z]*")
-    modules = {f"tar_toolkit.{path.stem}" for path in found if path.name != "py.typed"}
+    found = pkgutil.iter_modules([ROOT / "toolkit/src/tar_toolkit"])
+    modules = {f"tar_toolkit.{module.name}" for module in found}
     assert modules - set(PUBLIC) <= set(contract["protected_modules"])
 
 
