@@ -24,6 +24,7 @@ ADDRESS = f"{HOSTS['first']}:6379"
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_enable_metrics_collection": "0",
+    "RAY_raylet_start_wait_time_s": "120",
     "RAY_health_check_initial_delay_ms": "1000",
     "RAY_health_check_period_ms": "300",
     "RAY_health_check_failure_threshold": "3",

@@ -186,12 +186,13 @@ def test_nothing_is_spent_before_the_estimate_is_accepted(tarloop, workspace, ch
 
 def test_a_batch_keeps_to_the_rate_and_survives_an_interrupt(tarloop, workspace, chat_server):
     write_tasks(workspace / "tasks", *(repair(f"t{n}", verification=None) for n in range(6)))
-    times, third = [], threading.Event()
+    times, third, interrupted = [], threading.Event(), threading.Event()
 
     def reply(_):
         times.append(time.monotonic())
-        if len(times) == 3:
+        if len(times) >= 3:
             third.set()
+            interrupted.wait(120)
         return whole_file(FIXED)
 
     words = ["eval", "tasks", "--strategies", "cot", "--seeds", 1, "--out", "out", "--yes"]
@@ -199,8 +200,13 @@ def test_a_batch_keeps_to_the_rate_and_survives_an_interrupt(tarloop, workspace,
     began = time.monotonic()
     running = tarloop.start(*words, "--rate", 60, "--concurrency", 6, stdout=subprocess.DEVNULL)
     assert third.wait(60)
+    stored = workspace / "out/results.jsonl"
+    while not (stored.exists() and stored.stat().st_size):  # On a busy machine that takes a while.
+        assert running.poll() is None
+        time.sleep(0.05)
     running.send_signal(signal.SIGINT)
     assert running.wait(30) == 3
+    interrupted.set()
     assert times[2] - began >= 2
     kept, asked = len(results(workspace / "out")), len(times)
     assert 0 < kept < 6
