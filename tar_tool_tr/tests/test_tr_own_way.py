@@ -232,3 +232,16 @@ async def test_what_is_left_out_is_named_beside_a_command_that_names_no_files(pr
     result = await project.once()
     left_out = {(left["path"], left["detail"]) for left in result.data["uncovered"]}
     assert (result.status, left_out) == ("pass", {("lib", "node"), (".", "python")}), result.text
+
+
+@pytest.mark.needs("node")
+async def test_a_package_manager_in_a_prefix_of_the_users_own(project, tmp_path, monkeypatch):
+    program = tmp_path / "prefix/lib/node_modules/pnpm/bin/pnpm.cjs"
+    project.write({program: "#!/bin/sh\necho 1..1; echo ok 1 a\n"})
+    program.chmod(0o755)
+    (tmp_path / "prefix/bin").mkdir()
+    (tmp_path / "prefix/bin/pnpm").symlink_to("../lib/node_modules/pnpm/bin/pnpm.cjs")
+    monkeypatch.setenv("PATH", str(tmp_path / "prefix/bin"), prepend=":")
+    package(project, {}, test="pnpm -r test")
+    result = await project.once()
+    assert project.outcomes(result) == {"package.json::a": "passed"}, result.text

@@ -74,7 +74,9 @@ def _runner(suite: Suite, report: SuiteReport, several: bool) -> str:
 
 
 def _coverage(verdict: Verdict) -> list[str]:
-    lines = [*dict.fromkeys(grant for grant in verdict.grants if grant)][:3]
+    gaps = (gap for _, report in verdict.reports for gap in report.gaps)
+    hidden = (verdict.blame(gap) for gap in gaps if "could not start" in gap.message)
+    lines = [*dict.fromkeys(filter(None, (*verdict.grants, *hidden)))][:3]
     for grant in [*dict.fromkeys(verdict.sandbox_skips.values())][:3]:
         tests = [test for test, lacking in verdict.sandbox_skips.items() if lacking == grant]
         lines.append(f"Skipped because of the sandbox: {_some(tests, 2)}. {grant}")

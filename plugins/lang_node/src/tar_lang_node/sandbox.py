@@ -18,7 +18,12 @@ _NPM = PackageIndex(
 
 NEEDS = SandboxNeeds(
     variables=("NODE_ENV",),
-    homes={"NVM_DIR": ".nvm", "VOLTA_HOME": ".volta", "COREPACK_HOME": ".cache/node/corepack"},
+    homes={
+        "NVM_DIR": ".nvm",
+        "VOLTA_HOME": ".volta",
+        "PNPM_HOME": ".local/share/pnpm",
+        "COREPACK_HOME": ".cache/node/corepack",
+    },
     hidden=(*_SYSTEM_SETTINGS, "etc/npmrc", ".npmrc"),
     programs=("node",),
     installation_markers=("include/node/node.h", "lib/node_modules/npm"),

@@ -40,7 +40,7 @@ class NodeRunner(Runner):
         return await running.run(job, job.suite.script)
 
     def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
-        return with_hook(job, for_scripts(toolchain))
+        return with_hook(job, for_scripts(job, toolchain))
 
     def names_of(self, path: str) -> list[str] | None:
         if _SETTINGS.search(path):

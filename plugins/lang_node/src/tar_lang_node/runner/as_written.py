@@ -15,6 +15,7 @@ from tar_toolkit.runners import (
     run_command,
     shorten,
 )
+from tarloop import CannotCheck
 
 from ..toolchain import Node
 from .focus import find_focused
@@ -60,14 +61,19 @@ async def run_tests(job: Job, node: Node, step: Other) -> SuiteReport:
     return report
 
 
-async def run_other(job: Job, node: Node, step: Other) -> SuiteReport:
-    """Run a build or a check. Its failure is an error of package.json, and it counts as no test."""
+async def run_other(job: Job, node: Node, step: Other, is_needed: bool) -> SuiteReport:
+    """Run a build or a check. Its failure is an error of package.json, and it counts as no test.
+
+    One that cannot start is named as left out or, if the tests need it, raises CannotCheck.
+    """
     report = SuiteReport("", ended=True)
     ending = None if step.kind == "online" else await job.run(["/bin/sh", "-c", step.command], node)
+    if ending and is_needed and (missing := ending.missing_program):
+        raise CannotCheck(f"The build before the tests could not start: {missing}")
     if (
         not ending
         or ending.missing_program
-        or (ending.exit_code and _NEEDS_REGISTRY.search(ending.output))
+        or (ending.exit_code and not is_needed and _NEEDS_REGISTRY.search(ending.output))
     ):
         report.uncovered.append(Uncovered("step", job.suite.name, step.line))
         return report

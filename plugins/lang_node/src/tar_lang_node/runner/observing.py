@@ -1,11 +1,14 @@
 """The variables under which a project's own command runs, so that its runners report to us."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
 from tar_toolkit.runners import Job
-from tar_toolkit.toolchains import Toolchain
+from tar_toolkit.sandbox import Sandbox
+from tar_toolkit.toolchains import Toolchain, which
 
 from .arguments import INSIDE
 
@@ -27,9 +30,19 @@ _VARIABLES = {
 }
 
 
-def for_scripts(toolchain: AnyToolchain) -> AnyToolchain:
+def for_scripts(job: Job, toolchain: AnyToolchain) -> AnyToolchain:
     """The toolchain in which any step of a test script runs."""
-    return replace(toolchain, env=toolchain.env | _VARIABLES, folders=(INSIDE, *toolchain.folders))
+    folders = (INSIDE, *toolchain.folders, *_package_managers(job))
+    return replace(toolchain, env=toolchain.env | _VARIABLES, folders=folders)
+
+
+def _package_managers(job: Job) -> Iterator[Path]:
+    """The packages of those on the user's PATH, which may be links to any prefix of npm's."""
+    for name in ("pnpm", "yarn"):
+        if program := which(name, job.ctx.service(Sandbox).path):
+            package = program.resolve().parent.parent
+            if package.parts[-2:] == ("node_modules", name):
+                yield from (package, program)
 
 
 def with_hook(job: Job, toolchain: Toolchain) -> Toolchain:

@@ -35,7 +35,7 @@ _MEASURES_COVERAGE = ("c8", "nyc")
 async def run(job: Job, script: NodeScript) -> SuiteReport:
     """Run every step of the script or, for a selection, those that it needs."""
     node = await find_node(job.ctx, job.suite.project)
-    node = for_scripts(replace(node, env=node.env | script.variables))
+    node = for_scripts(job, replace(node, env=node.env | script.variables))
     commands = script.commands
     if _uses_plug_n_play(job) and script.is_written:  # Only Yarn can find its programs then.
         commands = [Other(f"yarn run {script.variables['npm_lifecycle_event']}", "test")]
@@ -47,12 +47,9 @@ async def run(job: Job, script: NodeScript) -> SuiteReport:
     needs_build = bool(script.others("test")) or _runs_built_files(job, script, script.steps)
     report = SuiteReport("", node.description, ended=True)
     for command in _for_selection(job, script, needs_build) if job.select else commands:
-        done = await _run_command(job.step(), node, command)
-        report.add(done)
-        is_build = isinstance(command, Other) and command.kind == "build"
-        if is_build and needs_build and done.uncovered:
-            report.gaps.append(Failure(f"The build could not start: {done.uncovered[0].detail}"))
-        if done.timed_out or (is_build and needs_build and (done.failures or done.uncovered)):
+        is_build = needs_build and isinstance(command, Other) and command.kind == "build"
+        report.add(done := await _run_command(job.step(), node, command, is_build))
+        if done.timed_out or (is_build and (done.failures or done.gaps)):
             break  # The tests would run on an older build.
     is_missing = len(report.uncovered) > len(script.others("online"))
     if not (script.steps or script.others("test") or is_missing):
@@ -61,11 +58,13 @@ async def run(job: Job, script: NodeScript) -> SuiteReport:
     return report
 
 
-async def _run_command(job: Job, node: Node, command: Step | Other) -> SuiteReport:
+async def _run_command(job: Job, node: Node, command: Step | Other, is_needed: bool) -> SuiteReport:
     try:
         if isinstance(command, Step):
             return await _run_step(job, node, command)
-        return await (run_tests if command.kind == "test" else run_other)(job, node, command)
+        if command.kind == "test":
+            return await run_tests(job, node, command)
+        return await run_other(job, node, command, is_needed)
     except CannotCheck as reason:  # The other steps may still have something to say.
         return SuiteReport("", gaps=[Failure(str(reason))])
 
