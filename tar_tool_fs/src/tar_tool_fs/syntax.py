@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
-from tar_toolkit.languages import matches
-from tar_toolkit.syntax import Syntax, SyntaxProblem, installed_syntaxes, is_notebook, syntax_of
+from tar_toolkit.languages import allows_comments
+from tar_toolkit.syntax import Syntax, SyntaxProblem, is_notebook, syntax_of
 from tar_toolkit.text import Document, decode
 from tarloop import CannotCheck, Context, in_thread
 
 MAX_PARSED_BYTES = 1 << 20
-_JSON_WITH_COMMENTS = ("**/.vscode/*.json", "devcontainer*.json", ".devcontainer*.json")
 
 Parser = Callable[[bytes], SyntaxProblem | None]
 
@@ -70,8 +69,7 @@ def _quick_parser(path: str) -> Parser | None:
         return _notebook
     suffix = PurePath(path).suffix.lower()
     if suffix == ".json":
-        of_packs = (each for one in installed_syntaxes() for each in one.json_with_comments)
-        return None if matches(path, (*_JSON_WITH_COMMENTS, *of_packs)) else _json
+        return None if allows_comments(path) else _json
     return _toml if suffix == ".toml" else None
 
 

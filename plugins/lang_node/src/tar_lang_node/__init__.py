@@ -23,6 +23,11 @@ NODE = Language(
         ),
         *("setupTests.*", ".babelrc*", ".swcrc", ".mocharc*"),
     ),
+    commented_json=(
+        "[tj]sconfig*",
+        *(f"{tool}.json" for tool in ("biome", "deno", "turbo", "nx", "rush", "typedoc")),
+        *(f"{tool}.json" for tool in ("tslint", "api-extractor", "wrangler")),
+    ),
     tests=tuple(
         stem + suffix
         for stem in ("*[._-]test", "*[._-]spec", "*[._-]test-d", "*[._-]spec-d", "test", "test-*")

@@ -24,6 +24,7 @@ PYTHON = Language(
             for suffix in ("", ".py", ".pyc")
         ),
     ),
+    commented_json=("pyrightconfig.json",),
     tests=("test_*.py", "*_test.py", "test.py", "tests.py"),
     cache_folders=(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
     bytecode_folders=("__pycache__",),

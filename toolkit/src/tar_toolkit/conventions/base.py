@@ -90,8 +90,6 @@ class Conventions:
     """Source that a build writes."""
     scratch: ClassVar[tuple[str, ...]] = ()
     """What tools write for themselves, besides the pack's `cache_folders`."""
-    commented_json: ClassVar[tuple[str, ...]] = ()
-    """The JSON files whose readers allow comments."""
     not_file_names: ClassVar[tuple[str, ...]] = ()
     """Lower-case names that only look like source files, so that `name:18` cites no line."""
 

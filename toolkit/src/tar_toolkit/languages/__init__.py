@@ -9,7 +9,7 @@ from .registry import argument_type, installed, language_of, named, titles
 
 if TYPE_CHECKING:
     from .folders import folder_names, is_environment, is_installed_folder
-    from .roles import TEST_FOLDERS, is_test_file, matches
+    from .roles import TEST_FOLDERS, allows_comments, is_test_file, matches
 
 __all__ = [
     "TEST_FOLDERS",
@@ -18,6 +18,7 @@ __all__ = [
     "Language",
     "PackageIndex",
     "SandboxNeeds",
+    "allows_comments",
     "argument_type",
     "folder_names",
     "installed",
@@ -33,6 +34,6 @@ __getattr__ = lazy_exports(
     __name__,
     {
         ".folders": "folder_names is_environment is_installed_folder",
-        ".roles": "TEST_FOLDERS is_test_file matches",
+        ".roles": "TEST_FOLDERS allows_comments is_test_file matches",
     },
 )

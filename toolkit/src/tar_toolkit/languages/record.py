@@ -56,6 +56,8 @@ class Language:
     """Its test files, in the syntax of .gitignore. The usual test folders need no mention."""
     test_settings: tuple[str, ...] = ()
     """The files that its test runners read as settings or load unasked, in the same syntax."""
+    commented_json: tuple[str, ...] = ()
+    """Its tools' JSON files that may hold comments, in the same syntax."""
     cache_folders: tuple[str, ...] = ()
     """Names of folders that its tools fill by themselves. They are never part of the workspace."""
     package_folders: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The one answer to whether a file is named like a test."""
+"""What a file's name says about it: above all, whether it is a test."""
 
 from functools import cache, lru_cache
 
@@ -11,6 +11,15 @@ TEST_FOLDERS = (
 )
 """The folders that hold tests and their data in any language."""
 _EXPECTED_OUTPUT = ("snap", "snapshot", "ambr", "golden", "approved", "expected")
+_COMMENTED_JSON = (
+    *("*.jsonc", ".*", "cspell.*", "renovate.*", "devcontainer*", "language-configuration.*"),
+)
+
+
+def allows_comments(path: str) -> bool:
+    """Whether a JSON file is one of the settings files whose readers allow comments."""
+    of_packs = (name for pack in installed() for name in pack.commented_json)
+    return matches(path, (*_COMMENTED_JSON, *of_packs))
 
 
 def is_test_file(path: str) -> bool:

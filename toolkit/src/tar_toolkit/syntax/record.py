@@ -58,8 +58,6 @@ class Syntax:
     """None if ast-grep does not know the language."""
     generated: tuple[str, ...] = ()
     """Files that tools write, in the syntax of .gitignore. Search results show them last."""
-    json_with_comments: tuple[str, ...] = ()
-    """Settings files that are named `.json` and are not strict JSON, in the same syntax."""
 
     real_parser: Callable[[Context, str, bytes], Awaitable[SyntaxProblem | None]] | None = None
     """Asks the project's own parser, in the sandbox, about a path's proposed content. It returns

@@ -57,11 +57,6 @@ class NodeConventions(Conventions):
     assertion = re.compile(r"\bdone\b|\bt\.(?!diagnostic)\w+\(|[(,]\s*t\s*[,)](?!\s*(=>|\{))")
     build_output = ("dist/", "build/", "out/")
     scratch = (".vite", "*.tsbuildinfo")
-    commented_json = (
-        "[tj]sconfig*",
-        *(f"{tool}.json" for tool in ("biome", "deno", "turbo", "nx", "rush", "typedoc")),
-        *(f"{tool}.json" for tool in ("tslint", "api-extractor", "wrangler")),
-    )
     not_file_names = (
         *("node.js", "next.js", "nuxt.js", "nest.js", "vue.js", "react.js", "express.js"),
         *("angular.js", "ember.js", "backbone.js", "three.js", "d3.js", "chart.js", "p5.js"),

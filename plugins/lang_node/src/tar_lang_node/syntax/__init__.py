@@ -45,7 +45,6 @@ JAVASCRIPT_SYNTAX = Syntax(
         ),
     ),
     generated=("node_modules/",),
-    json_with_comments=("tsconfig*.json", "jsconfig*.json", ".eslintrc*.json"),
     real_parser=ask_tsc,
     may_define=may_define,
 )

@@ -46,7 +46,6 @@ class PythonConventions(Conventions):
     )
     assertion = re.compile(r"warns|deprecated_call|\bself\.\w+\(")
     scratch = (".venv", ".coverage")
-    commented_json = ("pyrightconfig.json",)
 
     def shipped(self, project: Mapping[str, str]) -> Sequence[str] | None:
         return shipping.shipped(project)

@@ -7,23 +7,19 @@ from collections.abc import Callable
 
 import tomli
 
-from tar_toolkit.languages import is_test_file, language_of, matches
+from tar_toolkit.languages import allows_comments, is_test_file, language_of
 from tar_toolkit.snapshots import mode_of
 from tar_toolkit.text import count, decode, some
 
 from . import names
 from .change import Change
 from .judgement import Finding, Judgement
-from .packs import conventions_classes
 
 MAX_PARSED_BYTES = 8 << 20
 MAX_YAML_DEPTH = 200
 _CONFLICT = re.compile(rb"^<{7} .*$", re.M)
 _TEMPLATE = re.compile(rb"(?<!\$)\{\{|\{%|<%")
 _TEMPLATE_NAME = re.compile(r"template|\.(tmpl|tpl|in)\.|\{\{", re.I)
-_ALLOWS_COMMENTS = (
-    *("*.jsonc", ".*", "cspell.*", "renovate.*", "devcontainer.*", "language-configuration.*"),
-)
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|//.*|/\*[\s\S]*?(?:\*/|\Z)')
 _LAST_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|,(?=\s*+[\]}])')
 
@@ -89,10 +85,7 @@ def problem_in(path: str, data: bytes) -> str | None:
 def _parser(path: str) -> Callable[[bytes], object] | None:
     match path.rpartition(".")[2].lower():
         case "json" | "jsonc":
-            of_packs = (
-                name for one in conventions_classes().values() for name in one.commented_json
-            )
-            return _commented_json if matches(path, (*_ALLOWS_COMMENTS, *of_packs)) else json.loads
+            return _commented_json if allows_comments(path) else json.loads
         case "toml":
             return lambda data: tomli.loads(data.decode("utf-8-sig"))
         case "yaml" | "yml":
