@@ -149,3 +149,8 @@ def test_accents_under_an_ascii_locale(project, tmp_path, settings, select, back
     ]
     done = subprocess.run(call, cwd=project.root, env=env, capture_output=True)
     assert b"pass: 1 passed" in done.stdout, done
+
+
+async def test_tests_get_the_users_kind_of_terminal(project, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    assert (await project.once(tr={"command": 'test "$TERM" = xterm'})).status == "pass"

@@ -94,10 +94,12 @@ class Job:
         Raises:
             CannotCheck: It cannot start, or it went past a limit of the sandbox.
         """
+        # Under the sandbox's own `dumb`, line editing is off and tests of prompts never end.
+        terminal = {"TERM": os.environ.get("TERM", "")}
         finished = await self.ctx.service(Sandbox).run(
             argv,
             cwd=self.suite.root,
-            env={**toolchain.env, VARIABLE: f"{self.folder}\n{self.ctx.workspace}"},
+            env={**terminal, **toolchain.env, VARIABLE: f"{self.folder}\n{self.ctx.workspace}"},
             timeout_s=self.seconds_left + grace_s,
             readable=toolchain.folders,
             max_output=MAX_STDOUT_BYTES if keep_stdout else _MAX_OUTPUT,
