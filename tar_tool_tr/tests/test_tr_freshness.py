@@ -136,6 +136,19 @@ async def test_views_that_follow_each_other_at_one_path_run_their_own_code(proje
             await expect(view, status)
 
 
+@pytest.mark.parametrize("settings", [{}, {"command": "python -m pytest"}], ids=str)
+async def test_a_test_that_looks_for_bytecode_finds_it_in_the_usual_place(project, settings):
+    test = """import compileall
+
+def test_it(tmp_path):
+    (tmp_path / "a.py").touch()
+    compileall.compile_dir(tmp_path)
+    assert list(tmp_path.glob("__pycache__/*.pyc"))
+"""
+    project.write({"pytest.ini": "", "test_a.py": test})
+    assert (await project.once(tr=settings)).status == "pass"
+
+
 async def test_damaged_bytecode_is_compiled_again(project, box):
     project.write({"shop.py": "RATE = 1\n", "test_a.py": USES})
     await expect(box, "pass")

@@ -117,7 +117,8 @@ class Tester:
                     raise CannotCheck("Timed out before this project's turn.")
                 report = await self._run_suite(suite, select, deadline)
                 names = [suite.language] if suite.language else [p.name for p in installed()]
-                if not report.outcomes and any(runners.of(n).recover(report) for n in names):
+                went_wrong = report.failures or not report.outcomes
+                if went_wrong and any(runners.of(n).recover(report) for n in names):
                     report = await self._run_suite(suite, select, deadline)
                 check_space(ctx, report)
             except CannotCheck as reason:

@@ -11,7 +11,7 @@ from tar_toolkit.toolchains import Project, Toolchain
 
 from ..toolchain import Python
 from . import running, suites
-from .bytecode import drop_bad_bytecode
+from .bytecode import BytecodeCache
 from .import_path import with_sources
 from .skipping import SKIPS
 
@@ -53,7 +53,7 @@ class PythonRunner(Runner):
         return label if re.match(r"\w", label) else None
 
     def recover(self, report: SuiteReport) -> bool:
-        return drop_bad_bytecode(self.ctx, report)
+        return self.ctx.service(BytecodeCache).recover(report)
 
     def names_of(self, path: str) -> list[str] | None:
         file = PurePosixPath(path)

@@ -22,7 +22,7 @@ from tar_toolkit.runners import (
 from tarloop import CannotCheck
 
 from ..toolchain import Python, find_python
-from .bytecode import python_env
+from .bytecode import BytecodeCache
 from .import_path import with_sources
 from .inside.tarloop_tr.stuck import SIGNAL
 from .invocations import PytestCall
@@ -44,7 +44,8 @@ _NOT_COLLECTED = re.compile(r"^ERROR: not found: (.*)", re.M)
 
 def with_reporters(job: Job, python: Python) -> Python:
     """The environment in which all Python tests run."""
-    return replace(python, env=python_env(job.ctx, python), folders=(INSIDE, *python.folders))
+    env = python.env | job.ctx.service(BytecodeCache).variables()
+    return replace(python, env=env, folders=(INSIDE, *python.folders))
 
 
 async def run(job: Job, suite: PythonSuite) -> SuiteReport:
