@@ -254,6 +254,13 @@ async def test_the_source_of_a_built_test_is_no_failure(project):
     assert (result.status, "Select the built file" in result.text) == ("unknown", True)
 
 
+async def test_a_failure_that_quotes_a_hidden_file_names_its_grant(project):
+    test = "import os\ndef test_a():\n    assert os.path.isfile(NAME), f'Cannot load {NAME}'\n"
+    project.write({"data/a.env": "A=1", "test_a.py": f"NAME = 'data/a.env'\n{test}"})
+    result = await project.once()
+    assert (result.status, 'readable = ["data/a.env"]' in result.text) == ("unknown", True)
+
+
 async def test_a_secret_module_names_its_grant(project):
     project.write({"shop/local.py": "KEY = 'dummy'", "test_a.py": "import shop.local"})
     result = await project.once(files={"secrets": ["local.py"]})

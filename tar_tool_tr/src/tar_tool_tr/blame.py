@@ -50,7 +50,7 @@ class Blame:
         return [workspace.relative(path) for path in secrets if path not in granted]
 
     def _by_source(self, failure: Failure) -> str | None:
-        """A secret file reads as empty, with no error. So see if the failing code names one."""
+        """The error for a secret file is often lost. So see if the failure or its code names one."""
         if not self._hidden:
             return None
         code = []
@@ -66,7 +66,8 @@ class Blame:
             named = re.search(rf"""["'/]{re.escape(name)}["']""", source)
             stem = f"/{path}".rpartition(".")[0] if language_of(path) else ""
             imported = module and stem.endswith(f"/{module[1].replace('.', '/')}")
-            if named or imported or (name == ".env" and "dotenv" in source):
+            is_quoted = "/" in path and path in failure.message
+            if named or imported or is_quoted or (name == ".env" and "dotenv" in source):
                 return (
                     f"The sandbox hides {path}, which a failing test seems to read. The user can"
                     f" add `readable = [{json.dumps(path)}]` under [sandbox] in their settings."
