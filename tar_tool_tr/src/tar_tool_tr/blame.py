@@ -50,7 +50,7 @@ class Blame:
         return [workspace.relative(path) for path in secrets if path not in granted]
 
     def _by_source(self, failure: Failure) -> str | None:
-        """The error for a secret file is often lost. So see if the failure or its code names one."""
+        """A secret file's error is often lost. So see if the failure or its code names one."""
         if not self._hidden:
             return None
         code = []
