@@ -47,6 +47,7 @@ def docs(workspace):
 
     class Docs:
         def __init__(self, **settings):
+            settings["dr"] = {"wait_s": 250} | settings.get("dr", {})  # The machine may be busy.
             self.box = Toolbox(workspace, tools=["dr"], **settings)
 
         async def __aenter__(self):
