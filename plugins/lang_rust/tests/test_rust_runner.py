@@ -109,6 +109,17 @@ async def test_a_test_program_without_a_harness_is_judged_by_its_exit_code(works
         assert outcomes(await box.call("tr", {})) == {"tests/own.rs::main": "failed"}
 
 
+@pytest.mark.parametrize("settings", [{}, {"command": "cargo test"}], ids=str)
+async def test_a_failure_is_a_failure_with_backtraces_on(
+    workspace, write_files, monkeypatch, settings
+):
+    monkeypatch.setenv("RUST_BACKTRACE", "1")
+    write_files(workspace, SHOP)
+    async with Toolbox(workspace, tr=settings) as box:
+        result = await box.call("tr", {})
+    assert (result.status, result.data["grants"]) == ("fail", []), result.text
+
+
 def test_noise_between_the_lines_never_changes_a_verdict():
     chance = random.Random(7)
     words = {"passed": "ok", "failed": "FAILED", "skipped": "ignored"}

@@ -44,7 +44,7 @@ def check_language(
         AssertionError: The pack breaks its contract. The message lists each broken rule.
     """
     pack = languages.named(name)
-    assert pack, f"No language pack {name!r} is installed. `tarloop doctor` says what is."
+    assert pack, f"No language pack {name!r} is installed. `tarloop plugins` says what is."
     with TemporaryDirectory(prefix="tarloop-contract-") as folder:
         home = Path(folder).resolve()
         trial = _Trial(pack, home / "workspace", files, source)

@@ -15,7 +15,7 @@ _REGISTRY = PackageIndex(
 )
 
 NEEDS = SandboxNeeds(
-    variables=("RUSTFLAGS", "RUSTDOCFLAGS", "RUSTUP_TOOLCHAIN", "RUST_MIN_STACK"),
+    variables=("RUSTFLAGS", "RUSTDOCFLAGS", "RUSTUP_TOOLCHAIN", "RUST_MIN_STACK", "RUST_BACKTRACE"),
     homes={"RUSTUP_HOME": ".rustup"},
     readable=(".cargo/registry",),
     programs=("cargo",),

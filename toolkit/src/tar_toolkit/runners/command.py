@@ -10,7 +10,6 @@ from pathlib import Path
 from tarloop import CannotCheck, in_thread
 
 from .. import languages
-from ..sandbox import Sandbox
 from ..toolchains import Toolchain, Toolchains, stamp
 from ..workspace import Workspace
 from .events import read_events
@@ -117,16 +116,7 @@ async def _all_toolchains(job: Job) -> tuple[Toolchain, dict[str, str]]:
             found[name] = await toolchains.find(toolchains.owner(job.suite.root, name))
         if name in found:
             found[name] = runner.observe(job, found[name])
-    common = job.ctx.service(Sandbox).path
-    listed = (f for one in found.values() for f in one.env.get("PATH", "").split(os.pathsep))
-    path = [*dict.fromkeys(f for f in listed if f and f not in common), *common]
-    env = {name: value for one in found.values() for name, value in one.env.items()}
-    joined = Toolchain(
-        description=", ".join(one.description for one in found.values()),
-        env=env | {"PATH": os.pathsep.join(path)},
-        folders=tuple(folder for one in found.values() for folder in one.folders),
-        bins=(),
-    )
+    joined = toolchains.joined(found.values())
     return joined, {name: one.description for name, one in found.items()}
 
 

@@ -1,7 +1,7 @@
 """The Toolchains service."""
 
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -81,6 +81,10 @@ class Toolchains:
             if self.projects(pack.name):
                 with suppress(CannotCheck):
                     found.append(await self.find(self.owner(folder, pack.name)))
+        return self.joined(found)
+
+    def joined(self, found: Collection[Toolchain]) -> Toolchain:
+        """Several toolchains as one, with the programs of each ahead of the common ones."""
         common = self._ctx.service(Sandbox).path
         listed = (f for one in found for f in one.env.get("PATH", "").split(os.pathsep))
         path = [*dict.fromkeys(f for f in listed if f and f not in common), *common]
