@@ -70,3 +70,11 @@ async def test_a_module_in_the_home_folder_is_granted_alone(opened, home, put, m
     assert f'`readable = ["{home}/shop.py"]`' in sandbox.blame("No module named 'shop'")
     for folder in (home, home.parent, "/var", "/tmp"):
         assert sandbox.blame(f"Permission denied: '{folder}'") is None
+
+
+async def test_a_warning_about_a_hidden_file_excuses_no_failure(opened, home):
+    (home / "npmrc").touch()
+    line = f"EACCES: permission denied, open '{home}/npmrc'"
+    sandbox = (await opened()).sandbox
+    assert sandbox.blame(line)
+    assert sandbox.blame(f" WARN  {line}\nAssertionError: 1 != 2") is None

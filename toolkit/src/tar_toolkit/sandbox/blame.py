@@ -34,6 +34,7 @@ _NO_HISTORY = re.compile(
     r"|not a tree|could not (read|get object)|path .{1,500} (but not|not exist) in ')",
     re.I,
 )
+_WARNING = re.compile(r"\W*(\w+ )?warn(ing)?\b", re.I)
 _MAX_LINES = 200
 
 
@@ -132,9 +133,11 @@ def _missing_module(
 
 
 def _lines(pattern: re.Pattern[str], output: str) -> Iterator[str]:
+    """The lines that match. A warning is left out, since the program went on after it."""
     for _, match in zip(range(_MAX_LINES), pattern.finditer(output), strict=False):
         before = output[max(0, match.start() - 1000) : match.start()].rpartition("\n")[2]
-        yield before + output[match.start() : match.end() + 1000].partition("\n")[0]
+        if not _WARNING.match(before):
+            yield before + output[match.start() : match.end() + 1000].partition("\n")[0]
 
 
 def _paths(line: str, root: Path, origin: Path) -> Iterator[str]:
