@@ -72,8 +72,9 @@ def wheels(checkout, tmp_path_factory):
 
 def test_pip_installs_from_a_git_url(checkout, tmp_path, workspace):
     """pip clones the URL and installs the folder, so this covers `pip install .` too."""
-    folder = environment(tmp_path / "env", "pip")
-    run(folder / "bin/pip", "install", "--no-compile", f"git+{checkout.as_uri()}", cwd=tmp_path)
+    folder = environment(tmp_path / "env", "pip", "hatchling")
+    quickly = ["--no-compile", "--no-build-isolation"]  # Or it installs hatchling for each member.
+    run(folder / "bin/pip", "install", *quickly, f"git+{checkout.as_uri()}", cwd=tmp_path)
     works(folder / "bin/tarloop", workspace)
 
 

@@ -1,12 +1,14 @@
 """A run that is killed at any moment leaves a readable trace, whole files and no process."""
 
+import compileall
 import os
 import random
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from environments import make_pytest_environment
 
 from tarloop import Run
 
@@ -49,7 +51,9 @@ def wait_until(condition):
 
 
 def test_a_killed_run_is_whole_and_resumes(tarloop, chat_server, tmp_path, monkeypatch):
-    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", sys.executable)
+    site = make_pytest_environment(tmp_path / "environment")
+    compileall.compile_dir(site, quiet=1)  # Or each project's first run would compile pytest.
+    monkeypatch.setenv("TARLOOP_TOOLCHAINS__PYTHON", str(tmp_path / "environment"))
     server = chat_server(bump(0), bump(1), ("tr", {}), bump(2), "Done.")
     dice, cut_short = random.Random(7), 0
     for number in range(KILLS):

@@ -22,7 +22,7 @@ class Language:
 
 LANGUAGES = {
     "python": Language(
-        130,
+        70,
         {"conftest.py": "import pytest\n@pytest.fixture\ndef zero():\n    return 0\n"},
         ("NAME.py", "import fractions\ndef value():\n    return VALUE\n"),
         (

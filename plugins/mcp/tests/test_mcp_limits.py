@@ -32,6 +32,7 @@ async def echo(ctx, text: str = "", times: int = 1, wait: bool = False):
 
 @tool(effects="read")
 async def runs():
+    gc.collect()  # Garbage that awaits its turn is no leak.
     return str(sum(type(each) is Run for each in gc.get_objects()))
 
 @hookimpl
