@@ -11,6 +11,7 @@ from tar_toolkit.sandbox import Finished, Layer, Sandbox
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, in_thread
 
+from .messages import without_json
 from .toolchain import Rust
 
 _MAX_OUTPUT = 256 << 20
@@ -75,7 +76,7 @@ async def _has_backdated_files(workspace: Workspace, marker: Path) -> bool:
 
 def cannot_build(ctx: Context, rust: Rust, command: str, output: str) -> CannotCheck:
     """The error for a Cargo command that failed, though the project's own code has no error."""
-    lines = [line for line in output.splitlines() if not line.startswith('{"reason"')]
+    lines = without_json(output).splitlines()
     first = next((n for n, line in enumerate(lines) if line.startswith("error")), 0)
     said = " ".join(" ".join(lines[first:]).split())[:600]
     if "offline" in said:

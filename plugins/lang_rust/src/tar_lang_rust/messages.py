@@ -32,6 +32,11 @@ def _messages(output: str, reason: str) -> Iterator[dict[str, Any]]:
                 yield json.loads(line)
 
 
+def without_json(output: str) -> str:
+    """What Cargo and the programs that it ran printed for people."""
+    return "\n".join(line for line in output.split("\n") if not line.startswith('{"reason"'))
+
+
 def problems(output: str) -> list[Problem]:
     """The distinct problems that have a place in the project, and not only in a dependency."""
     found = []

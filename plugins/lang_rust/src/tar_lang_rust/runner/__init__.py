@@ -10,7 +10,7 @@ from tar_toolkit.toolchains import Project, read_toml
 from tarloop import CannotCheck
 
 from ..cargo import cannot_build, cargo_command
-from ..messages import JSON, has_built, problems
+from ..messages import JSON, has_built, problems, without_json
 from ..toolchain import find_rust
 from ..workspaces import all_members
 from .results import add_results
@@ -50,9 +50,8 @@ class RustRunner(Runner):
         elif not ending.timed_out:
             raise cannot_build(job.ctx, rust, "test", output)
         report.ended = not ending.timed_out
-        said = "\n".join(line for line in output.split("\n") if not line.startswith('{"reason"'))
         code = 1 if ending.exit_code and report.failures else ending.exit_code
-        ending = replace(ending, exit_code=code, output=said[-4000:])
+        ending = replace(ending, exit_code=code, output=without_json(output)[-4000:])
         return report.settle(report.keep(job.select, ending) if has_built(output) else ending)
 
 
