@@ -1,7 +1,7 @@
 """The base class of the `conventions` capability. Every member has a default."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -158,6 +158,13 @@ class Conventions:
         if error.check == "types" and is_test_file(path) and is_silenced:
             return "misuse that tests try"
         return None
+
+    def excluded_from_coverage(self, path: str, text: str) -> Set[int]:
+        """Return the lines of a source that the project's coverage tool would leave out.
+
+        Take the tool's settings from `versions.before`, and its marks in comments from `text`.
+        """
+        return frozenset()
 
     def older_builds(self, sources: Sequence[str]) -> Sequence[str]:
         """Return the ignored folders that tests import, built before these sources changed."""

@@ -7,6 +7,7 @@ from ..exports import lazy_exports
 if TYPE_CHECKING:
     from .command import run_command
     from .events import read_events
+    from .footprints import SOMEWHERE, Footprint, Recording, Watch
     from .ids import file_of, selectors, within
     from .jobs import MAX_PATTERN, Job, escape_pattern, open_job
     from .junit import read_junit
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
         shorten,
     )
     from .report import Age, FailedTest, ProjectRun, Scope, TestReport
+    from .requests import RunRequest
     from .runner import Runner, Runners
     from .skipping import SkipRules
     from .sources import read_source
@@ -33,13 +35,17 @@ __all__ = [
     "MAX_MESSAGE",
     "MAX_PATTERN",
     "PASSING",
+    "SOMEWHERE",
     "Age",
     "Exit",
     "FailedTest",
     "Failure",
+    "Footprint",
     "Job",
     "Outcome",
     "ProjectRun",
+    "Recording",
+    "RunRequest",
     "Runner",
     "Runners",
     "Scope",
@@ -48,6 +54,7 @@ __all__ = [
     "SuiteReport",
     "TestReport",
     "Uncovered",
+    "Watch",
     "escape_pattern",
     "file_of",
     "innermost",
@@ -67,6 +74,8 @@ __getattr__ = lazy_exports(
     {
         ".command": "run_command",
         ".events": "read_events",
+        ".footprints": "SOMEWHERE Footprint Recording Watch",
+        ".requests": "RunRequest",
         ".ids": "file_of selectors within",
         ".jobs": "MAX_PATTERN Job escape_pattern open_job",
         ".junit": "read_junit",

@@ -6,7 +6,7 @@ import re
 import stat
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +15,10 @@ from tarloop import CannotCheck, Context
 
 from ..sandbox import Layer, Sandbox
 from ..toolchains import Toolchain
+from .footprints import Watch
 from .ids import file_of
 from .records import Exit
+from .requests import RunRequest
 from .suites import Suite
 
 VARIABLE = "TARLOOP_TR_JOB"
@@ -38,6 +40,8 @@ class _Shared:
     """What the steps of a job have in common."""
 
     cleanup: AsyncExitStack
+    request: RunRequest
+    recordings: Path
     layer: Layer | None = None
 
 
@@ -63,6 +67,26 @@ class Job:
         return max(self.deadline - time.monotonic(), 0.01)
 
     @property
+    def watch(self) -> Watch | None:
+        """What to record, or None for a run with no recorder in it."""
+        return self._shared.request.watch
+
+    @property
+    def fail_fast(self) -> bool:
+        """Whether the runner may end at its first failure."""
+        return self._shared.request.fail_fast
+
+    @property
+    def replaced(self) -> Mapping[str, bytes]:
+        """The files that have other content on its layer than in the workspace."""
+        return self._shared.request.files
+
+    @property
+    def recordings(self) -> Path:
+        """A folder for what recorders write. Unlike `folder`, it is the same in every step."""
+        return self._shared.recordings
+
+    @property
     def paths(self) -> list[Path]:
         """The selected files and folders. They are absolute, so none can pass for an option."""
         return [self.ctx.workspace / path for path in dict.fromkeys(map(file_of, self.select))]
@@ -70,12 +94,15 @@ class Job:
     async def layer(self) -> Layer:
         """The layer on which its commands run."""
         shared, sandbox = self._shared, self.ctx.service(Sandbox)
-        shared.layer = shared.layer or await shared.cleanup.enter_async_context(sandbox.layer())
+        if not shared.layer:
+            shared.layer = await shared.cleanup.enter_async_context(sandbox.layer())
+            for path, data in self.replaced.items():
+                shared.layer.put(path, data)
         return shared.layer
 
     def step(self) -> "Job":
         """The same job with an empty `folder`, for a command whose report is read by itself."""
-        return replace(self, folder=_new_folder(self.ctx, self.select, self._shared.cleanup))
+        return replace(self, folder=_job_folder(self.ctx, self.select, self._shared))
 
     async def run(
         self,
@@ -105,7 +132,7 @@ class Job:
             max_output=MAX_STDOUT_BYTES if keep_stdout else _MAX_OUTPUT,
             layer=await self.layer(),
         )
-        self.written.update(finished.written)
+        self.written.update(set(finished.written) - self.replaced.keys())
         if finished.exceeded:
             raise CannotCheck(finished.exceeded)
         output, stdout = finished.output, finished.stdout if keep_stdout else ""
@@ -143,16 +170,26 @@ def read_report(path: Path, in_blocks: bool = False) -> Iterator[bytes]:
 
 @asynccontextmanager
 async def open_job(
-    ctx: Context, suite: Suite, select: list[str], deadline: float
+    ctx: Context,
+    suite: Suite,
+    select: list[str],
+    deadline: float,
+    request: RunRequest | None = None,
 ) -> AsyncIterator[Job]:
     """A job, whose folders and layer are removed when the block ends."""
     async with AsyncExitStack() as stack:
-        yield Job(ctx, suite, select, deadline, _new_folder(ctx, select, stack), _Shared(stack))
+        shared = _Shared(stack, request or RunRequest(), _new_folder(ctx, stack))
+        yield Job(ctx, suite, select, deadline, _job_folder(ctx, select, shared), shared)
 
 
-def _new_folder(ctx: Context, select: list[str], cleanup: AsyncExitStack) -> Path:
+def _job_folder(ctx: Context, select: list[str], shared: _Shared) -> Path:
+    folder = _new_folder(ctx, shared.cleanup)
+    (folder / "job.json").write_text(json.dumps(select))
+    shared.request.job_folders.append(folder)
+    return folder
+
+
+def _new_folder(ctx: Context, cleanup: AsyncExitStack) -> Path:
     temp = ctx.service(Sandbox).temp
     made = tempfile.TemporaryDirectory(prefix="tr-", dir=temp, ignore_cleanup_errors=True)
-    folder = Path(cleanup.enter_context(made))
-    (folder / "job.json").write_text(json.dumps(select))
-    return folder
+    return Path(cleanup.enter_context(made))

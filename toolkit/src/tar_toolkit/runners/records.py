@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .footprints import Recording
 from .ids import selectors
 
 Outcome = Literal["error", "failed", "flaky", "passed", "xfailed", "skipped", "not_run"]
@@ -100,6 +101,8 @@ class SuiteReport:
     """The names of the packs whose reporters wrote events."""
     exit_code: int | None = None
     timed_out: bool = False
+    recording: Recording | None = None
+    """What `Runner.read_recording` gave. `tr` fills this in."""
 
     @property
     def complete(self) -> bool:

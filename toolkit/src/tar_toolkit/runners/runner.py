@@ -10,6 +10,7 @@ from tarloop import CannotCheck, Context
 from .. import languages
 from ..projects import Project
 from ..toolchains import Toolchain
+from .footprints import Recording
 from .jobs import Job
 from .records import SuiteReport
 from .skipping import SkipRules
@@ -75,6 +76,14 @@ class Runner:
     def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
         """The toolchain, with what makes the language's runners report from inside any command."""
         return toolchain
+
+    async def read_recording(self, job: Job, report: SuiteReport) -> Recording | None:
+        """What the pack's recorders saw of a job that has a `watch`. None if they were not in it.
+
+        It is asked when the job's commands have ended, and its layer and folders are still there.
+        For a command from the settings, it is asked of every pack that has a project.
+        """
+        return None
 
     def label(self, path: str) -> str | None:
         """What `{labels}` gives for a path from the suite's `label_root`. None if it has none."""

@@ -177,6 +177,22 @@ class Sandbox:
         async with self.layers.open(await self.choose()) as layer:
             yield layer
 
+    async def can_overlay(self) -> bool:
+        """Whether layers are overlays, each cheap and apart from the others.
+
+        Raises:
+            CannotCheck: There is no sandbox.
+        """
+        return await self.layers.can_overlay(await self.choose())
+
+    async def is_isolated(self) -> bool:
+        """Whether commands that run at once share nothing: no file, port or granted service.
+
+        Raises:
+            CannotCheck: There is no sandbox.
+        """
+        return await self.can_overlay() and not (self.settings.writable or self.settings.ports)
+
     async def _enter_layer(self, stack: AsyncExitStack, read_only: bool) -> Layer | None:
         """A read-only command needs one only to see ignored files that a view has not copied."""
         if read_only and not (self.layers.view and self.layers.view.uncopied):

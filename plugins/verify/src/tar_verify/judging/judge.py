@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tar_toolkit.snapshots import examine
 from tar_toolkit.text import some
@@ -55,7 +56,7 @@ async def judge(
 async def _redacted(ctx: Context, finding: Finding) -> Finding:
     """Evidence quotes files, and results from views, which a host's plugins have not seen."""
     evidence = [await ctx.redact(line) for line in finding.evidence]
-    return Finding(await ctx.redact(finding.text), evidence, finding.advice)
+    return replace(finding, text=await ctx.redact(finding.text), evidence=evidence)
 
 
 async def _attempt(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from tar_toolkit.text import some
 from tarloop import Result, Status, Verdict, clip
 
+Kind = Literal["untested", "tests-changed", "still-failing", "flaky", "not-run"]
 _STATUS: dict[str, Status] = {"verified": "pass", "failed": "fail", "unverified": "unknown"}
 _EVIDENCE_LINES = 6
 
@@ -18,6 +19,8 @@ class Finding:
     evidence: Sequence[str] = ()
     advice: str = ""
     """What a model can do about it. Without any, it is not sent back."""
+    kind: Kind = "not-run"
+    """For a doubt. Whatever is among the failures is a `failure`."""
 
 
 @dataclass
@@ -28,6 +31,8 @@ class Judgement:
     failures: list[Finding] = field(default_factory=list)
     doubts: list[Finding] = field(default_factory=list)
     """Where proof is missing."""
+    advisories: list[str] = field(default_factory=list)
+    """New findings of checkers that the project did not choose. They decide nothing."""
     checks: list[str] = field(default_factory=list)
     """What ran, with its scope."""
     proven: set[str] = field(default_factory=set)

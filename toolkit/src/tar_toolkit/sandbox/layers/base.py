@@ -1,10 +1,14 @@
 """What every kind of layer offers."""
 
+import os
+import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from tarloop import CannotCheck
 
 from ...workspace import Workspace
 from ...workspace.ignoring import IgnoreRules
@@ -12,6 +16,7 @@ from ...workspace.tree import MAX_DEPTH
 from ..policy import Command
 from ..process import Process
 
+_YEAR_2000, _TWENTY_YEARS = 946_684_800, 631_152_000
 Wanted = Callable[[str, bool], bool]
 """Takes a relative path and whether it is a folder, and says whether to look at it."""
 
@@ -37,6 +42,25 @@ class Layer(ABC):
         self._workspace, self._top = workspace, top
         self.opened_ns = time.time_ns()
         """When the layer was opened. Later changes to the real files may be missing from it."""
+
+    def put(self, path: str, data: bytes) -> None:
+        """Give a file this content on the layer. No command may have run on the layer yet.
+
+        Its time is a random one of the past, so that no cache which goes by a source's size and
+        time takes it for another version.
+
+        Raises:
+            CannotCheck: It cannot be written.
+        """
+        target, original = self._top / path, self._workspace.root / path
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            target.write_bytes(data)
+            target.chmod(original.stat().st_mode & 0o777 if original.exists() else 0o644)
+            os.utime(target, (moment := _YEAR_2000 + secrets.randbelow(_TWENTY_YEARS), moment))
+        except OSError as error:
+            raise CannotCheck(f"Cannot write {path} on a layer: {error.strerror}.") from error
 
     def changes(self, ignored: bool = False) -> LayerChanges:
         """List what commands have written. It blocks, and no command may be running on the layer.
