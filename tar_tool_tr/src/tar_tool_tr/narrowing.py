@@ -3,16 +3,18 @@
 import hashlib
 from dataclasses import dataclass
 
-from tar_toolkit.runners import Runners, Suite, file_of, selectors
+from tar_toolkit.runners import Suite, file_of, selectors
 from tar_toolkit.snapshots import Snapshot, Snapshots
-from tar_toolkit.toolchains import Projects, Toolchains
+from tar_toolkit.toolchains import Toolchains
 from tar_toolkit.workspace import Tree
 from tarloop import CannotCheck, Context, TarloopError, in_thread
 
-from .affected import Unsure, reached
 from .history import History
 from .ignored import MAX_FILES, ignored_fingerprint
-from .suites import owner
+
+
+class Unsure(Exception):
+    """The message says why everything must run."""
 
 
 @dataclass
@@ -63,20 +65,7 @@ class Narrowing:
             raise Unsure("an ignored file has changed")
         if not changed:
             return []
-        if self.tree.links.keys() - {*self.ctx.service(Projects).environments()}:
-            raise Unsure("a file may be imported by a link's name")
-        paths = self.tree.files
-        if self.history.memory.files_unknown:
-            raise Unsure("the test command does not say which file each test is in")
-        tests = {file_of(test) for test in self.history.memory.tests} & paths.keys()
-        for path in changed:
-            suite = owner(self.ctx, self.suites, path)
-            if suite and suite.command:
-                raise Unsure("the project has a test command of its own")
-            if suite and path in suite.files and path not in tests:
-                raise Unsure(f"{path} is not known from an earlier run")
-        runners = self.ctx.service(Runners)
-        return await in_thread(lambda: reached(runners, changed, paths, tests))
+        raise Unsure("it is not known what each test depends on")
 
     def changed_since(self, snapshot: str) -> list[str] | None:
         """None if that is not known."""

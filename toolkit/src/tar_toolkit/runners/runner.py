@@ -29,8 +29,6 @@ class Runner:
     """Without them, a skip is laid to the sandbox only by its reason."""
     takes_any_file: ClassVar[bool] = False
     """Whether it can find tests in files of no language, such as in documents."""
-    settings_files: ClassVar[tuple[str, ...]] = ()
-    """Patterns for the names of other files than manifests by which its runners load code."""
 
     def __init__(self, ctx: Context, language: languages.Language) -> None:
         self.ctx, self.language = ctx, language
@@ -92,21 +90,6 @@ class Runner:
     def recover(self, report: SuiteReport) -> bool:
         """Repair a cache of the pack's own that broke a run. True to have it run once more."""
         return False
-
-    def names_of(self, path: str) -> list[str] | None:
-        """For `only: affected`: the words by which other files can refer to a source file.
-
-        None if any test may depend on it, as on a file of settings.
-        """
-        return None
-
-    def mentions(self, path: str) -> set[str] | None:
-        """For `only: affected`: the words by which a source file or manifest refers to others.
-
-        It is asked about its `settings_files` too. None if the file can reach one that it does
-        not name.
-        """
-        return None
 
     def read(self, path: str) -> str:
         """`read_source` in this workspace."""

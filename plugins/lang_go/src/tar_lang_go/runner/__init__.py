@@ -11,10 +11,6 @@ from tar_toolkit.toolchains import Project, Toolchain
 from . import running
 from .skipping import SKIPS
 
-# Such a file can reach code that it does not name.
-_DYNAMIC = re.compile(r"os/exec|Walk")
-_WORD = re.compile(r"\w+")
-
 
 class GoRunner(Runner):
     skip_rules = SKIPS
@@ -45,19 +41,3 @@ class GoRunner(Runner):
     def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
         flags = f"{toolchain.env.get('GOFLAGS', '')} {running.NO_CACHE}".strip()
         return replace(toolchain, env=toolchain.env | {"GOFLAGS": flags})
-
-    def names_of(self, path: str) -> list[str] | None:
-        file = PurePosixPath(path)
-        if file.suffix != ".go":
-            return None
-        if self.is_test_file(path):
-            return [f"go:{file.parent}"]
-        module = running.MODULE.search(self.read(f"{file.parent}/go.mod"))
-        name = re.sub(r"[/.]v\d+$", "", module[1]) if module else file.parent.name
-        return [f"go:{file.parent}", *_WORD.findall(name)[-1:]]
-
-    def mentions(self, path: str) -> set[str] | None:
-        text = self.read(path) if path.endswith(".go") else ""
-        if _DYNAMIC.search(text):
-            return None
-        return {*_WORD.findall(text), f"go:{PurePosixPath(path).parent}"} if text else set()

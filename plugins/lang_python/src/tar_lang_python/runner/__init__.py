@@ -15,21 +15,11 @@ from .bytecode import BytecodeCache
 from .import_path import with_sources
 from .skipping import SKIPS
 
-_SETTINGS = ("conftest.py", "sitecustomize.py")
-# Such a file can reach code that it does not name.
-_DYNAMIC = re.compile(
-    r"import_module|__import__|importlib|pkgutil|runpy|entry_points|subprocess|multiprocessing"
-    r"|\bexec\(|os\.system|django|rglob|os\.walk"
-)
-_WORD = re.compile(r"\w+")
-_PATH = re.compile(r"\S*(?:[./:]\w|-p )\S*")
-
 
 class PythonRunner(Runner):
     skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*(async )?def test", re.M)
     takes_any_file = True  # pytest's plugins collect files of any kind.
-    settings_files = ("pytest.ini", "tox.ini")
 
     async def find_suites(self, projects: list[Project], files: Collection[str]) -> Sequence[Suite]:
         return await suites.find_suites(self, projects, files)
@@ -54,23 +44,3 @@ class PythonRunner(Runner):
 
     def recover(self, report: SuiteReport) -> bool:
         return self.ctx.service(BytecodeCache).recover(report)
-
-    def names_of(self, path: str) -> list[str] | None:
-        file = PurePosixPath(path)
-        if file.suffix != ".py" or file.name in _SETTINGS:
-            return None
-        if file.stem in ("__init__", "__main__"):
-            return [f"in:{file.parent}", *_WORD.findall(file.parent.name)[-1:]]
-        return _WORD.findall(file.name.partition(".")[0])[-1:]
-
-    def mentions(self, path: str) -> set[str] | None:
-        file, text = PurePosixPath(path), self.read(path)
-        if file.name == "pyproject.toml":  # Not its own name, nor its description.
-            return set(_WORD.findall(" ".join(_PATH.findall(text))))
-        if file.name in ("setup.cfg", *self.settings_files):
-            return set(_WORD.findall(text))
-        if file.suffix != ".py":
-            return set()
-        if _DYNAMIC.search(text):
-            return None
-        return {*_WORD.findall(text), *(f"in:{folder}" for folder in file.parents)}
