@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from tar_toolkit.runners import Job, Runner, Suite, SuiteReport, innermost
 from tar_toolkit.toolchains import Project, Toolchain

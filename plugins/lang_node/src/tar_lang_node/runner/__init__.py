@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from pathlib import PurePosixPath
 
 from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
 from tar_toolkit.toolchains import Project, Toolchain

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
 from tar_toolkit.toolchains import Project, Toolchain
