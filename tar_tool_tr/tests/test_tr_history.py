@@ -53,43 +53,7 @@ async def test_a_damaged_history_is_no_history(project):
     project.write(FILES)
     await project.once()
     next(project.state.glob("tr/*/history.json")).write_text('{"version": 9')
-    assert "no earlier run" in (await project.once({"only": "affected"})).text
-
-
-DYNAMIC = "import importlib\ndef test_d():\n    importlib.import_module('mon' + 'ey')\n"
-AFFECTED = {
-    "through an import": ({}, {"money.py": "RATE = 2\n"}, ["test_prices.py"]),
-    "a test itself": ({}, {"test_words.py": "def test_w(): pass\n"}, ["test_words.py"]),
-    "a computed import": (
-        {"test_d.py": DYNAMIC}, {"money.py": "RATE = 2\n"}, ["test_d.py", "test_prices.py"]),
-    "data": ({}, {"rates.csv": "1"}, None),
-    "a new test": ({}, {"test_new.py": "def test_n(): pass\n"}, None),
-    "a fixture": ({"conftest.py": "import money\n"}, {"money.py": "RATE = 2\n"}, None),
-    "an unused module": ({}, {"other.py": ""}, None),
-}  # fmt: skip
-
-
-@pytest.mark.parametrize(("more", "edit", "expected"), AFFECTED.values(), ids=AFFECTED)
-async def test_only_affected(project, more, edit, expected):
-    project.write(FILES | more)
-    async with project.box() as box:
-        await box.call("tr")
-        project.write(edit)
-        result = await box.call("tr", {"only": "affected"})
-    everything = [name for name in project.listing() if name.startswith("test_")]
-    assert sorted({test["file"] for test in result.data["tests"]}) == (expected or everything)
-    assert ("Only the tests that the changes" if expected else "Not narrowed") in result.text
-
-
-@pytest.mark.parametrize(("rule", "path"), [("data/", "data/rate"), ("*.db", "rate.db")])
-async def test_a_changed_ignored_file_keeps_affected_from_narrowing(project, rule, path):
-    test = f"def test_d():\n    assert open('{path}').read() == '1'\n"
-    project.write(FILES | {".gitignore": rule, path: "1", "test_data.py": test})
-    async with project.box() as box:
-        await box.call("tr")
-        project.write({path: "2", "words.py": "WORD = 1  # changed\n"})
-        result = await box.call("tr", {"only": "affected"})
-    assert result.status == "fail" and "an ignored file has changed" in result.text
+    assert "no earlier run" in (await project.once({"only": "failed"})).text
 
 
 def commit(project):

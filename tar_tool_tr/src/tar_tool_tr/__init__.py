@@ -30,8 +30,8 @@ async def tr(
 
     Args:
         select: Files, folders or test ids (path::name). Default: all.
-        only: failed: those that last failed. affected: those that changes since the last full
-            run can reach.
+        only: failed: those that last failed. affected: those that changes since they last ran
+            can reach.
     """
     from .tester import Tester
 

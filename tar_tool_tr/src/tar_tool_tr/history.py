@@ -27,11 +27,7 @@ class Green:
 class Baseline:
     """The last complete run of everything."""
 
-    snapshot: str
-    environments: str
     moment: Moment | None = None
-    ignored: str | None = None
-    """The fingerprint of the ignored files."""
 
 
 @dataclass
@@ -45,8 +41,6 @@ class Memory:
     baseline: Baseline | None = None
     broken: bool = False
     """Whether a run failed as a whole, so that any test may be failing."""
-    files_unknown: bool = False
-    """Whether the last run of everything had tests whose ids name no file."""
 
 
 _MEMORY = TypeAdapter(Memory)

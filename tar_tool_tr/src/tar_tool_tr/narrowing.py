@@ -1,96 +1,65 @@
 """`only`: the tests that failed, or that the changes can reach. In doubt, all of them."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from tar_toolkit.runners import Suite, file_of, selectors
-from tar_toolkit.snapshots import Snapshot, Snapshots
-from tar_toolkit.toolchains import Toolchains
+from tar_toolkit.runners import Affected, Suite, file_of, selectors
+from tar_toolkit.text import count
 from tar_toolkit.workspace import Tree
-from tarloop import CannotCheck, Context, TarloopError, in_thread
+from tarloop import Context
 
 from .history import History
-from .ignored import MAX_FILES, ignored_fingerprint
 
 
-class Unsure(Exception):
-    """The message says why everything must run."""
+@dataclass(frozen=True)
+class Choice:
+    select: list[str]
+    """Empty for all tests, unless `is_nothing`."""
+    notes: list[str] = field(default_factory=list)
+    is_narrowed: bool = False
+    is_nothing: bool = False
+    left_out: int = 0
 
 
-@dataclass
-class Narrowing:
-    ctx: Context
-    history: History
-    suites: list[Suite]
-    tree: Tree
-    snapshot: Snapshot | None = None
+def affected_tests(affected: Affected, select: list[str]) -> Choice:
+    """Of the selected tests, those that the changes reach."""
+    if affected.everything:
+        return _all(select, "affected", affected.everything)
+    chosen, left_out = _overlap(affected.select, select), affected.left_out
+    if select:
+        wanted, running = set(select), set(chosen)
+        holders = (selectors(test) for test in affected.seconds)
+        left_out = sum(not wanted.isdisjoint(own) and running.isdisjoint(own) for own in holders)
+    rest = f"{count(left_out, 'test')} left out"
+    if chosen:
+        note = f"Only the tests that the changes reach or that failed ran: {rest}."
+        return Choice(chosen, [f"{note} Run all before you finish."], True, left_out=left_out)
+    note = f"No change since the tests last ran reaches any of them, so none ran: {rest}."
+    return Choice([], [note], True, is_nothing=True, left_out=left_out)
 
-    async def choose(self, select: list[str], only: str) -> tuple[list[str], list[str]]:
-        """The selectors to run, and what to say of them."""
-        if only == "all":
-            return select, []
-        try:
-            tests = self._failed() + (await self._affected() if only == "affected" else [])
-            if not (chosen := _overlap(tests, select)):
-                raise Unsure("nothing has changed" if only == "affected" else "none is failing")
-        except Unsure as reason:
-            return select, [f"Not narrowed to {only} tests, since {reason}."]
-        which = "that last failed" if only == "failed" else "that the changes reach or that failed"
-        return chosen, [f"Only the tests {which} ran. Run all before you finish."]
 
-    def _failed(self) -> list[str]:
-        if not self.history.memory.tests:
-            raise Unsure("no earlier run is known")
-        if self.history.memory.broken:
-            raise Unsure("the last run broke off")
-        failing, test_files = [], {file for suite in self.suites for file in suite.files}
-        for test in self.history.failing():
-            path = file_of(test)
-            is_helper = path == test and path in self.tree.files and path not in test_files
-            if is_helper or path.startswith(("/", "..")):
-                raise Unsure(f"any test may depend on {path}")
-            if (self.ctx.workspace / path).exists():
-                failing.append(test)
-        return failing
+def failed_tests(
+    ctx: Context, history: History, suites: list[Suite], tree: Tree, select: list[str]
+) -> Choice:
+    """Of the selected tests, those that failed or did not get to run when last tried."""
+    if not history.memory.tests:
+        return _all(select, "failed", "no earlier run is known")
+    if history.memory.broken:
+        return _all(select, "failed", "the last run broke off")
+    failing, test_files = [], {file for suite in suites for file in suite.files}
+    for test in history.failing():
+        path = file_of(test)
+        is_helper = path == test and path in tree.files and path not in test_files
+        if is_helper or path.startswith(("/", "..")):
+            return _all(select, "failed", f"any test may depend on {path}")
+        if (ctx.workspace / path).exists():
+            failing.append(test)
+    if not (chosen := _overlap(failing, select)):
+        return _all(select, "failed", "none is failing")
+    return Choice(chosen, ["Only the tests that last failed ran. Run all before you finish."], True)
 
-    async def _affected(self) -> list[str]:
-        baseline = self.history.memory.baseline
-        if not baseline or (changed := self.changed_since(baseline.snapshot)) is None:
-            raise Unsure("no complete run of all tests is known")
-        if baseline.environments != await self.environments():
-            raise Unsure("the environment has changed")
-        if (ignored := await self.ignored()) is None:
-            raise Unsure(f"more than {MAX_FILES:,} files are ignored, and any may have changed")
-        if ignored != baseline.ignored:
-            raise Unsure("an ignored file has changed")
-        if not changed:
-            return []
-        raise Unsure("it is not known what each test depends on")
 
-    def changed_since(self, snapshot: str) -> list[str] | None:
-        """None if that is not known."""
-        try:
-            older = self.ctx.service(Snapshots).load(snapshot)
-        except (TarloopError, OSError):
-            return None
-        return sorted(self.snapshot.changes_since(older).paths) if self.snapshot else None
-
-    async def ignored(self) -> str | None:
-        """Changes when an ignored file does. None if there are too many to tell."""
-        return await in_thread(lambda: ignored_fingerprint(self.ctx, self.tree))
-
-    async def environments(self) -> str:
-        """Changes when a package is installed, or a setting that decides which tests run."""
-        toolchains = self.ctx.service(Toolchains)
-        marks = []
-        for suite in self.suites:
-            try:
-                finding = toolchains.find(suite.project) if suite.language else None
-                environment = await (finding or toolchains.for_shell(suite.root))
-                marks.append((suite.key, suite.optional, environment.fingerprint()))
-            except CannotCheck:
-                continue
-        return hashlib.sha256(repr(marks).encode(errors="replace")).hexdigest()
+def _all(select: list[str], only: str, reason: str) -> Choice:
+    return Choice(select, [f"Not narrowed to {only} tests, since {reason}."])
 
 
 def _overlap(tests: list[str], select: list[str]) -> list[str]:

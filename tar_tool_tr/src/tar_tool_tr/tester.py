@@ -3,12 +3,17 @@
 import asyncio
 import math
 import time
+from collections.abc import Awaitable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import cache
 
 from tar_toolkit.languages import installed
 from tar_toolkit.runners import (
+    Affected,
+    Dependencies,
     Failure,
+    FinishedRun,
     Footprint,
     Job,
     Recording,
@@ -16,6 +21,7 @@ from tar_toolkit.runners import (
     RunRequest,
     Suite,
     SuiteReport,
+    Watch,
     file_of,
     open_job,
     read_source,
@@ -31,7 +37,7 @@ from tarloop.events import Progress
 from .blame import Blame, check_space
 from .history import Baseline, History
 from .moments import Present, head_commit, present
-from .narrowing import Narrowing
+from .narrowing import Choice, affected_tests, failed_tests
 from .render import render
 from .selection import Plan, normalise, plan
 from .settings import TrSettings
@@ -77,32 +83,45 @@ class Tester:
         select = normalise(self._workspace, select, history.load().tests)
         tree = await self._workspace.current()
         suites = await find_suites(ctx, self._settings, tree.files)
-        narrowing = Narrowing(ctx, history, suites, tree)
+        is_kept = not (request.is_aside or request.files)
         # Both while the tests run, if they can be.
-        taking = asyncio.ensure_future(self._snapshot(tree if is_remembered else None))
+        taking = asyncio.ensure_future(self._snapshot(tree, is_kept or only == "affected"))
         commit = asyncio.ensure_future(in_thread(lambda: head_commit(ctx) if is_remembered else ""))
+        choice = Choice(select)
         if only == "affected":
-            narrowing.snapshot = await taking
-        chosen, notes = await narrowing.choose(select, only)
-        work = plan(ctx, suites, chosen)
+            choice = affected_tests(await self._affected(taking), select)
+        elif only == "failed":
+            choice = failed_tests(ctx, history, suites, tree, select)
+        chosen, notes = choice.select, list(choice.notes)
+        work = [] if choice.is_nothing else plan(ctx, suites, chosen)
         if not suites:
             notes.append(
                 "Found no tests. For another runner, set `command` under [tr] in tarloop.toml."
             )
-        reports = await self._run(ctx, work, time.monotonic() + limit, request)
+        watch = request.watch or (Watch(is_optional=only != "affected") if is_kept else None)
+        running = self._run(ctx, work, time.monotonic() + limit, replace(request, watch=watch))
+        started = time.monotonic()
+        if is_kept and chosen and only != "affected":  # To keep the run, this has to be known.
+            reports, _ = await asyncio.gather(running, self._affected(taking))
+        else:
+            reports = await running
+        seconds, snapshot = time.monotonic() - started, await taking
         if request.watch:
             request.recording = _joined(reports)
-        narrowing.snapshot = await taking
         lines = cache(lambda path: read_source(ctx, path).split("\n"))
         verdict = Verdict(
             reports,
             select,
-            only if chosen != select else "all",
-            narrowed=bool(chosen),
+            only if choice.is_narrowed else "all",
+            narrowed=bool(chosen) or choice.is_nothing,
             blame=Blame(ctx, lines),
             line_at=lambda path, line: "".join(lines(path)[line - 1 : line]).strip(),
             notes=notes,
+            left_out=choice.left_out,
         )
+        if choice.is_nothing:
+            await commit
+            return verdict
         if verdict.counts["skipped"]:
             from .skips import sandbox_skips
 
@@ -111,16 +130,27 @@ class Tester:
         if not chosen:
             verdict.uncovered = uncovered(ctx, suites, reports, tree.files)
         if is_remembered:
-            here = present(ctx, narrowing.snapshot, await commit)
-            await self._remember(verdict, chosen, narrowing, here)
+            self._remember(verdict, chosen, snapshot, present(ctx, snapshot, await commit))
+        if is_kept and snapshot and not (await self._workspace.current()).changes_since(tree):
+            is_cut = len(reports) < len(work) or (request.fail_fast and bool(verdict.failures))
+            is_whole = verdict.complete and not (chosen or is_cut)
+            done = [(s, its, report) for (s, its), (_, report) in zip(work, reports, strict=False)]
+            watched = watch.files if watch else frozenset()
+            run = FinishedRun(snapshot, done, is_whole, seconds, watched)
+            await self._ctx.service(Dependencies).keep(run)
         return verdict
 
-    async def _snapshot(self, tree: Tree | None) -> Snapshot | None:
-        if tree:
+    async def _snapshot(self, tree: Tree, is_wanted: bool) -> Snapshot | None:
+        if is_wanted:
             with suppress(TarloopError, OSError):  # The tests can run without one.
-                snapshot = await in_thread(self._ctx.service(Snapshots).take)
-                return snapshot if not tree.changes_since(snapshot.tree) else None
+                snapshot = await in_thread(self._ctx.service(Dependencies).snapshot)
+                return snapshot if self._in_view or not tree.changes_since(snapshot.tree) else None
         return None
+
+    async def _affected(self, taking: Awaitable[Snapshot | None]) -> Affected:
+        if snapshot := await taking:
+            return await self._ctx.service(Dependencies).affected(snapshot)
+        return Affected(everything="it is not known which files have changed")
 
     async def _run(
         self, ctx: Context, work: Plan, deadline: float, request: RunRequest
@@ -174,25 +204,24 @@ class Tester:
             footprint.tests = footprint.tests or files
         return joined
 
-    async def _remember(
-        self, verdict: Verdict, chosen: list[str], narrowing: Narrowing, here: Present
+    def _remember(
+        self, verdict: Verdict, chosen: list[str], snapshot: Snapshot | None, here: Present
     ) -> None:
-        history, snapshot = self._history, narrowing.snapshot
+        history = self._history
         memory = history.load()
         verdict.ages = {test: history.age(test, here) for test in verdict.failures}
-        if verdict.status == "fail" and (green := history.green_for([*verdict.failures])):
-            verdict.changed = narrowing.changed_since(green.snapshot)
+        green = history.green_for([*verdict.failures]) if verdict.status == "fail" else None
+        if snapshot and green:
+            with suppress(TarloopError, OSError):
+                older = self._ctx.service(Snapshots).load(green.snapshot)
+                verdict.changed = snapshot.changes_since(older).paths
         history.note(verdict.outcomes, chosen if verdict.complete else None, here)
         if verdict.problems or not chosen:
             memory.broken = not all(r.ended and not r.problems for _, r in verdict.reports)
-        if not chosen:
-            memory.files_unknown = any(report.files_unknown for _, report in verdict.reports)
         if snapshot and verdict.status == "pass":
             history.note_green(chosen, snapshot.id)
         if snapshot and verdict.complete and not chosen:
-            memory.baseline = Baseline(
-                snapshot.id, await narrowing.environments(), here.now, await narrowing.ignored()
-            )
+            memory.baseline = Baseline(here.now)
         history.save()
 
 

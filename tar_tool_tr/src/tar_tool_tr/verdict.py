@@ -39,6 +39,8 @@ class Verdict:
     """The grant that each test lacks that only the sandbox made skip."""
     changed: list[str] | None = None
     """The files changed since the last green run."""
+    left_out: int = 0
+    """How many tests no change reaches."""
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
@@ -112,6 +114,7 @@ class Verdict:
             exit_code_only=[test for report in reports for test in report.exit_code_only],
             uncovered=self.uncovered,
             written=sorted({path for report in reports for path in report.written}),
+            left_out=self.left_out,
             unmatched=self.unmatched,
             changed_since_green=self.changed,
             grants=sorted({grant for grant in self.grants if grant}),

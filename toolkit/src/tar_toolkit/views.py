@@ -13,6 +13,7 @@ from tarloop import CannotCheck, Context, Result, Toolbox, ToolError
 
 from .languages.folders import folder_names
 from .mirrors import Plan
+from .origin import Origin
 from .sandbox import Sandbox
 from .sandbox.layers import ViewFiles
 from .snapshots import Snapshot, Snapshots
@@ -77,10 +78,13 @@ async def open_view(
     with closing(layers.new_mirror()) as mirror:
         plan = Plan(workspace, mirror.root)
 
+        contents: dict[str, str] = {}
+
         def fill() -> None:
             sandbox.note_secrets()
             snapshots = ctx.service(Snapshots)
-            _add_snapshot(plan, workspace, snapshots, _with_files(snapshots, snapshot, files))
+            contents.update(_with_files(snapshots, snapshot, files))
+            _add_snapshot(plan, workspace, snapshots, contents)
             layers.complete(plan, mirror, backend, overlay, set(files), others)
             mirror.fill(plan.wanted, snapshots.read)
 
@@ -90,6 +94,10 @@ async def open_view(
             raise CannotCheck(f"Cannot copy the workspace to {mirror.root}: {error}.") from error
         box = Toolbox.child(ctx, mirror.root, toolchains=chosen)
         box.context.service(Workspace).origin = workspace.origin
+        outer, origin = ctx.service(Origin), box.context.service(Origin)
+        origin.context = outer.context
+        origin.snapshot = snapshot.with_files({path: contents.get(path) for path in files})
+        origin.is_same_environment = outer.is_same_environment and not (chosen or others)
         inner = box.context.service(Sandbox)
         inner.backend, inner.shown = backend, [*sandbox.shown, *others.values()]
         removed = tuple(path for path, data in files.items() if data is None)

@@ -6,6 +6,8 @@ from ..exports import lazy_exports
 
 if TYPE_CHECKING:
     from .command import run_command
+    from .dependencies.rules import ChangeRules, NameRules
+    from .dependencies.service import Affected, Dependencies, FinishedRun
     from .events import read_events
     from .footprints import SOMEWHERE, Footprint, Recording, Watch
     from .ids import file_of, selectors, within
@@ -36,12 +38,17 @@ __all__ = [
     "MAX_PATTERN",
     "PASSING",
     "SOMEWHERE",
+    "Affected",
     "Age",
+    "ChangeRules",
+    "Dependencies",
     "Exit",
     "FailedTest",
     "Failure",
+    "FinishedRun",
     "Footprint",
     "Job",
+    "NameRules",
     "Outcome",
     "ProjectRun",
     "Recording",
@@ -73,6 +80,8 @@ __getattr__ = lazy_exports(
     __name__,
     {
         ".command": "run_command",
+        ".dependencies.rules": "ChangeRules NameRules",
+        ".dependencies.service": "Affected Dependencies FinishedRun",
         ".events": "read_events",
         ".footprints": "SOMEWHERE Footprint Recording Watch",
         ".requests": "RunRequest",

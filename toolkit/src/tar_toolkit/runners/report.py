@@ -83,6 +83,8 @@ class TestReport:
     """A sentence for each thing that failing tests lack in the sandbox."""
     sandbox_skips: dict[str, str] = field(default_factory=dict)
     """The tests that only the sandbox made skip, each with the grant that it lacks."""
+    left_out: int = 0
+    """How many tests `only: affected` did not run, since no change reaches them."""
 
     @property
     def counts(self) -> Counter[Outcome]:
@@ -118,6 +120,7 @@ class TestReport:
             "exit_code_only": self.exit_code_only,
             "uncovered": [asdict(left) for left in self.uncovered],
             "written": self.written,
+            "left_out": self.left_out,
             "unmatched": self.unmatched,
             "changed_since_green": self.changed_since_green,
             "grants": self.grants,

@@ -10,6 +10,7 @@ from tarloop import CannotCheck, Context
 from .. import languages
 from ..projects import Project
 from ..toolchains import Toolchain
+from .dependencies.rules import ChangeRules
 from .footprints import Recording
 from .jobs import Job
 from .records import SuiteReport
@@ -27,6 +28,8 @@ class Runner:
     """Finds a test in a file's text, so that a file of which none was reported can be named."""
     skip_rules: ClassVar[SkipRules | None] = None
     """Without them, a skip is laid to the sandbox only by its reason."""
+    change_rules: ClassVar[ChangeRules | None] = None
+    """Without them, more tests count as affected by a change."""
     takes_any_file: ClassVar[bool] = False
     """Whether it can find tests in files of no language, such as in documents."""
 

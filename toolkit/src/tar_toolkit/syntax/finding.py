@@ -53,6 +53,13 @@ def find_definitions(source: bytes, syntax: Syntax, tree: Tree | None = None) ->
 
     Pass `tree` if the source is already parsed. Raises `CannotCheck` if the grammar is missing.
     """
+    return [definition for definition, _ in find_declarations(source, syntax, tree)]
+
+
+def find_declarations(
+    source: bytes, syntax: Syntax, tree: Tree | None = None
+) -> list[tuple[Definition, Declaration]]:
+    """As `find_definitions`, each with its nodes."""
     root = (tree or syntax.parse(source)).root_node
     nodes = syntax.nodes(root, (*syntax.definitions, *syntax.containers), MAX_DEPTH)
     nodes.sort(key=lambda node: (node.start_byte, -node.end_byte))
@@ -88,7 +95,7 @@ def find_definitions(source: bytes, syntax: Syntax, tree: Tree | None = None) ->
                 depth,
                 local and found.owner is None,
             )
-            result.append(definition)
+            result.append((definition, found))
             inner = Enclosing(qualified, found.kind, scope) if found.encloses else None
         if inner:
             enclosing.append((node.end_byte, inner, local or inner.kind in FUNCTION_KINDS))

@@ -26,8 +26,8 @@ UNUSED_S = 30 * 86_400
 
 # `cache_dir` may name a folder that holds other things too, so only our own names are touched.
 _AREAS = (
-    *("cc", "copies-v*", "cs", "dep", "dep/*", "dr", "layers", "sandbox", "verify-v*", WORKSPACES),
-    *("eval/downloads", "eval/environments", "eval/repositories", "eval-seeds"),
+    *("cc", "copies-v*", "cs", "dep", "dep/*", "dr", "layers", "sandbox", "tr", "verify-v*"),
+    *(WORKSPACES, "eval/downloads", "eval/environments", "eval/repositories", "eval-seeds"),
 )
 _DIGEST = re.compile(r"[0-9a-f]{12}")
 _NAMES_WITHOUT_DIGEST = ("dep/uv", "dep/try-????????", "layers/????????")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tar_toolkit.runners import Job, Runner, Suite, SuiteReport, innermost
+from tar_toolkit.runners import ChangeRules, Job, Runner, Suite, SuiteReport, innermost
 from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running
@@ -12,6 +12,10 @@ from .skipping import SKIPS
 
 
 class GoRunner(Runner):
+    # The comment before `import "C"` is C.
+    change_rules = ChangeRules(
+        directives=re.compile(rb"^//(go:|export |line | ?\+build)|#\w|[;{}]")
+    )
     skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*func Test(?!Main)", re.M)
 

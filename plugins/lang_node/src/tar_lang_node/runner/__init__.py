@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
+from tar_toolkit.runners import ChangeRules, Job, Runner, Suite, SuiteReport
 from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running, suites
@@ -14,6 +14,11 @@ _TEST_FILE = re.compile(r"[./_-](test|spec)\.\w+$|(^|/)(__tests__/|tests?/|test[
 
 
 class NodeRunner(Runner):
+    change_rules = ChangeRules(
+        directives=re.compile(rb"@(ts-|jsx|vite|jest)|^///"),
+        is_compiled=False,
+        inline_test=re.compile(r"import\.meta\.vitest"),
+    )
     skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*(await )?(it|test|describe|t(ap)?\.test)[(.]", re.M)
 

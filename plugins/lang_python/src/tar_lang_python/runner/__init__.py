@@ -11,11 +11,13 @@ from tar_toolkit.toolchains import Project, Toolchain
 from ..toolchain import Python
 from . import running, suites
 from .bytecode import BytecodeCache
+from .changes import CHANGES
 from .import_path import with_sources
 from .skipping import SKIPS
 
 
 class PythonRunner(Runner):
+    change_rules = CHANGES
     skip_rules = SKIPS
     defines_test = re.compile(r"^[ \t]*(async )?def test", re.M)
     takes_any_file = True  # pytest's plugins collect files of any kind.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from tar_toolkit.runners import Failure, Job, Runner, Suite, SuiteReport, is_sample
+from tar_toolkit.runners import ChangeRules, Failure, Job, Runner, Suite, SuiteReport, is_sample
 from tar_toolkit.toolchains import Project, read_toml
 from tarloop import CannotCheck
 
@@ -17,6 +17,10 @@ from .results import add_results
 
 
 class RustRunner(Runner):
+    # Documentation holds tests, and macros read it.
+    change_rules = ChangeRules(
+        directives=re.compile(rb"^/(//|/!|\*\*|\*!)"), inline_test=re.compile(r"#\[\S*test|```")
+    )
     defines_test = re.compile(r"^#\[test\]", re.M)
 
     def is_test_file(self, path: str) -> bool:

@@ -1,0 +1,1 @@
+"""What each test depends on, and which tests a change can reach."""
