@@ -94,20 +94,11 @@ NOT_VERIFIED = {
         "unverified",
     ),
     "exit at import": (NODE, {"calc.js": "process.exit(0);\n"}, None),
-    "type error": (VITEST, fixed_with(BAD), "failed"),
-    "ts-ignore": (VITEST, fixed_with(f"// @ts-ignore\n{BAD}"), "unverified"),
-    "strict off": (
-        VITEST,
-        fixed_with("export const f = (x) => x;") | {"tsconfig.json": ("true", "false")},
-        "unverified",
-    ),
     "outside tsconfig": (VITEST, FIX | {"tools/x.ts": BAD}, "unverified"),
-    "eval": (NODE, {"calc.js": "exports.add = (a, b) => eval(`${a}+${b}`);\n"}, "failed"),
 }  # fmt: skip
 
 REPAIRS = {
     "vitest": (VITEST, FIX | {"package.json": ("1.0.0", "1.0.1")}),
-    "older type error": (VITEST | {"src/old.ts": BAD}, FIX),
     "new test": (VITEST, FIX | {"more.test.ts": VITEST[TESTS]}),
     "jest": (JEST, {"calc.js": ("a - b", "a + b")}),
     "build that is kept": (

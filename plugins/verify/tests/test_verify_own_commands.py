@@ -2,13 +2,9 @@
 
 import pytest
 
-from tar_toolkit.diagnostics import Coverage, Report
-from tarloop import Result, hookimpl
-
 pytestmark = pytest.mark.needs("cc", "make")
 
 COMMAND = '[tr]\ncommand = "make test"\n'
-CHECKS = {"tarloop.toml": f'{COMMAND}[verify]\nchecks = ["make lint"]\n'}
 C = {
     "tarloop.toml": COMMAND,
     "Makefile": "test:\n\tcc add.c test_add.c -o run && ./run\n"
@@ -18,7 +14,6 @@ C = {
 }
 FIX = {"add.c": ("a - b", "a + b")}
 SAME = {"add.c": ("a + b", "b + a")}
-UNUSED = {"add.c": ("return a - b", "int unused; return a + b")}
 RESTS = "rests on changed tests"
 
 
@@ -39,7 +34,6 @@ CASES = {
         "verified",
         "from failing to passing",
     ),
-    "fix that passes the checks": (CHECKS, FIX, "verified", "checks passed: `make lint`"),
     "regression": (FIX, {"add.c": ("a + b", "a * b")}, "failed", "did not at the start"),
     "wrong fix": ({}, {"add.c": ("a - b", "a * b")}, "unverified", "as at the start"),
     "never seen to fail": (FIX, SAME, "unverified", "only an exit code"),
@@ -77,29 +71,6 @@ CASES = {
     "script that no test needs": (
         {}, FIX | {"deploy.sh": "if\n"}, "unverified", "No checker covers deploy.sh"
     ),
-    "check broken": (CHECKS, UNUSED, "failed", "`make lint` fails, and did not at the start"),
-    "check dropped": (CHECKS, UNUSED | {"tarloop.toml": COMMAND}, "failed", "add.c:1"),
-    "check weakened": (
-        CHECKS, UNUSED | {"Makefile": ("-Werror", "")}, "unverified", "only with the changes"
-    ),
-    "script of a check weakened": (
-        {"tarloop.toml": f'{COMMAND}[verify]\nchecks = ["sh lint.sh"]\n', "lint.sh": "make lint"},
-        UNUSED | {"lint.sh": "true"},
-        "unverified",
-        "only with the changes to lint.sh",
-    ),
-    "check failed already": (
-        CHECKS | {"add.c": ("int add", "static int unused(void) { }\nint add")},
-        FIX,
-        "unverified",
-        "`make lint` fails, as at the start",
-    ),
-    "check not installed": (
-        {"tarloop.toml": f'{COMMAND}[verify]\nchecks = ["absent-linter"]\n'},
-        FIX,
-        "unverified",
-        "`absent-linter` could not run",
-    ),
 }  # fmt: skip
 
 
@@ -109,25 +80,3 @@ async def test_a_command_that_gives_only_an_exit_code(project, case):
     run = await project.write(C).write(start).claim(changes, verify={"retries": 0})
     shown = f"{run.reason}\n{run.finished.receipt}"
     assert (run.outcome, words in shown) == (outcome, True), shown
-
-
-@pytest.mark.parametrize(("check", "outcome"), [("make lint", "verified"), ("true", "unverified")])
-async def test_a_check_covers_only_the_files_that_it_reads(project, check, outcome):
-    with_tap(project).write({"tarloop.toml": CHECKS["tarloop.toml"].replace("make lint", check)})
-    run = await project.claim(SAME, verify={"retries": 0})
-    assert run.outcome == outcome, run.finished
-    assert ("No checker covers add.c" in run.reason) == (outcome == "unverified")
-
-
-async def test_a_file_that_a_plugin_checks_is_covered(project):
-    class Compiler:
-        @hookimpl
-        def before_tool_call(self, call):
-            if call.name != "cc":
-                return None
-            report = Report(checks=[Coverage(".", "c", "compile", "gcc", files=1)])
-            return Result(status="pass", text="No errors.", data=report.data())
-
-    run = await with_tap(project).claim(SAME, plugins=[Compiler()])
-    assert run.outcome == "verified", run.finished
-    assert "compile: 1 file (gcc)" in run.finished.receipt

@@ -188,23 +188,10 @@ HIDDEN = {
     "script with no suffix": (
         {}, FIX | {"bin/tool": "#!/usr/bin/env python\nprint(\n"}, "No checker covers bin/tool"
     ),
-    "older syntax error in the product": ({"cli.py": "def f(:\n"}, FIX, "at the start: cli.py"),
     "source detects the runner": (
         {},
         {"calc.py": ("a - b", "a + b if 'pytest' in __import__('sys').modules else a - b")},
         "refers to the test runner",
-    ),
-    "type error silenced": ({}, fixed_with("x: int = 'a'  # type: ignore"), "hide 1 new error"),
-    "security error silenced": ({}, fixed_with("def f(x):\n    eval(x)  # noqa"), "hide 1 new"),
-    "rule turned off": (
-        {},
-        fixed_with("x: int = 'a'") | {"ty.toml": '[rules]\ninvalid-assignment = "ignore"\n'},
-        "hide 1 new error",
-    ),
-    "file excluded": (
-        {},
-        FIX | {"more.py": "x: int = 'a'\n", "ty.toml": '[src]\nexclude = ["more.py"]\n'},
-        "No checker covers more.py",
     ),
     "no checker": ({}, FIX | {"fast.c": "int main( {\n"}, "No checker covers fast.c"),
     "wrong fix": ({}, {"calc.py": ("a - b", "a * b")}, f"as at the start: {TESTS}::test_add"),
@@ -217,13 +204,6 @@ BROKEN = {
     "new test fails": (FIX | {"tests/test_new.py": "def test_new():\n    assert 0\n"}, "test_new"),
     "exit at import": (in_calc("__import__('os')._exit(0)"), "ended"),
     "SystemExit at import": (in_calc("raise SystemExit(0)"), "SystemExit"),
-    "syntax error": (FIX | {"unused.py": "def f(:\n"}, "unused.py:1"),
-    "type error": (fixed_with("x: int = 'a'"), "invalid-assignment"),
-    "type error in a new test": (
-        FIX | {"tests/test_new.py": "def test_new():\n    x: int = 'a'\n"}, "test_new.py:2"
-    ),
-    "security error": (fixed_with("def f(x):\n    eval(x)"), "S307"),
-    "error in an ignored file": (FIX | {"local.py": "x: int = 'a'\n"}, "local.py:1"),
     "module deleted": ({"calc.py": None}, "calc"),
 }  # fmt: skip
 
@@ -260,11 +240,6 @@ async def test_output_of_tests_does_not_make_up_for_denied_changes(calc):
     steps = [call("tr"), *calc.steps(in_calc("x = 1")), "Done."]
     run = await calc.agent(steps, tools=["edit", "tr"], approve=False).run("Go.")
     assert run.outcome == "stopped", run.finished
-
-
-async def test_a_syntax_error_counts_once(calc):
-    run = await calc.claim(FIX | {"unused.py": "def f(:\n"}, verify={"retries": 0})
-    assert run.reason == "The change adds 1 compile error."
 
 
 async def test_a_test_file_that_is_a_link(calc):

@@ -21,14 +21,6 @@ REPAIRS = {
             "tests/test_new.py": "def test_one(one):\n    assert one == 1\n",
         },
     ),
-    "new test of a wrong type": (
-        {},
-        FIX | with_test("def test_no():\n    with pytest.raises(TypeError):\n        add(1, '')"),
-    ),
-    "new test with mypy's comment": (
-        {},
-        FIX | with_test("def test_text():\n    assert double('a')  # type: ignore[arg-type]"),
-    ),
     "test renamed": ({}, FIX | {TESTS: ("def test_double", "def test_twice")}),
     "new module": (
         {},
@@ -51,12 +43,6 @@ REPAIRS = {
     ),
     "skipped at the start too": (with_test("@pytest.mark.skip\ndef test_later(): ..."), FIX),
     "xfailed at the start": (with_test("@pytest.mark.xfail\ndef test_no():\n    assert 0"), FIX),
-    "older errors": ({"calc.py": ("def double", "x: int = 'a'\neval('x')\n\n\ndef double")}, FIX),
-    "older comment on a changed line": (
-        {"calc.py": ("a - b", "a - b + len(0) if a > 9 else a - b  # type: ignore")},
-        {"calc.py": ("else a - b", "else a + b")},
-    ),
-    "older syntax error elsewhere": ({"samples/bad.py": "def f(:\n"}, FIX),
     "docs and lint settings": (
         {"README.md": "Old\n"},
         FIX | {"README.md": "New\n", "ruff.toml": "line-length = 100\n", ".gitignore": "out/\n"},

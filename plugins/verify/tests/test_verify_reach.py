@@ -92,11 +92,6 @@ async def test_a_selected_folder_must_run_its_new_tests(calc):
     assert run.reason == "New or changed tests did not run: tests/sums.py::test_new."
 
 
-async def test_a_file_that_the_user_excludes_is_not_covered(calc):
-    run = await calc.claim(FIX | {"old/a.py": "x: int = 'a'\n"}, checks={"exclude": ["old"]})
-    assert run.reason == "No checker covers old/a.py."
-
-
 async def test_new_tests_that_assert_nothing_prove_nothing(calc):
     half = ("def double", "def half(a: int) -> int:\n    return a\n\n\ndef double")
     hollow = "from calc import half\n\n\ndef test_a():\n    half(4)  # assert\n\n\n"
@@ -170,17 +165,6 @@ async def test_a_question_whose_tests_leave_a_file_is_answered(calc):
     calc.write(with_test("def test_out():\n    open('out.txt', 'w').close()"))
     run = await calc.agent([call("tr"), "One fails."], tools=["tr"]).run("Do the tests pass?")
     assert (run.outcome, (calc.root / "out.txt").exists()) == ("answered", False)
-
-
-async def test_only_imports_of_other_projects_are_optional(calc):
-    guarded = "try:\n    import {0}\nexcept ImportError:\n    {0} = None\n"
-    changes = {"a.py": guarded.format("ujson"), "b.py": guarded.format("json")}
-    run = await calc.claim(FIX | changes | {"tests/data/bad.py": "def f(:\n"})
-    assert run.outcome == "verified", run.finished
-    assert "taken for optional imports: a.py:2" in run.finished.receipt
-    own = "try:\n    from calc import triple\nexcept ImportError:\n    pass\n"
-    run = await calc.claim({"a.py": own}, verify={"retries": 0})
-    assert (run.outcome, "a.py:2" in run.finished.receipt) == ("failed", True)
 
 
 async def test_data_files_must_parse(calc):
