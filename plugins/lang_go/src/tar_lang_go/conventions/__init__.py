@@ -2,13 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import pairwise
 
 from tar_toolkit.conventions import Conventions, Import, WrittenTest
 from tar_toolkit.languages import matches
 
 _EMBED = re.compile(r"^//go:embed (.*)", re.M)
+_GENERATED = re.compile(r"^// Code generated .* DO NOT EDIT\.\r?$", re.M)
+_PACKAGE = re.compile(r"^package\s", re.M)
 _IMPORTS = re.compile(r"^import\s*(\([^)]*\)|.*)", re.M)
 _OVERRIDE = re.compile(r"^.*=>.*|^godebug\b.*", re.M)
 _TEST = re.compile(r"^func (Test(?!Main\b)\w*)\(\w+ \*testing\.T\)", re.M)
@@ -49,6 +51,13 @@ class GoConventions(Conventions):
         if path.endswith("go.mod") and _OVERRIDE.findall(code) != _OVERRIDE.findall(tests):
             return tests
         return code
+
+    def excluded_from_coverage(self, path: str, text: str) -> Set[int]:
+        """All of a generated file, if it was marked as one at the start too."""
+        versions = (text, self.versions.before.get(path) or "")
+        if all(_GENERATED.search(_PACKAGE.split(version, maxsplit=1)[0]) for version in versions):
+            return frozenset(range(1, text.count("\n") + 2))
+        return frozenset()
 
     def imports(self, text: str) -> Iterable[Import]:
         for block in _IMPORTS.findall(text):

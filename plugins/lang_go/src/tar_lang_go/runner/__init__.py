@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tar_toolkit.runners import ChangeRules, Job, Runner, Suite, SuiteReport, innermost
+from tar_toolkit.runners import ChangeRules, Job, Recording, Runner, Suite, SuiteReport, innermost
 from tar_toolkit.toolchains import Project, Toolchain
 
 from . import running
+from .commands import NO_CACHE
 from .skipping import SKIPS
 
 
@@ -41,6 +42,11 @@ class GoRunner(Runner):
     async def run(self, job: Job) -> SuiteReport:
         return await running.run(job)
 
+    async def read_recording(self, job: Job, report: SuiteReport) -> Recording | None:
+        """None under a project's own command. Its build tags are not known, counters in GOFLAGS
+        would get into all that it builds, and no package could be run again without them."""
+        return report.recording if job.suite.language else None
+
     def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
-        flags = f"{toolchain.env.get('GOFLAGS', '')} {running.NO_CACHE}".strip()
+        flags = f"{toolchain.env.get('GOFLAGS', '')} {NO_CACHE}".strip()
         return replace(toolchain, env=toolchain.env | {"GOFLAGS": flags})

@@ -33,6 +33,7 @@ class _Event:
     Output: str = ""
     ImportPath: str = ""
     FailedBuild: str = ""
+    Elapsed: float = 0
 
 
 _EVENT = TypeAdapter(_Event)
@@ -96,6 +97,8 @@ class GoReader:
         self._report, self._describe, self._locate = report, package, cache(locate)
         self._packages: dict[str, Package] = {}
         self._builds: dict[str, _Output] = {}
+        self.seconds: dict[str, float] = {}
+        """How long each test took, by its id."""
 
     def read(self, lines: Iterable[bytes], ending: Exit) -> None:
         report, unreadable = self._report, 0
@@ -136,6 +139,7 @@ class GoReader:
             package.running[test] = None
             self._report.outcomes.setdefault(package.id(test), "not_run")
         elif event.Action in _OUTCOMES and test:
+            self.seconds[package.id(test)] = event.Elapsed
             self._end_test(package, test, _OUTCOMES[event.Action])
         elif event.Action in _OUTCOMES:
             self._end_package(package, event, ending)

@@ -9,43 +9,41 @@ from pathlib import PurePosixPath
 from posixpath import basename
 
 from tar_toolkit.runners import (
-    MAX_PATTERN,
     Exit,
     Failure,
     Job,
     SuiteReport,
     Uncovered,
-    escape_pattern,
     file_of,
     read_source,
     within,
 )
-from tarloop import CannotCheck
+from tarloop import CannotCheck, in_thread
 
 from ..sandbox import GO_DOWNLOAD, GO_MODULE_MISSING
 from ..toolchain import find_go
+from ..toolchain.cache import BuildCache
+from .commands import GoCommands
 from .events import GoReader, Package
+from .recorder import run_tests
+from .selection import tests_in as _tests_in
 
-NO_CACHE = "-count=1"
-"""Turns off the cache of results, which knows nothing of the programs that a test runs."""
 MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
-_TEST = re.compile(r"^[ \t]*func ((?:Test|Fuzz|Example)(?![a-z])\w*)\(", re.M)
 _MISNAMED = re.compile(r"^func ((?:test|Test[a-z])\w*)\(\w+ \*testing\.T\) \{", re.M)
-# The report goes to a file, since it holds all that the tests print and may be of any size.
-_TO_FILE = 'out=$1; shift; pwd -P > "$out.folder"; exec "$@" > "$out"'
 _IGNORED = '{{range .IgnoredGoFiles}}{{printf "%s/%s\\n" $.ImportPath .}}{{end}}'
 
 
 async def run(job: Job) -> SuiteReport:
+    """Run a job's tests. The report has a `recording` if the job asks for one and can get it."""
     go = await find_go(job.ctx, job.suite.project)
     if not (job.suite.root / "go.mod").exists():
         raise CannotCheck("The Go files are in no module. Run: go mod init NAME")
     module = MODULE.search(read_source(job.ctx, job.suite.root / "go.mod"))
-    argv = [str(go.executable), "test", "-json", NO_CACHE, "-timeout=0", *_targets(job)]
-    wrapped = ["/bin/sh", "-c", _TO_FILE, "sh", str(job.folder / "go.jsonl"), *argv]
-    ending = await job.run(wrapped, go)
+    await job.ctx.service(BuildCache).warm(go, job.seconds_left)
+    commands = GoCommands(job, go)
+    runs = await run_tests(commands)
+    ending, last = runs.ending, runs.last
 
-    ran_in = os.fsdecode(b"".join(job.lines("go.jsonl.folder"))).strip()  # It may be a copy.
     by_folder: dict[str, list[str]] = {}
     for file in job.suite.files:
         by_folder.setdefault(os.path.dirname(file) or ".", []).append(file)
@@ -62,21 +60,32 @@ async def run(job: Job) -> SuiteReport:
         return Package(folder, {name: file for file in built for name in tests_in(file)})
 
     def locate(path: str) -> str | None:
-        path = path.removeprefix(f"{ran_in}/").removeprefix(f"{job.ctx.workspace}/")
-        for candidate in (PurePosixPath(job.suite.name, path), PurePosixPath(path)):
+        inside = last.relative(path)
+        places = [inside] if inside else [f"{job.suite.name}/{path}", path]
+        for candidate in map(PurePosixPath, places):
             if "vendor" not in candidate.parts and read_source(job.ctx, str(candidate)):
                 return str(candidate)
         return None
 
     report = SuiteReport("go test", go.description)
-    GoReader(report, package, locate).read(job.lines("go.jsonl"), ending)
+    reader = GoReader(report, package, locate)
+    reader.read(runs.events(), ending)
+    if has_stopped := job.fail_fast and bool(report.failures):
+        report.running.clear()
+        report.ended = True
+        report.gaps.append(Failure("The run ended at its first failure."))
+    if runs.targets:
+        from .footprints import RecordingReader  # It loads a parser.
+
+        report.recording = await in_thread(RecordingReader(commands, runs).read)
+        report.recording.seconds = reader.seconds
     if not report.outcomes and GO_MODULE_MISSING.search(ending.output):
         raise CannotCheck(GO_DOWNLOAD)
     if Failure(GO_DOWNLOAD) in report.gaps and ending.exit_code == 1:
         ending = Exit(0)  # The gap accounts for the exit code.
     if "matched no packages" in ending.output and not report.outcomes:
         ending, report.ended = Exit(0), True
-    if not job.select:  # A TestMain may choose among them.
+    if not (job.select or has_stopped):  # A TestMain may choose among them.
         for file in dict.fromkeys(map(file_of, report.outcomes)):
             tests = (f"{file}::{name}" for name in tests_in(file) if name.startswith("Test"))
             report.uncovered += (
@@ -108,27 +117,3 @@ def _with_variants(
             if len(set(names)) < len(names):
                 found.append(f"./{os.path.relpath(folder, job.suite.name)}")
     return found
-
-
-def _tests_in(job: Job, file: str) -> list[str]:
-    return [name for name in _TEST.findall(read_source(job.ctx, file)) if name != "TestMain"]
-
-
-def _targets(job: Job) -> list[str]:
-    """The packages, and the tests if only some are wanted."""
-    packages, names, whole = set(), set(), False
-    for selector in job.select or [job.suite.name]:
-        file, _, name = selector.partition("::")
-        path = job.ctx.workspace / file
-        if path.is_dir():
-            packages.add(f"./{path.relative_to(job.suite.root) / '...'}")
-            whole = True
-        else:
-            packages.add(f"./{path.parent.relative_to(job.suite.root)}")
-            names.update([name] if name else _tests_in(job, file))
-    paths = (name.split("/") for name in sorted(names) if name.isprintable())
-    pattern = (
-        "|".join("/".join(f"^{escape_pattern(part)}$" for part in path) for path in paths) or "^$"
-    )
-    narrow = not whole and len(pattern) < MAX_PATTERN
-    return [*([f"-run={pattern}"] if narrow else []), *sorted(packages)]

@@ -55,7 +55,7 @@ def json_values(text: str) -> Iterator[Any]:
         yield json.loads(found[0])
 
 
-def _setting(name: str) -> str | None:
+def setting(name: str) -> str | None:
     """From the environment, or as `go env -w` stored it."""
     stored = small_text(os.environ.get("GOENV") or platformdirs.user_config_path("go") / "env")
     values = dict(line.partition("=")[::2] for line in stored.splitlines())
@@ -87,21 +87,21 @@ async def find_go(ctx: Context, project: Project | None = None) -> Go:
         if not (version := done.stdout.strip()).startswith("go"):
             raise CannotCheck(f"{executable} does not run: {done.stderr.strip()[-300:]}")
     version = version.split()[0].removeprefix("go")
-    gopath = Path((_setting("GOPATH") or str(Path.home() / "go")).partition(os.pathsep)[0])
-    modcache = modcache or Path(_setting("GOMODCACHE") or gopath / "pkg/mod")
+    gopath = Path((setting("GOPATH") or str(Path.home() / "go")).partition(os.pathsep)[0])
+    modcache = modcache or Path(setting("GOMODCACHE") or gopath / "pkg/mod")
     work = _work_file(root, workspace)
-    bins = [executable.parent, *map(Path, sandbox.path), Path(_setting("GOBIN") or gopath / "bin")]
+    bins = [executable.parent, *map(Path, sandbox.path), Path(setting("GOBIN") or gopath / "bin")]
     env = {
         "PATH": os.pathsep.join(map(str, dict.fromkeys(bins))),
         "GOCACHE": str(sandbox.cache / "go-build"),
         "GOMODCACHE": str(modcache),
         "GOWORK": str(work or "off"),
-        "GOFLAGS": f"{_setting('GOFLAGS') or ''} -buildvcs=false".strip(),
+        "GOFLAGS": f"{setting('GOFLAGS') or ''} -buildvcs=false".strip(),
         "GOPROXY": "off",
         "GOTOOLCHAIN": "local",
     }
     if "CC" not in os.environ:  # Some builds of Go name a C compiler that is not installed.
-        compilers = (_setting("CC") or "gcc", "cc", "clang")
+        compilers = (setting("CC") or "gcc", "cc", "clang")
         compiler = next((name for name in compilers if which(name.split()[0], sandbox.path)), None)
         env |= {"CC": compiler} if compiler else {"CGO_ENABLED": "0"}
     return Go(
