@@ -11,6 +11,7 @@ from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import Toolchain, which
 
 from .arguments import INSIDE
+from .recording import with_recorder
 
 AnyToolchain = TypeVar("AnyToolchain", bound=Toolchain)
 _FOR_PNPM = {"bail": "false", "verify_deps_before_run": "false", "pm_on_fail": "ignore"}
@@ -58,4 +59,4 @@ def with_hook(job: Job, toolchain: Toolchain) -> Toolchain:
     stub.write_text(
         f"require({hook})(process.env.TARLOOP_TR_JOB ?? {fallback}, {json.dumps(option)});\n"
     )
-    return replace(toolchain, env=toolchain.env | {"NODE_OPTIONS": option})
+    return with_recorder(job, replace(toolchain, env=toolchain.env | {"NODE_OPTIONS": option}))

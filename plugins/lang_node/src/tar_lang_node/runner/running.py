@@ -23,6 +23,7 @@ from .arguments import ARGUMENTS, for_node_test, own_arguments
 from .as_written import manifest, run_other, run_tests
 from .focus import find_focused
 from .observing import for_scripts
+from .recording import OPTION_VARIABLE, with_recorder
 from .scripts import BUILT, NodeScript, Other, Step
 from .shell import Verbatim, for_shell
 
@@ -154,9 +155,12 @@ async def _run_step(job: Job, node: Node, step: Step) -> SuiteReport:
         program, version = _program(node, step.runner)
         report.runner = f"{step.runner} {version}"
         arguments = [Verbatim(program), *ARGUMENTS[step.runner](job, step)]
-    before = " && ".join([*step.setup, "exec"])
+    setup = step.setup
+    if job.watch and any("NODE_OPTIONS" in line for line in setup):
+        setup = [*setup, f'export NODE_OPTIONS="${OPTION_VARIABLE} $NODE_OPTIONS"']
+    before = " && ".join([*setup, "exec"])
     start = [before, *step.wrapper, Verbatim(node.executable), *step.node_options]
-    ending = await job.run(for_shell([*start, *arguments]), node)
+    ending = await job.run(for_shell([*start, *arguments]), with_recorder(job, node))
     if step.wrapper and (missing := ending.missing_program):
         raise CannotCheck(f"The test script could not start: {missing}")
     read_events(job.lines("events.jsonl"), report)

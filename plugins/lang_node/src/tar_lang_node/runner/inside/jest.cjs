@@ -1,4 +1,4 @@
-const { describe, emit, namer, relative, shorten, show } = require("./report.cjs");
+const { describe, emit, namer, recorder, relative, shorten, show } = require("./report.cjs");
 
 const OUTCOMES = { passed: "passed", failed: "failed", focused: "not_run" };
 
@@ -9,6 +9,8 @@ module.exports = class {
 
   onTestStart(test) {
     emit("busy", { id: relative(test.path) });
+    // jest sets this in its own process if it runs the tests there.
+    if (process.env.JEST_WORKER_ID) recorder?.turnTo([test.path], true);
   }
 
   onTestResult(_, file) {
@@ -19,7 +21,8 @@ module.exports = class {
       let outcome = OUTCOMES[test.status] ?? "skipped";
       if (outcome === "passed" && test.failing) outcome = "xfailed";
       if (outcome === "passed" && test.invocations > 1) outcome = "flaky";
-      emit("result", { id, outcome, failure: outcome === "failed" ? failure(test, output) : null });
+      const cause = outcome === "failed" ? failure(test, output) : null;
+      emit("result", { id, outcome, failure: cause, milliseconds: test.duration });
     }
     const id = relative(file.testFilePath);
     if (file.testExecError) {
@@ -32,6 +35,7 @@ module.exports = class {
   }
 
   onRunComplete(_, results) {
+    if (process.env.JEST_WORKER_ID) recorder?.turnTo([], true);
     if (results.runExecError) emit("problem", { failure: describe(results.runExecError.message) });
     if (!results.wasInterrupted) emit("end");
   }

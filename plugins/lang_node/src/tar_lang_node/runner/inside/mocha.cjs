@@ -1,4 +1,4 @@
-const { describe, emit, namer, relative, show, wanted } = require("./report.cjs");
+const { describe, emit, namer, recorder, relative, show, wanted } = require("./report.cjs");
 
 module.exports = class {
   constructor(runner, { grep, invert }) {
@@ -8,7 +8,8 @@ module.exports = class {
       if (!ids.has(first)) ids.set(first, name(first.file ?? ".", first.titlePath()));
       return ids.get(first);
     };
-    const result = (test, outcome, failure) => emit("result", { id: id(test), outcome, failure });
+    const result = (test, outcome, failure) =>
+      emit("result", { id: id(test), outcome, failure, milliseconds: test.duration });
     const collect = (suite) => {
       const fresh = suite.tests.filter((test) => !ids.has(test));
       const chosen = fresh.filter((test) => wants(id(test)));
@@ -49,8 +50,23 @@ module.exports = class {
       running = null;
     });
     runner.on("end", () => emit("end"));
+    if (recorder) recordByFile(runner);
   }
 };
+
+// Loading, and the root's `before` and `after` hooks, serve all files.
+function recordByFile(runner) {
+  let current;
+  const turnTo = (file) => {
+    if (file !== current) recorder.turnTo(file ? [file] : []);
+    current = file;
+  };
+  recorder.begin([]);
+  runner.on("suite", (suite) => suite.parent?.root && suite.total() && turnTo(suite.file));
+  runner.on("test", (test) => turnTo(test.file));
+  runner.on("hook", (hook) => hook.parent.root && hook.title.startsWith('"after all"') && turnTo());
+  runner.on("end", () => turnTo());
+}
 
 function failure(error, phase) {
   const compared = error.showDiff !== false && error.expected !== undefined && "actual" in error;

@@ -28,7 +28,8 @@ export default async function* (events) {
       if (isSuite && !data.skip && (!error || error.failureType === "subtestsFailed")) continue;
       const id = name(data.file ?? ".", [...titles.slice(0, data.nesting), data.name]);
       const reason = typeof data.skip === "string" ? describe(data.skip) : null;
-      emit("result", { id, outcome: outcomeOf(data), failure: error ? failure(error) : reason });
+      const milliseconds = data.details.duration_ms;
+      emit("result", { id, outcome: outcomeOf(data), failure: error ? failure(error) : reason, milliseconds });
     }
   }
   emit("end");

@@ -12,7 +12,11 @@ const FRAME = /^\s*(?:at (?:async )?(?:.*? \()?)?((?:file:\/\/)?\/.*?):(\d+)(?::
 const [{ writeSync }, { stringify }] = [fs, JSON];
 const events = fs.openSync(path.join(folder, "events.jsonl"), "a");
 
-function emit(event, fields = {}) {
+// It is there only in a recorded run.
+const recorder = process[Symbol.for("tarloop.recorder")];
+
+function emit(event, { milliseconds, ...fields } = {}) {
+  if (milliseconds >= 0) recorder?.timed(fields.id, milliseconds);
   if (event === "begin") fields = { runner: process.env.TARLOOP_TR_RUNNER, language: "node" };
   writeSync(events, stringify({ event, ...fields }) + "\n");
 }
@@ -70,4 +74,4 @@ function wanted() {
   return (id) => !select.size || holders(id).some((holder) => select.has(holder));
 }
 
-module.exports = { describe, emit, folder, namer, relative, shorten, show, wanted };
+module.exports = { describe, emit, folder, namer, recorder, relative, shorten, show, wanted };

@@ -1,8 +1,10 @@
 import processes from "node:child_process";
 import { syncBuiltinESMExports } from "node:module";
+import { fileURLToPath } from "node:url";
 import report from "./report.cjs";
 
-const { describe, emit, folder, namer, relative, shorten } = report;
+const { describe, emit, folder, namer, recorder, relative, shorten } = report;
+const SETUP = fileURLToPath(new URL("vitest_setup.mjs", import.meta.url));
 
 // Under --typecheck, vitest has tsc write a file into node_modules, which the sandbox forbids.
 // It names that file in an option or, in older versions, in a tsconfig. A later option beats both.
@@ -25,6 +27,7 @@ export default class {
     // A snapshot that is missing must fail its test: written now, it would prove nothing.
     for (const { config } of [vitest, ...(vitest.projects ?? [])]) {
       config.snapshotOptions.updateSnapshot = "none";
+      if (recorder && !config.browser?.enabled && !config.setupFiles.includes(SETUP)) config.setupFiles.unshift(SETUP);
     }
     emit("begin");
   }
@@ -71,7 +74,8 @@ export default class {
       } else {
         const outcome = outcomeOf(task);
         const cause = outcome === "failed" && errors.length ? failure(errors[0], { output }) : null;
-        emit("result", { id: name(file.filepath, titles), outcome, failure: cause });
+        const milliseconds = task.result?.duration;
+        emit("result", { id: name(file.filepath, titles), outcome, failure: cause, milliseconds });
       }
     };
     visit(file, []);
