@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tar_toolkit.runners import Job, Runner, Suite, SuiteReport
+from tar_toolkit.runners import Job, Recording, Runner, Suite, SuiteReport
 from tar_toolkit.toolchains import Project, Toolchain
+from tarloop import in_thread
 
 from ..toolchain import Python
-from . import running, suites
+from . import recordings, running, suites
 from .bytecode import BytecodeCache
 from .changes import CHANGES
 from .import_path import with_sources
@@ -38,6 +39,9 @@ class PythonRunner(Runner):
         path = os.pathsep.join(filter(None, [str(running.INSIDE), python.env.get("PYTHONPATH")]))
         hooks = {"PYTHONPATH": path, "PYTEST_PLUGINS": "tarloop_tr.for_pytest"}
         return replace(python, env=python.env | hooks)
+
+    async def read_recording(self, job: Job, report: SuiteReport) -> Recording | None:
+        return await in_thread(lambda: recordings.read(job, report))
 
     def label(self, path: str) -> str | None:
         label = path.replace("/", ".").removesuffix(".py").removesuffix(".__init__")

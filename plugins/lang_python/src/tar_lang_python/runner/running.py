@@ -22,8 +22,10 @@ from tar_toolkit.runners import (
 from tarloop import CannotCheck
 
 from ..toolchain import Python, find_python
+from . import recordings
 from .bytecode import BytecodeCache
 from .import_path import with_sources
+from .inside.tarloop_tr import options
 from .inside.tarloop_tr.stuck import SIGNAL
 from .invocations import PytestCall
 from .setting_up import USAGE, check_set_up, refused_option
@@ -37,6 +39,10 @@ _LAUNCH = (
 )
 _GRACE_S = 0.5
 """The time that a run gets, after its deadline, to say where it was."""
+_FEW_TESTS = 60
+_TESTS_IN_FILE = 25
+_MAX_VARIABLE = 30_000
+"""Past this, sources are told from their other versions only by their time."""
 _SIGNALLED = 128
 _NO_TESTS = 5
 _NOT_COLLECTED = re.compile(r"^ERROR: not found: (.*)", re.M)
@@ -45,7 +51,22 @@ _NOT_COLLECTED = re.compile(r"^ERROR: not found: (.*)", re.M)
 def with_reporters(job: Job, python: Python) -> Python:
     """The environment in which all Python tests run."""
     env = python.env | job.ctx.service(BytecodeCache).variables()
+    env |= _options(job) | recordings.variables(job, python)
     return replace(python, env=env, folders=(INSIDE, *python.folders))
+
+
+def _options(job: Job) -> dict[str, str]:
+    files = [selector for selector in job.select if "::" not in selector]
+    tests = len(job.select) + _TESTS_IN_FILE * len(files)
+    is_short = 0 < tests <= _FEW_TESTS and all(file.endswith(".py") for file in files)
+    replaced = [str(job.ctx.workspace / path) for path in job.replaced if path.endswith(".py")]
+    found = {
+        options.FAIL_FAST: "1" * job.fail_fast,
+        options.IS_PART: "1" * bool(job.select or job.replaced),
+        options.IS_SHORT: "1" * is_short,
+        options.REPLACED: "\n".join(replaced)[:_MAX_VARIABLE],
+    }
+    return {name: value for name, value in found.items() if value}
 
 
 async def run(job: Job, suite: PythonSuite) -> SuiteReport:

@@ -6,6 +6,8 @@ hides the project's own `__pycache__` folders. When a run ends, it writes down e
 each new .pyc was compiled from. The next run deletes every .pyc that is not on that list, or whose
 source is no longer that file.
 
+A source that differs between runs at the same path, as a mutant does, is kept out of the cache.
+
 This runs before the check, so it imports as little as it can.
 """
 
@@ -18,16 +20,45 @@ import site
 import sys
 import time
 
+from .options import REPLACED
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
+FOLDER = "tr-bytecode"
+WITH_PROBES = "-probes-1"
+"""Ends the name of the folder for code that was compiled to be recorded."""
 _INSTALLED = tuple(f"{path}/" for path in (os.path.dirname(os.__file__), *site.getsitepackages()))
 _INDEX = "/sources.index"
 _TAG = f".{sys.implementation.cache_tag}"
 _SECOND_NS = 1_000_000_000
 _CLOCK_TICK_NS = 20_000_000
+_kept_out: set[str] = set()
+"""Sources, without their suffix."""
+
+
+def keep_out(sources: Iterable[str]) -> None:
+    """Have this process compile these sources each time, and leave their cached bytecode alone.
+
+    Python and pytest both carry on without a .pyc that they cannot open.
+    """
+    was_empty = not _kept_out
+    _kept_out.update(source[:-3] for source in sources if source.endswith(".py"))
+    if was_empty and _kept_out:
+        sys.addaudithook(_refuse_kept_out)
+
+
+def _refuse_kept_out(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and isinstance(path := arguments[0], str) and ".pyc" in path:
+        prefix = sys.pycache_prefix
+        if prefix and path.startswith(prefix) and _is_kept_out(path[len(prefix) :]):
+            raise PermissionError(f"This run does not use {path}.")
+
+
+def _is_kept_out(cached: str) -> bool:
+    return cached.rpartition(_TAG)[0] in _kept_out
 
 
 def use_cache() -> None:
@@ -35,6 +66,7 @@ def use_cache() -> None:
     prefix = sys.pycache_prefix
     if not prefix:
         return
+    keep_out(os.environ.get(REPLACED, "").split("\n"))
     started_ns, known = time.time_ns(), _read_index(prefix)
     for cached in _cached_files(prefix):
         stamp = _stamp(prefix, cached)
@@ -43,7 +75,8 @@ def use_cache() -> None:
             _attempt(os.unlink, prefix + cached)
     atexit.register(_record, prefix, started_ns, os.getpid())
     # The hook finds no module. It only hears of each folder before Python imports from it.
-    sys.path_hooks.insert(-1, _on_new_folder)
+    if _on_new_folder not in sys.path_hooks:
+        sys.path_hooks.insert(-1, _on_new_folder)
     for folder in list(sys.path_importer_cache):
         _link_installed(folder)
 
@@ -70,6 +103,8 @@ def _is_before(changed_ns: int, moment_ns: int) -> bool:
 
 def _stamp(prefix: str, cached: str) -> tuple[int, ...] | None:
     """What identifies a .pyc and its source, with the source's time first. None if one is gone."""
+    if _is_kept_out(cached):  # This run cannot tell, so it leaves what others know.
+        return None
     folder, _, name = cached.rpartition("/")
     try:
         source = os.stat(f"{folder}/{name.partition('.')[0]}.py")

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import for_unittest, stuck
+from . import bytecode, facts, for_unittest, options, recording, stuck
 from .report import Job, shorten, show
 
 if TYPE_CHECKING:  # Python 3.8 could not evaluate this.
+    from .recording.recorder import Recorder
+
     Wrapper = Generator[None, Any, None]
 
 # From version 8.4, pytest fails such a test itself.
@@ -28,10 +30,27 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
         job.emit("begin", runner=f"pytest {pytest.__version__}", language="python")
         early_config.pluginmanager.register(Reporter(job, early_config))
         early_config.pluginmanager.register(Observer(job, early_config))
+        if options.is_set(options.IS_PART):
+            _spare_coverage(early_config.known_args_namespace)
     outcome = yield
     if job and outcome.excinfo:
         error = outcome.excinfo[1]
         job.emit("problem", failure=job.describe(error.__cause__ or error))
+
+
+def _keeps_workers(given: Any) -> bool:
+    """Whether xdist is to start workers. Its `loadgroup` changes the ids of tests."""
+    is_needless = options.is_set(options.IS_SHORT) and getattr(given, "dist", "") != "loadgroup"
+    has_workers = getattr(given, "numprocesses", None) and not is_needless
+    return bool(has_workers or getattr(given, "tx", None))
+
+
+def _spare_coverage(given: Any) -> None:
+    """Turn pytest-cov off. Workers would start it by themselves, so there only its gate goes."""
+    if getattr(given, "cov_source", None):
+        given.cov_fail_under = 0
+        if not _keeps_workers(given):
+            given.cov_source = []
 
 
 def pytest_configure(config: Any) -> None:
@@ -39,6 +58,7 @@ def pytest_configure(config: Any) -> None:
     if "[" in here and getattr(config, "args", None) == [here]:
         config.args[:] = ["."]  # pytest would take the `[` for the start of a test's parameters.
     if place := getattr(config, "workerinput", {}).get("tarloop"):
+        bytecode.keep_out(os.environ.get(options.REPLACED, "").split("\n"))
         config.pluginmanager.register(Observer(Job(place), config))
     elif os.environ.get("PYTEST_PLUGINS") == __name__ and not config.getoption("tx", None):
         del os.environ["PYTEST_PLUGINS"]  # Only xdist's workers need it, not what tests start.
@@ -69,6 +89,8 @@ class Observer:
         self.compared: dict[str, str] = {}
         self.failed: set[str] = set()
         for_unittest.fail_unrun_bodies()
+        if recorder := recording.current():
+            config.pluginmanager.register(Boundaries(job, config, recorder))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Wrapper:
@@ -137,6 +159,34 @@ class Observer:
         return failure
 
 
+class Boundaries:
+    """Tells the recorder where each test, and each fixture that serves several, begins and ends."""
+
+    def __init__(self, job: Job, config: Any, recorder: Recorder) -> None:
+        self.job, self.config, self.recorder = job, config, recorder
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Wrapper:
+        unit = self.recorder.enter(facts.TEST + _id(self.job, self.config, item.nodeid))
+        yield
+        self.recorder.leave(unit)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, request: Any) -> Wrapper:
+        if request.scope == "function":
+            yield
+            return
+        name, recorder = facts.SHARED, self.recorder
+        if request.scope in ("class", "module"):
+            name += _id(self.job, self.config, request.node.nodeid.partition("::")[0])
+        units = [recorder.enter(name)]
+        # Finalizers run last to first, so these two enclose the fixture's own.
+        request.addfinalizer(lambda: recorder.leave(units[-1]))
+        yield
+        request.addfinalizer(lambda: units.append(recorder.enter(name)))
+        recorder.leave(units[0])
+
+
 class Reporter:
     """Turns pytest's reports into events."""
 
@@ -156,6 +206,10 @@ class Reporter:
     def pytest_cmdline_main(self, config: Any) -> None:
         """What failed in the user's own last run must not narrow this one."""
         config.option.lf = config.option.stepwise = False
+        if options.is_set(options.FAIL_FAST):
+            config.option.maxfail = 1
+        if getattr(config.option, "numprocesses", None) and not _keeps_workers(config.option):
+            config.option.numprocesses, config.option.dist = 0, "no"
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

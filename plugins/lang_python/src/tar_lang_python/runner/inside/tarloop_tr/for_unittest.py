@@ -6,6 +6,7 @@ import functools
 import importlib.machinery
 import importlib.util
 import inspect
+import itertools
 import json
 import os
 import re
@@ -13,9 +14,11 @@ import sys
 import types
 import unittest
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from . import stuck
+from . import facts, options, recording, stuck
+from .recording.recorder import Recorder
 from .report import VARIABLE, Job
 
 _OUTCOMES = {
@@ -43,12 +46,54 @@ def install() -> None:
         fail_unrun_bodies()
         reporter, make = Reporter(job, suite), self._makeResult
         self._makeResult = lambda: reporter.watch(make())
-        result = original(self, suite)
+        self.failfast = self.failfast or options.is_set(options.FAIL_FAST)
+        recorder = recording.current()
+        with _boundaries(recorder, reporter.ids) if recorder else nullcontext():
+            result = original(self, suite)
         job.emit("end")
         os.environ["TARLOOP_TR_JOB"] = job.place  # The command may run another suite.
         return result
 
     runner.run = run
+
+
+@contextmanager
+def _boundaries(recorder: Recorder, ids: dict[str, str]) -> Iterator[None]:
+    """Tell the recorder where tests begin and end, in Django's forked workers too.
+
+    What runs between two tests, such as `setUpClass`, serves the files of both.
+    """
+    result: Any = unittest.TestResult
+    start, stop = result.startTest, result.stopTest
+    token, getpid, numbers = os.urandom(6).hex(), os.getpid, itertools.count()
+    running, unit = None, recorder.enter(facts.BETWEEN + token)
+
+    def start_test(self: Any, test: Any) -> Any:
+        nonlocal running, unit
+        if running is None and (name := ids.get(test.id())):
+            recorder.note(facts.SERVES + name.partition("::")[0])
+            recorder.leave(unit)
+            running, unit = test, recorder.enter(facts.TEST + name)
+        return start(self, test)
+
+    def stop_test(self: Any, test: Any) -> Any:
+        nonlocal running, unit
+        if running is test:
+            file = unit.name[1:].partition("::")[0]
+            recorder.leave(unit)
+            name = f"{facts.BETWEEN}{token}-{getpid()}-{next(numbers)}"
+            running, unit = None, recorder.enter(name)
+            recorder.note(facts.SERVES + file)
+        elif running is None and (name := ids.get(test.id(), "")):  # Skipped without a start.
+            recorder.note(facts.SERVES + name.partition("::")[0])
+        return stop(self, test)
+
+    result.startTest, result.stopTest = start_test, stop_test
+    try:
+        yield
+    finally:
+        result.startTest, result.stopTest = start, stop
+        recorder.leave(unit)
 
 
 def fail_unrun_bodies() -> None:
@@ -78,13 +123,16 @@ def fail_unrun_bodies() -> None:
 
 def _cases(suite: Any, keep: Callable[[Any], bool]) -> Iterator[Any]:
     """The tests in a suite, which loses those that are not to be kept."""
+    dropped = set()
     for test in list(suite) if isinstance(suite, unittest.BaseTestSuite) else [suite]:
         if isinstance(test, unittest.BaseTestSuite):
             yield from _cases(test, keep)
         elif keep(test):
             yield test
         elif test is not suite:
-            suite._tests[:] = [other for other in suite._tests if other is not test]
+            dropped.add(id(test))
+    if dropped:
+        suite._tests[:] = [test for test in suite._tests if id(test) not in dropped]
 
 
 class Reporter:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import bytecode
+from . import bytecode, facts
 
 
 def main(import_from_cwd: bool) -> None:
@@ -18,6 +18,13 @@ def main(import_from_cwd: bool) -> None:
 
     _, runner, deadline, *arguments = sys.argv[1:]
     stuck.signal_at(float(deadline))
+    if facts.VARIABLE in os.environ:
+        from . import recording
+
+        recording.start(checks_cache=True)
+        # Our `sitecustomize` has the processes that tests start recorded too.
+        folders = [sys.argv[1], os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     if import_from_cwd:  # As under `python -m`, unless PYTHONSAFEPATH is set.
         sys.path.insert(0, os.getcwd())
     if runner == "pytest" and importlib.util.find_spec("_pytest"):
