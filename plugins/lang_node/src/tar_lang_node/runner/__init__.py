@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 
-from tar_toolkit.runners import ChangeRules, Job, Runner, Suite, SuiteReport
+from tar_toolkit.runners import ChangeRules, Job, Recording, Runner, Suite, SuiteReport
 from tar_toolkit.toolchains import Project, Toolchain
 
-from . import running, suites
+from . import recording, running, suites
 from .observing import for_scripts, with_hook
 from .skipping import SKIPS
 
@@ -34,3 +34,6 @@ class NodeRunner(Runner):
 
     def observe(self, job: Job, toolchain: Toolchain) -> Toolchain:
         return with_hook(job, for_scripts(job, toolchain))
+
+    async def read_recording(self, job: Job, report: SuiteReport) -> Recording | None:
+        return await recording.read(job, report)

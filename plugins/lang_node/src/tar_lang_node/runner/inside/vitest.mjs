@@ -27,7 +27,11 @@ export default class {
     // A snapshot that is missing must fail its test: written now, it would prove nothing.
     for (const { config } of [vitest, ...(vitest.projects ?? [])]) {
       config.snapshotOptions.updateSnapshot = "none";
-      if (recorder && !config.browser?.enabled && !config.setupFiles.includes(SETUP)) config.setupFiles.unshift(SETUP);
+    }
+    for (const project of recorder ? (vitest.projects ?? []) : []) {
+      if (project.config.browser?.enabled) continue;
+      project.config.setupFiles.unshift(SETUP);
+      (project.vite ?? project.server).config.server.fs.allow.push(SETUP);
     }
     emit("begin");
   }
