@@ -1,77 +1,158 @@
 """Runs Cargo, with a build folder that outlives the private layer and is never out of date."""
 
+import asyncio
 import hashlib
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+import tempfile
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
+from tar_toolkit.files import try_lock
 from tar_toolkit.sandbox import Finished, Layer, Sandbox
+from tar_toolkit.toolchains import Toolchains
 from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, in_thread
 
+from .freshness import Ledger, Version
 from .messages import without_json
 from .toolchain import Rust
 
 _MAX_OUTPUT = 256 << 20
-_MARKER = "last-start"
-_NOTE_THE_START = f'mkdir -p "$CARGO_TARGET_DIR" && touch "$CARGO_TARGET_DIR/{_MARKER}"; exec "$@"'
+_PATHS_PER_COMMAND = 200
+_POLL_S = 0.01
 
 
-async def cargo_command(
-    ctx: Context, rust: Rust, layer: Layer, arguments: Sequence[str], merge_streams: bool = False
-) -> tuple[list[str], Rust]:
-    """The words that run Cargo on a layer, and the toolchain with the variables that they need.
+@dataclass(frozen=True)
+class Turn:
+    """The sole use of a build folder, for one version of the workspace on one layer."""
+
+    rust: Rust
+    """The toolchain, with the variables that `command` needs."""
+    workspace: Path
+    """The workspace's root as Cargo sees it, and prints it."""
+    touched: frozenset[str]
+    """The paths that count as written on the layer, though only their times were set."""
+    _script: str
+
+    def command(self, arguments: Sequence[str], merge_streams: bool = False) -> list[str]:
+        """The words that run Cargo.
+
+        Args:
+            arguments: What follows `cargo`.
+            merge_streams: Put standard error into standard output, so that their order is kept.
+        """
+        script = self._script + (" 2>&1" if merge_streams else "")
+        return ["sh", "-c", script, "sh", str(self.rust.executable), *arguments]
+
+
+@asynccontextmanager
+async def take_turn(
+    ctx: Context,
+    rust: Rust,
+    layer: Layer,
+    purpose: Literal["check", "test"],
+    replaced: Mapping[str, bytes],
+) -> AsyncIterator[Turn]:
+    """Wait for the project's build folder, which the workspace and all its views share.
+
+    Hold it for as long as the programs in it are run or read.
 
     Args:
-        arguments: What follows `cargo`.
-        merge_streams: Put standard error into standard output, so that their order is kept.
+        purpose: Checks have a folder of their own, so that they do not wait for tests.
+        replaced: The files that were put on the layer.
+
+    Raises:
+        CannotCheck: The cache cannot be written.
     """
-    # Builds hold the paths of their sources, so each copy of the workspace has its own.
-    key = hashlib.sha256(os.fsencode(f"{ctx.workspace}\0{layer.copy_root}")).hexdigest()[:12]
-    target = ctx.service(Sandbox).cache / "cargo" / key
-    script = _NOTE_THE_START + (" 2>&1" if merge_streams else "")
-    if await _has_backdated_files(ctx.service(Workspace), target / _MARKER):
-        script = f'rm -rf "$CARGO_TARGET_DIR"; {script}'
-    argv = ["sh", "-c", script, "sh", str(rust.executable), *arguments]
-    return argv, replace(rust, env=rust.env | {"CARGO_TARGET_DIR": str(target)})
+    sandbox, workspace = ctx.service(Sandbox), ctx.service(Workspace)
+    project = workspace.relative(rust.root)
+    # A trial with throw-away crates must not push the usual ones out.
+    is_trial = bool(ctx.service(Toolchains).setting("cargo_home"))
+    key = hashlib.sha256(os.fsencode(f"{project}\0{is_trial}")).hexdigest()[:12]
+    target = sandbox.cache / f"cargo-{purpose}-{key}"
+    seen = await _usual_path(ctx, layer)
+    async with _locked(target.with_suffix(".lock")):
+        place, is_live = str(layer.copy_root or seen), workspace.root == workspace.origin
+        tree = await workspace.current()
+        version = Version(workspace.root, tree, replaced, place, layer.opened_ns, is_live)
+        ledger = Ledger(target.with_suffix(".json"), os.path.lexists(target))
+        planning = asyncio.ensure_future(in_thread(lambda: ledger.begin(version, workspace.origin)))
+        try:
+            times = await asyncio.shield(planning)
+            with tempfile.NamedTemporaryFile(dir=sandbox.temp, prefix="times-") as script:
+                script.write(_setting_times(times))
+                script.flush()
+                steps = (
+                    f"cd {shlex.quote(str(seen))}",
+                    f"sh -e {shlex.quote(script.name)}",
+                    f"cd {shlex.quote(f'./{project}')}",
+                    'exec "$@"',
+                )
+                rust = replace(rust, env=rust.env | {"CARGO_TARGET_DIR": str(target)})
+                yield Turn(rust, seen, frozenset(times), " && ".join(steps))
+        finally:
+            await asyncio.wait([planning])  # Even if cancelled, it must not write out of turn.
+            if not planning.exception():
+                ledger.end()
+
+
+async def _usual_path(ctx: Context, layer: Layer) -> Path:
+    """The real workspace's path if a view is shown there too, so that they share their builds."""
+    workspace = ctx.service(Workspace)
+    if workspace.root != workspace.origin:
+        same = ["sh", "-c", 'test . -ef "$0"', str(workspace.origin)]
+        if (await ctx.service(Sandbox).run(same, layer=layer)).returncode == 0:
+            return workspace.origin
+    return workspace.root
+
+
+@asynccontextmanager
+async def _locked(file: Path) -> AsyncIterator[None]:
+    try:
+        handle = os.open(file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
+    except OSError as error:
+        raise CannotCheck(f"Cannot write {file}: {error.strerror}.") from error
+    try:
+        while not try_lock(handle):
+            await asyncio.sleep(_POLL_S)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _setting_times(times: Mapping[str, int]) -> bytes:
+    """A shell script that gives paths their modification times."""
+    by_time = defaultdict(list)
+    for path, moment in times.items():
+        by_time[moment].append(f"./{path}")
+    lines = []
+    for moment, paths in by_time.items():
+        seconds, rest = divmod(moment, 10**9)
+        date = f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{rest:09}Z"
+        for start in range(0, len(paths), _PATHS_PER_COMMAND):
+            some = paths[start : start + _PATHS_PER_COMMAND]
+            lines.append(shlex.join(["touch", "-c", "-m", "-d", date, *some]))
+    return os.fsencode("\n".join(lines))
 
 
 async def run_cargo(ctx: Context, rust: Rust, arguments: Sequence[str]) -> Finished:
-    """Run Cargo in the project's folder. Raises `CannotCheck` if the sandbox cannot."""
+    """Run a check of Cargo's in the project's folder. Raises `CannotCheck` if that cannot be."""
     sandbox = ctx.service(Sandbox)
-    async with sandbox.layer() as layer:
-        argv, rust = await cargo_command(ctx, rust, layer, arguments)
+    async with sandbox.layer() as layer, take_turn(ctx, rust, layer, "check", {}) as turn:
         return await sandbox.run(
-            argv,
+            turn.command(arguments),
             cwd=rust.root,
-            env=rust.env,
+            env=turn.rust.env,
             readable=rust.folders,
             max_output=_MAX_OUTPUT,
             layer=layer,
         )
-
-
-async def _has_backdated_files(workspace: Workspace, marker: Path) -> bool:
-    """Whether a file has arrived since the last build but looks older, as after `mv` or `cp -p`.
-
-    Cargo compares modification times, and would keep its build of the file's former content.
-    """
-    try:
-        last = marker.lstat().st_mtime_ns
-    except OSError:
-        return False
-
-    def is_backdated(path: str) -> bool:
-        try:
-            status = os.lstat(workspace.root / path)
-        except OSError:
-            return False
-        return status.st_mtime_ns < last <= status.st_ctime_ns
-
-    files = (await workspace.current(names_only=True)).files
-    return await in_thread(lambda: any(map(is_backdated, files)))
 
 
 def cannot_build(ctx: Context, rust: Rust, command: str, output: str) -> CannotCheck:

@@ -24,6 +24,11 @@ class Problem(NamedTuple):
     code: str
     message: str
 
+    @property
+    def is_lint(self) -> bool:
+        """Whether the code would compile if this were allowed."""
+        return bool(self.code) and not re.fullmatch(r"E\d+", self.code)
+
 
 def _messages(output: str, reason: str) -> Iterator[dict[str, Any]]:
     for line in output.split("\n"):
@@ -64,26 +69,72 @@ def has_built(output: str) -> bool:
     return any(entry["success"] for entry in _messages(output, "build-finished"))
 
 
+class Artifact(NamedTuple):
+    """Something that Cargo built from sources in a folder, and not from a registry's."""
+
+    manifest: str
+    """The absolute path of its package's Cargo.toml."""
+    root: str
+    """The absolute path of its first source."""
+    kinds: list[str]
+    is_test: bool
+    program: str | None
+    """The path of its executable, if it is one."""
+    file: Path
+    """One of its outputs."""
+
+    def inputs(self) -> set[str]:
+        """Each file that rustc read for it: absolute, or from the folder in which Cargo ran."""
+        names = (re.findall(r"^([^#\n].*):$", small_text(one), re.M) for one in self._records())
+        return {os.path.normpath(name.replace("\\ ", " ")) for some in names for name in some}
+
+    def _records(self) -> list[Path]:
+        """rustc's dep-info lies beside its output, to which Cargo may have made a link."""
+        folder, stem = self.file.parent, self.file.stem
+        if "custom-build" in self.kinds:
+            return list(folder.glob("*.d"))
+        if not self.program:
+            stem = stem.removeprefix("lib")
+        if re.search(r"-[0-9a-f]{16}$", stem):
+            return [folder / f"{stem}.d"]
+        pattern = f"{stem.replace('-', '_')}*.d"
+        records = [*folder.glob(pattern), *folder.glob(f"deps/{pattern}")]
+        return [one for one in records if self._is_described_by(one)]
+
+    def _is_described_by(self, record: Path) -> bool:
+        name = record.stem if self.program else f"lib{record.stem}{self.file.suffix}"
+        output = record.with_name(name)
+        return output != self.file and _time_and_size(output) == _time_and_size(self.file)
+
+
+def _time_and_size(path: Path) -> tuple[int, int] | None:
+    """They are the same for a link and, where Cargo cannot link, for its copy."""
+    with suppress(OSError):
+        return (status := path.stat()).st_mtime_ns, status.st_size
+    return None
+
+
+def artifacts(output: str) -> list[Artifact]:
+    """What Cargo built, or found fresh, of the packages that it takes from folders."""
+    return [
+        Artifact(
+            one["manifest_path"],
+            one["target"]["src_path"],
+            one["target"]["kind"],
+            one["profile"]["test"],
+            one["executable"],
+            Path(one["executable"] or one["filenames"][0]),
+        )
+        for one in _messages(output, "compiler-artifact")
+        if "path+file:" in one["package_id"] and one["filenames"]
+    ]
+
+
 def program_sources(output: str) -> dict[str, str]:
     """By the file name of each program that was built, the absolute path of its first source."""
-    artifacts = _messages(output, "compiler-artifact")
-    return {
-        os.path.basename(one["executable"]): one["target"]["src_path"]
-        for one in artifacts
-        if one["executable"]
-    }
+    return {os.path.basename(one.program): one.root for one in artifacts(output) if one.program}
 
 
 def compiled_files(output: str) -> set[str]:
     """The sources of each of the project's targets that compiled, as rustc recorded them."""
-    found = set()
-    for artifact in _messages(output, "compiler-artifact"):
-        if "path+file:" not in artifact["package_id"]:
-            continue
-        for built in map(Path, artifact["filenames"]):
-            is_script = "custom-build" in artifact["target"]["kind"]
-            name = f"{built.stem.removeprefix('lib')}.d"
-            for record in built.parent.glob("*.d") if is_script else [built.with_name(name)]:
-                names = re.findall(r"^([^#\n].*):$", small_text(record), re.M)
-                found |= {os.path.normpath(name.replace("\\ ", " ")) for name in names}
-    return found
+    return {path for artifact in artifacts(output) for path in artifact.inputs()}

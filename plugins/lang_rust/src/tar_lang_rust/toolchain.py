@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tar_toolkit.files import small_text
 from tar_toolkit.sandbox import Sandbox
-from tar_toolkit.toolchains import Project, Toolchain, Toolchains, read_toml, which
+from tar_toolkit.toolchains import Project, Toolchain, Toolchains, read_toml, stamp, which
+from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context
+
+_CHOOSERS = ("rust-toolchain", "rust-toolchain.toml", ".tool-versions", "mise.toml", ".mise.toml")
+"""The files by which a folder chooses its version of Rust."""
+_ANSWERS: dict[object, tuple[object, str]] = {}
+"""What Cargo said of itself in given circumstances, with the stamp of the compiler it named."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,14 +69,8 @@ async def find_rust(ctx: Context, project: Project | None = None) -> Rust:
     # The user's settings say which mirror the crates came from, but project code gets no token.
     settings = [file for file in home.glob("config*") if not _holds_token(read_toml(file))]
     folders = (cargo.parent, usual / "bin", home / "registry", home / "git", *settings)
-    # Only rustup knows which toolchain the project's rust-toolchain.toml stands for.
-    argv = ["sh", "-c", '"$0" -vV && rustc --print sysroot', str(cargo)]
-    done = await sandbox.run(
-        argv, cwd=root, env=env, readable=folders, read_only=True, timeout_s=30
-    )
-    if done.returncode or not done.stdout.startswith("cargo "):
-        raise CannotCheck(f"{cargo} does not run: {done.stderr.strip()[-400:]}")
-    version = done.stdout.split()[1]
+    said = await _ask_version(ctx, root, cargo, env, folders)
+    version = said.split()[1]
     return Rust(
         description=f"Rust {version}",
         env=env,
@@ -79,6 +80,38 @@ async def find_rust(ctx: Context, project: Project | None = None) -> Rust:
         version=version,
         home=home,
         root=root,
-        host=done.stdout.partition("\nhost: ")[2].partition("\n")[0],
-        sysroot=Path(done.stdout.splitlines()[-1]),
+        host=said.partition("\nhost: ")[2].partition("\n")[0],
+        sysroot=Path(said.splitlines()[-1]),
     )
+
+
+async def _ask_version(
+    ctx: Context, root: Path, cargo: Path, env: dict[str, str], folders: tuple[Path, ...]
+) -> str:
+    """Cargo's description of itself, then the sysroot. Only rustup knows which ones apply."""
+    sandbox, workspace = ctx.service(Sandbox), ctx.service(Workspace)
+    variables = sandbox.variables() | env
+    rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    real = workspace.origin / workspace.relative(root)
+    above = [at for at in (root, *root.parents) if at.is_relative_to(workspace.root)]
+    above += workspace.origin.parents
+    circumstances = (
+        (real, cargo, sandbox.settings.model_dump_json(), *sorted(variables.items())),
+        tuple(map(stamp, (cargo, rustup / "settings.toml", rustup / "toolchains"))),
+        tuple(small_text(folder / name) for folder in above for name in _CHOOSERS),
+    )
+    compiler, said = _ANSWERS.get(circumstances, (None, ""))
+    if said and compiler == _compiler_stamp(said):
+        return said
+    argv = ["sh", "-c", '"$0" -vV && rustc --print sysroot', str(cargo)]
+    done = await sandbox.run(
+        argv, cwd=root, env=env, readable=folders, read_only=True, timeout_s=30
+    )
+    if done.returncode or not done.stdout.startswith("cargo "):
+        raise CannotCheck(f"{cargo} does not run: {done.stderr.strip()[-400:]}")
+    _ANSWERS[circumstances] = _compiler_stamp(done.stdout), done.stdout
+    return done.stdout
+
+
+def _compiler_stamp(said: str) -> object:
+    return stamp(Path(said.splitlines()[-1], "bin", "rustc"))

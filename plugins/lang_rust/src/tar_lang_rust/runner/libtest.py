@@ -8,9 +8,12 @@ from typing import Literal
 
 Verdict = Literal["passed", "failed", "skipped", "unfinished"]
 
-_HEADING = re.compile(r"^ +(?:Running (?:unittests )?.* \((?P<program>/.*)\)|Doc-tests \S+)$", re.M)
+_HEADING = re.compile(
+    r"^ +(?:Running (?:unittests )?.* \((?P<program>/.*)\)|Doc-tests (?P<crate>\S+))$", re.M
+)
 _START = re.compile(r"^running (\d+) tests?$", re.M)
 _SUMMARY = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored", re.M)
+_DURATION = re.compile(r"^test result: .*; finished in (\d+\.\d+)s$", re.M)
 # What a test's own subprocess prints is not captured, and can stand before or within a line.
 _RESULT = re.compile(
     r"test (\S[^\n]*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ignored.*)?"
@@ -36,6 +39,8 @@ class Program:
     path: str | None
     """Of the program. None for documentation tests."""
     output: str
+    crate: str | None = None
+    """The library's name, for documentation tests."""
     cases: list[Case] = field(default_factory=list)
     has_harness: bool = False
     """Whether it printed libtest's report. One with `harness = false` has only an exit code."""
@@ -47,13 +52,18 @@ class Program:
         """Whether Cargo says that it failed."""
         return bool(re.search(r"^error: (doc)?test failed", self.output, re.M))
 
+    @property
+    def seconds(self) -> float:
+        """How long its tests took together, as far as it says."""
+        return sum(map(float, _DURATION.findall(self.output)))
+
 
 def programs(output: str) -> Iterator[Program]:
     """Each program that Cargo started, in order."""
     headings = list(_HEADING.finditer(output))
     ends = [*(heading.start() for heading in headings[1:]), len(output)]
     for heading, end in zip(headings, ends, strict=False):
-        program = Program(heading["program"], output[heading.end() : end])
+        program = Program(heading["program"], output[heading.end() : end], heading["crate"])
         position = 0
         while start := _START.search(program.output, position):  # Doc tests can have two rounds.
             position = _read_round(program, start)

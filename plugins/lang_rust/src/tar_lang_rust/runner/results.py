@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from tar_toolkit.runners import Failure, Job, SuiteReport, shorten
 
@@ -18,14 +19,27 @@ _PANIC = re.compile(
 )
 
 
-def add_results(job: Job, report: SuiteReport, output: str) -> None:
-    """Record in the report each test that `cargo test` ran."""
-    sources = program_sources(output)
+class Ran(NamedTuple):
+    """A program that was started, and its tests."""
+
+    program: Program
+    ids: dict[str, str]
+    """By the names that the program gives them."""
+
+
+def add_results(job: Job, report: SuiteReport, output: str, seen_at: Path) -> list[Ran]:
+    """Record in the report each test that `cargo test` ran, and return them by program.
+
+    Args:
+        seen_at: The workspace's root as Cargo saw it.
+    """
+    sources, ran = program_sources(output), []
     for program in programs(output):
         source = sources.get(os.path.basename(program.path or ""))
-        root = job.suite.root / (source or "Cargo.toml")
-        whole = os.path.relpath(root, job.ctx.workspace)
+        whole = os.path.relpath(seen_at / job.suite.name / (source or "Cargo.toml"), seen_at)
+        root = job.ctx.workspace / whole
         ids = _unit_ids(job, root, program) if program.path else _doc_ids(job, program)
+        ran.append(Ran(program, {case.name: test for test, case in ids}))
         for test, case in ids:
             if case.verdict == "unfinished":
                 report.running[test] = None
@@ -34,6 +48,7 @@ def add_results(job: Job, report: SuiteReport, output: str) -> None:
         said = shorten(program.output.strip())
         if not program.has_harness and program.path:
             report.exit_code_only.append(test := f"{whole}::main")
+            ran[-1].ids["main"] = test
             failure = Failure("The program failed.", output=said)
             report.record(test, "failed" if program.failed else "passed", failure)
         elif not program.is_complete and not program.failed:  # As when a test calls exit(0).
@@ -42,6 +57,7 @@ def add_results(job: Job, report: SuiteReport, output: str) -> None:
             not program.is_complete or all(case.verdict != "failed" for case in program.cases)
         ):
             report.record(whole, "error", Failure("The test program crashed.", output=said))
+    return ran
 
 
 def _unit_ids(job: Job, root: Path, program: Program) -> list[tuple[str, Case]]:
