@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from tar_lang_rust.toolchain import find_rust
 from tar_toolkit.runners import RunRequest, TestReport
 from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.snapshots import Snapshots
 from tar_toolkit.views import open_view
-from tarloop import Toolbox
+from tarloop import CannotCheck, Toolbox
 
 pytestmark = pytest.mark.needs("cargo")
 
@@ -142,3 +143,19 @@ async def test_only_what_holds_the_selected_tests_is_built(workspace, write_file
         assert {path.name.partition("-")[0] for path in built(box, "*.d")} == {"a", "x"}
         # Alone, this package would lack a feature that it has in the whole suite.
         assert outcomes(await run(box, ["b/src/lib.rs"])) == {"b/src/lib.rs::t": "passed"}
+
+
+async def test_an_ignored_file_is_itself_again_after_it_was_replaced(workspace, write_files):
+    write_files(workspace, SHOP | {".gitignore": "tests/d\n"})
+    async with Toolbox(workspace) as box:
+        for files, data in [({}, 0), ({"tests/d": b"1"}, 1), ({}, 0)]:
+            assert f"data {data}." in (await run(box, ["tests/a.rs"], files=files)).text
+
+
+async def test_the_toolchain_is_asked_again_when_the_project_names_another(workspace, write_files):
+    write_files(workspace, SHOP)
+    async with Toolbox(workspace) as box:
+        assert await find_rust(box.context) == await find_rust(box.context)
+        write_files(workspace, {"rust-toolchain.toml": '[toolchain]\nchannel = "1.1.0"\n'})
+        with pytest.raises(CannotCheck, match=r"1\.1\.0"):
+            await find_rust(box.context)

@@ -170,10 +170,45 @@ async def test_probes_never_change_an_outcome(workspace, write_files):
         assert "behave differently" in recording.unmeasured["src/lib.rs"]
 
         write_files(workspace, {"src/lib.rs": f"#![forbid(dead_code)]\n{code}"})
-        result, recording = await record(box, "src/lib.rs")
+        result, recording = await record(box, "src/lib.rs", "tests/a.rs")
         assert TestReport.from_data(result.data).outcomes == expected
+        assert recording.unmeasured.keys() == {"src/lib.rs"}
+        assert lines_run(recording, "tests/a.rs", "tests/a.rs::notices") == {2}
         assert "does not build" in recording.unmeasured["src/lib.rs"]
 
         result, recording = await record(box, "src/lib.rs", is_optional=True)
         assert "not recorded" in recording.unmeasured["src/lib.rs"]
         assert lines_run(recording, "src/lib.rs") == {SOMEWHERE}
+
+
+async def test_each_program_holds_only_the_packages_that_it_needs(workspace, write_files):
+    def manifest(name, rest=""):
+        return MANIFEST.format(2021).replace("shop", name) + rest
+
+    macro = (
+        "#[proc_macro]\npub fn same(x: proc_macro::TokenStream) -> proc_macro::TokenStream {\nx\n}"
+    )
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["a", "b", "m"]\nresolver = "2"\n',
+        "a/Cargo.toml": manifest("a", '[dependencies]\nm = { path = "../m" }\n'),
+        "a/src/lib.rs": "#[test]\nfn t() { m::same!(()) }\n",
+        "b/Cargo.toml": manifest("b"),
+        "b/build.rs": "fn main() {}\n",
+        "b/examples/e.rs": "fn main() {}\n",
+        "b/src/lib.rs": "macro_rules! odd { (~) => {} }\nodd!(~);\nfn f() {}\n"
+        "#[test]\nfn t() { std::thread::spawn(f).join().unwrap() }\n",
+        "m/Cargo.toml": manifest("m", "[lib]\nproc-macro = true\n"),
+        "m/src/lib.rs": macro,
+    }
+    write_files(workspace, files)
+    async with Toolbox(workspace) as box:
+        for _ in range(2):  # The macro runs again, though nothing has changed.
+            result, recording = await record(box, "m/src/lib.rs", "b/src/lib.rs", "b/examples/e.rs")
+            assert (result.status, recording.unmeasured) == ("pass", {}), result.text
+            assert lines_run(recording, "m/src/lib.rs") == {SOMEWHERE, 2, 3}
+    compiled = {tuple(one.tests): set(one.lines) for one in recording.footprints if one.read}
+    assert compiled["a/src/lib.rs::t",] == {"a/src/lib.rs", "m/src/lib.rs"}
+    assert compiled["b/src/lib.rs::t",] == {"b/src/lib.rs", "b/build.rs"}
+    assert lines_run(recording, "b/src/lib.rs", "b/src/lib.rs::t") == {SOMEWHERE, 3, 5}
+    assert lines_run(recording, "b/examples/e.rs") == set()
+    assert any("b/examples/e.rs" in one.read for one in recording.footprints)

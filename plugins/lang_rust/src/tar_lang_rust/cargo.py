@@ -20,7 +20,7 @@ from tar_toolkit.workspace import Workspace
 from tarloop import CannotCheck, Context, in_thread
 
 from .freshness import Ledger, Version
-from .messages import without_json
+from .messages import with_compiled_files, without_json
 from .toolchain import Rust
 
 _MAX_OUTPUT = 256 << 20
@@ -145,7 +145,7 @@ async def run_cargo(ctx: Context, rust: Rust, arguments: Sequence[str]) -> Finis
     """Run a check of Cargo's in the project's folder. Raises `CannotCheck` if that cannot be."""
     sandbox = ctx.service(Sandbox)
     async with sandbox.layer() as layer, take_turn(ctx, rust, layer, "check", {}) as turn:
-        return await sandbox.run(
+        done = await sandbox.run(
             turn.command(arguments),
             cwd=rust.root,
             env=turn.rust.env,
@@ -153,6 +153,7 @@ async def run_cargo(ctx: Context, rust: Rust, arguments: Sequence[str]) -> Finis
             max_output=_MAX_OUTPUT,
             layer=layer,
         )
+        return replace(done, stdout=with_compiled_files(done.stdout))
 
 
 def cannot_build(ctx: Context, rust: Rust, command: str, output: str) -> CannotCheck:

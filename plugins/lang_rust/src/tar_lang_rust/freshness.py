@@ -119,6 +119,12 @@ class Ledger:
                 digests[path] = by_stamp[key] = known or _digest(version.root / path)
         if version.is_live:
             self._digests = by_stamp
+        # Ignored files go by their own times, but for sources and those once seen in another form.
+        sources = (path for path in version.tree.ignored if path.endswith(".rs"))
+        for path in {*sources, *(self._entries.keys() - digests.keys())}:
+            is_inside = not path.startswith("/") and ".." not in path.split("/")
+            if is_inside and version.tree.ignores(path) and os.path.isfile(version.root / path):
+                digests[path] = _digest(version.root / path)
         for path, data in version.replaced.items():
             digests[path] = hashlib.sha256(data).hexdigest()[:24]
         # Cargo follows links. When one leads to another file, that file is news.

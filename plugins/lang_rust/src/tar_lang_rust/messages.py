@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tar_toolkit.files import small_text
 
 JSON = "--message-format=json"
+_COMPILED = "tarloop-compiled-files"
 
 
 class Problem(NamedTuple):
@@ -135,6 +136,13 @@ def program_sources(output: str) -> dict[str, str]:
     return {os.path.basename(one.program): one.root for one in artifacts(output) if one.program}
 
 
+def with_compiled_files(output: str) -> str:
+    """The output and a message for `compiled_files`, made before another build can change them."""
+    files = sorted({path for artifact in artifacts(output) for path in artifact.inputs()})
+    message = json.dumps({"reason": _COMPILED, "files": files}, separators=(",", ":"))
+    return f"{output}\n{message}\n" if files else output
+
+
 def compiled_files(output: str) -> set[str]:
     """The sources of each of the project's targets that compiled, as rustc recorded them."""
-    return {path for artifact in artifacts(output) for path in artifact.inputs()}
+    return {path for message in _messages(output, _COMPILED) for path in message["files"]}

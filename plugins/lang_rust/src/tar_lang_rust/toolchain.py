@@ -108,7 +108,7 @@ async def _ask_version(
         argv, cwd=root, env=env, readable=folders, read_only=True, timeout_s=30
     )
     if done.returncode or not done.stdout.startswith("cargo "):
-        raise CannotCheck(f"{cargo} does not run: {done.stderr.strip()[-400:]}")
+        raise CannotCheck(f"{cargo} does not run: {done.stderr.strip()[:400]}")
     _ANSWERS[circumstances] = _compiler_stamp(done.stdout), done.stdout
     return done.stdout
 

@@ -1,12 +1,12 @@
 """Builds one version of a project and runs its tests."""
 
+import os
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from tar_toolkit.files import replace_file
 from tar_toolkit.runners import Exit, Failure, Job, SuiteReport, shorten
-from tar_toolkit.sandbox import Sandbox
 from tarloop import CannotCheck
 
 from ..cargo import Turn, cannot_build, take_turn
@@ -28,7 +28,7 @@ class Attempt:
     has_built: bool = True
     ran: tuple[Ran, ...] = ()
     built: tuple[tuple[Artifact, set[str]], ...] = ()
-    """If the job has a watch: each artifact, with the files that went into it."""
+    """If the job has a watch: each artifact, with the workspace's files that went into it."""
     waited_s: float = 0
     """For the build folder. That time is not the tests' own, and does not count against them."""
 
@@ -64,7 +64,7 @@ async def _test(
         last = await _cargo(job, turn, options)
         errors = [one for one in problems(last.stdout) if one.is_error]
         if forgives_lints and errors and all(one.is_lint for one in errors):
-            turn = _lenient(job, turn)
+            turn = _lenient(turn)
             last = await _cargo(job, turn, options)
         output = last.stdout
         ending = last if last.exit_code or last.timed_out or not ending.exit_code else ending
@@ -74,7 +74,8 @@ async def _test(
             break
         done.ran += tuple(add_results(job, report, output, turn.workspace))
         if job.watch:
-            done.built += tuple((one, one.inputs()) for one in artifacts(output))
+            place = (await job.layer()).copy_root or turn.workspace
+            done.built += tuple((one, _inputs(job, one, place)) for one in artifacts(output))
         if last.timed_out or (fail_fast and last.exit_code):
             break
     report.ended, had_failures = not ending.timed_out, bool(report.failures)
@@ -88,6 +89,14 @@ async def _test(
     return done
 
 
+def _inputs(job: Job, artifact: Artifact, place: Path) -> set[str]:
+    """The workspace's files that went into it. A link stands for what it leads to as well."""
+    root = job.ctx.workspace
+    named = {os.path.relpath(place / job.suite.name / path, place) for path in artifact.inputs()}
+    real = {os.path.relpath(os.path.realpath(root / path), root) for path in named}
+    return {path for path in named | real if not path.startswith("../")}
+
+
 async def _cargo(job: Job, turn: Turn, arguments: list[str]) -> Exit:
     ending = await job.run(turn.command(arguments, merge_streams=True), turn.rust, keep_stdout=True)
     if ending.cut:
@@ -95,9 +104,9 @@ async def _cargo(job: Job, turn: Turn, arguments: list[str]) -> Exit:
     return ending
 
 
-def _lenient(job: Job, turn: Turn) -> Turn:
+def _lenient(turn: Turn) -> Turn:
     """Cargo keeps what a wrapper built apart from the rest, and leaves dependencies as they are."""
-    wrapper = job.ctx.service(Sandbox).cache / "rustc-without-lints"
+    wrapper = Path(turn.rust.env["CARGO_TARGET_DIR"]).with_suffix(".sh")
     try:
         replace_file(wrapper, _LENIENT_COMPILER)
         wrapper.chmod(0o700)

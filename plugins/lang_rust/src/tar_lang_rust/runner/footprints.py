@@ -65,7 +65,7 @@ class _Build:
     def __init__(self, job: Job, done: Attempt, layout: Layout | None) -> None:
         self._root, self._project, self._layout = done.seen_at, job.suite.name, layout
         self._built = [
-            (one, self._folder(one), self._inside({*inputs, one.manifest}))
+            (one, self._folder(one), inputs | self._inside({one.manifest}))
             for one, inputs in done.built
         ]
         self._programs = {

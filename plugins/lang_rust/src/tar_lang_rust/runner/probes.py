@@ -19,6 +19,7 @@ _EXITS = (
     *("return_expression", "break_expression", "continue_expression"),
 )
 """What follows one of these in a statement need not run when the statement does."""
+_DECLARATIVE = ("macro_definition", "token_tree", "struct_item", "enum_item", "where_clause")
 _GOES_WITH_STATEMENT = re.compile(rb"#\s*\[\s*(cfg|allow)\s*\(")
 
 
@@ -49,7 +50,7 @@ def add_probes(source: bytes, module: str) -> tuple[bytes, list[Probe]] | None:
         The new source and the probes. None if the source cannot be parsed.
     """
     root = SYNTAX.parse(source).root_node
-    if root.has_error:
+    if _hides_code(root):
         return None
     placer = _Placer(module)
     try:
@@ -64,6 +65,17 @@ def add_probes(source: bytes, module: str) -> tuple[bytes, list[Probe]] | None:
             parts += [source[position:place], text.replace(b"\0", b"%d" % number)]
             position = place
     return b"".join([*parts, source[position:]]), probes
+
+
+def _hides_code(root: Node) -> bool:
+    """Whether the grammar fails on a part that may have probes. It lacks some rare syntax."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.is_error or node.is_missing:
+            return True
+        waiting += (one for one in node.children if one.has_error and one.type not in _DECLARATIVE)
+    return False
 
 
 class _Placer:

@@ -68,6 +68,12 @@ class Recorder:
                 recorder.sources[path] = source + ending.encode()
         return recorder
 
+    def remove(self, paths: Collection[str], reason: str) -> None:
+        """Have these sources built as they are."""
+        for path in paths:
+            del self.sources[path]
+            self.unmeasured[path] = reason
+
     def give_up(self, reason: str) -> None:
         """Say of every source with probes that it may have run unseen."""
         self.unmeasured |= dict.fromkeys(self.sources, reason)

@@ -18,9 +18,13 @@ mod $module {
 
     #[inline]
     pub(super) fn hit(probe: usize) {
-        if SEEN.with(|seen| !seen[probe].replace(true)) {
-            log(probe);
-        }
+        // Tests are not optimized, so each call that this leaves out counts in a hot loop.
+        let _ = SEEN.try_with(move |seen| {
+            if !seen[probe].get() {
+                seen[probe].set(true);
+                log(probe);
+            }
+        });
     }
 
     #[cold]

@@ -33,14 +33,9 @@ class WatchedRun:
     async def run(self) -> tuple[SuiteReport, Recording]:
         """The settled report, and what was seen. Raises `CannotCheck` as `attempt` does."""
         job, recorder = self._job, await self._recorder()
-        done = await self._attempt(job.select, recorder.sources)
+        done = await self._build_and_run(recorder)
         report = done.report
-        if recorder.sources and not done.has_built and not report.timed_out:
-            error = next(iter(report.failures.values())).message.partition("\n")[0]
-            recorder.give_up(f"It does not build with probes in it: {error}")
-            done = await self._attempt(job.select, {})
-            report = done.report
-        elif recorder.sources and (report.failures or report.problems):
+        if recorder.sources and done.has_built and (report.failures or report.problems):
             report = await self._confirm(report, recorder)
         if not done.has_built or report.timed_out or (job.fail_fast and report.failures):
             recorder.give_up("The tests did not run to their end.")
@@ -48,6 +43,17 @@ class WatchedRun:
         late = replace(job, deadline=self._deadline)
         layout = await self._layouts.of(late, self._rust) if has_several else None
         return report, await in_thread(lambda: recording_of(job, done, layout, recorder))
+
+    async def _build_and_run(self, recorder: Recorder) -> Attempt:
+        """Take the probes out of each source that does not build, and in the end out of all."""
+        while True:
+            done = await self._attempt(self._job.select, recorder.sources)
+            errors = done.report.failures
+            if done.has_built or not errors or not recorder.sources:
+                return done
+            message = next(iter(errors.values())).message.partition("\n")[0]
+            at_fault = errors.keys() & recorder.sources.keys() or set(recorder.sources)
+            recorder.remove(at_fault, f"It does not build with probes in it: {message}")
 
     async def _recorder(self) -> Recorder:
         job = self._job
