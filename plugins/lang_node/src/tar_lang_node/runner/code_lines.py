@@ -44,6 +44,8 @@ class CodeLine(NamedTuple):
     at_line: int
     at_column: int
     """From 0, in UTF-16 units as in V8 and source maps."""
+    last_line: int
+    """If a source map has no place on `at_line`, the next up to this line serves."""
     is_statement: bool
     """Whether a statement starts here that a faithful build would keep."""
 
@@ -60,7 +62,8 @@ def code_lines(path: str, text: str) -> list[CodeLine]:
         if row not in found:
             at_row, at_byte = node.start_point
             column = len(rows[at_row][:at_byte].decode(errors="replace").encode("utf-16-le")) // 2
-            found[row] = CodeLine(row + 1, at_row + 1, column, is_statement)
+            last_row = node.end_point[0] if node.type == "statement_block" else at_row
+            found[row] = CodeLine(row + 1, at_row + 1, column, last_row + 1, is_statement)
     return sorted(found.values())
 
 

@@ -76,12 +76,13 @@ async def _digest(job: Job, report: SuiteReport, watched: list[str]) -> Recordin
     files = (await job.ctx.service(Workspace).current(names_only=True)).files
     sources = {f for f in (*files, *job.replaced) if f.endswith(NODE.suffixes)} - job.written
     lines = await in_thread(lambda: {path: code_lines(path, _text(job, path)) for path in watched})
-    passed = {file_of(test) for test, outcome in report.outcomes.items() if outcome in PASSING}
+    outcomes = [(file_of(test), outcome) for test, outcome in report.outcomes.items()]
+    outcomes = [(file, outcome) for file, outcome in outcomes if file.endswith(NODE.suffixes)]
     question = {
         "sources": list(sources),
         "watched": lines,
-        "outcomes": list(sources.intersection(map(file_of, report.outcomes))),
-        "passed": list(passed & sources),
+        "outcomes": list({file for file, _ in outcomes}),
+        "passed": list({file for file, outcome in outcomes if outcome in PASSING}),
         "testFiles": job.suite.files or [f for f in sources if "test" in f or "spec" in f],
     }
     (job.folder / "question.json").write_text(json.dumps(question))

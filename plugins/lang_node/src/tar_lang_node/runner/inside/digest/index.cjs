@@ -15,13 +15,13 @@ const SOMEWHERE = 0;
 const SOURCE = /\.[cm]?[jt]sx?$/;
 const RUNS_SCRIPTS = /\b(node|npm|npx|pnpm|yarn|tsx)\b|\.[cm]?[jt]s\b/;
 const OTHER_ENGINE = /^\S*(chrom|firefox|webkit|msedge|electron|headless|workerd|Cypress)|(^|[ /])(bun|deno) /;
-const COMPILER = /^\S*\/esbuild |^node \(a thread\)$/;
+const COMPILER = /^\S*\/esbuild /;
 
 const footprints = new Map();
 const codeLines = new Map();
 const unmeasured = new Map();
 const scripts = new Map();
-const loaded = new Set();
+const [loaded, opened, taken] = [new Set(), new Set(), new Set()];
 
 function footprint(tests, isShared) {
   const key = JSON.stringify([tests, isShared]);
@@ -42,13 +42,14 @@ function doubt(reason, files = watched.keys()) {
 function describe({ file, text, shift }) {
   const key = `${text} ${shift} ${file}`;
   if (scripts.has(key)) return scripts.get(key);
-  const places = placesOf(root, file, text ? textOf(path.join(folder, text)) : null, shift, !visible.has(file));
+  const compiled = text ? textOf(path.join(folder, text)) : null;
+  const places = placesOf(root, file, compiled, shift, !visible.has(file));
   const points = [];
   for (const source of places?.files ?? []) {
     if (!watched.has(source)) continue;
     add(codeLines, source);
-    for (const [line, row, column, isStatement] of watched.get(source)) {
-      const offsets = places.offsetsOf(source, row, column);
+    for (const [line, row, column, lastRow, isStatement] of watched.get(source)) {
+      const offsets = places.offsetsOf(source, row, column, lastRow);
       if (offsets.length) add(codeLines, source, line);
       else if (isStatement && source !== file) doubt(`Its build, ${file}, leaves out or merges statements.`, [source]);
       points.push(...offsets.map((offset) => ({ source, line, offset })));
@@ -63,7 +64,7 @@ function describe({ file, text, shift }) {
 // The points that ran. V8's ranges nest, and the innermost one decides.
 function executed(points, functions) {
   // The range of a class's fields may be the whole class, which is defined even if never made.
-  const ranges = functions.flatMap(([name, , own]) => (name.startsWith("<") ? [[own[0][0] + 1, ...own[0].slice(1)], ...own.slice(1)] : own));
+  const ranges = functions.flatMap(([name, , [[start, ...rest], ...blocks]]) => [[start + name.startsWith("<instance"), ...rest], ...blocks]);
   ranges.sort((one, other) => one[0] - other[0] || other[1] - one[1]);
   const open = [];
   let next = 0;
@@ -105,56 +106,57 @@ function addScript(script, own, shared) {
   for (const { source, line } of executed(points, functions)) add(own.lines, source, line);
 }
 
-function addReads(span, own) {
+// `ran` has the sources that its process ran.
+function addReads(span, own, ran) {
   for (const { how, path: file, byProject } of span.reads) {
     const isSource = SOURCE.test(file);
     // A runner looks through the whole project for tests, and loads sources for any of them.
-    if (!byProject && (span.isRunners ? isSource || how !== "opened" : outcomes.has(file))) continue;
+    if (!byProject && (span.isRunners ? isSource || how !== "opened" : outcomes.has(file) || (isSource && loaded.has(file)))) continue;
     if (how === "walked") own.is_partial = true;
     else if (how === "listed") own.read.add(`${file}/`);
-    else if (!ranIn(span).has(file)) own.read.add(file);
+    else if (!ran.has(file) && file !== ".") own.read.add(file);
     if (how === "opened" && byProject && isSource) opened.add(file);
   }
 }
 
-const opened = new Set();
-const ranIn = (span) => (span.sources ??= new Set(span.family.flatMap((one) => one.ran.map((script) => script.file))));
-
-function addStarted(span, own) {
-  const commands = span.started.filter((one) => one.byProject || !span.isRunners).map((one) => one.command);
+function addStarted(span, own, descendants) {
   const engine = span.started.find((one) => OTHER_ENGINE.test(one.command));
   if (engine) doubt(`The tests started ${path.basename(engine.command.split(" ")[0])}, in which nothing is recorded.`);
-  const programs = commands.filter((command) => !COMPILER.test(command));
-  const recorded = span.children.filter((log) => !log.threadId).length;
-  own.is_partial ||= Boolean(engine) || programs.length > recorded;
-  if (programs.filter((command) => RUNS_SCRIPTS.test(command)).length > span.descendants) {
-    doubt("The tests started Node without the recorder's variables.");
+  const programs = span.started.filter((one) => (one.byProject || !span.isRunners) && !COMPILER.test(one.command));
+  own.is_partial ||= Boolean(engine) || programs.length > span.children;
+  if (programs.filter((one) => RUNS_SCRIPTS.test(one.command)).length > descendants) {
+    doubt("The tests started a script that did not run with the recorder.");
   }
 }
 
+// For a process or thread that was ended from outside, or in which the recorder failed.
+function addLoss(log) {
+  const { tests, isRunners, reads } = log.spans.at(-1);
+  // Compilers keep threads, which load none of the sources.
+  const sources = reads.filter((one) => one.how === "opened" && SOURCE.test(one.path));
+  if (log.threadId && !log.isBroken && !sources.length) return;
+  footprint(tests, isRunners).is_partial = true;
+  doubt("A process or thread of the tests ended before it could report.");
+}
+
 const logs = readLogs(folder, outcomes, testFiles);
-const taken = new Set();
-for (const log of logs) {
-  const spans = log.spans;
+for (const { spans } of logs) {
+  const isFresh = spans.some((span) => span.isFresh);
   for (const [index, span] of spans.entries()) {
-    span.family = spans;
-    span.descendants = logs.filter((other) => other.parent === log.name && !other.threadId).length;
-    const own = footprint(span.tests, span.isRunners);
     // A module that is loaded once serves all the tests that come later in its process.
-    const later = spans.some((one) => one.isFresh) ? [span] : spans.slice(index);
-    const users = span.tests.length ? [...new Set(later.flatMap((one) => one.tests))] : [];
-    const shared = footprint(users, true);
-    for (const script of span.ran) addScript(script, own, shared);
-    addReads(span, own);
-    addStarted(span, own);
-    if (span.isTaken && !span.isRunners) for (const test of span.tests.length ? span.tests : outcomes) taken.add(test);
-    if (span.isTaken && !span.isRunners) taken.add("");
+    const users = isFresh || !span.tests.length ? span.tests : [...new Set(spans.slice(index).flatMap((one) => one.tests))];
+    for (const script of span.ran) addScript(script, footprint(span.tests, span.isRunners), footprint(users, true));
+    if (span.isTaken && !span.isRunners) for (const test of span.tests.length ? span.tests : [""]) taken.add(test);
   }
-  const last = spans.at(-1);
-  if (log.isBroken || (log.isByTest && !log.isClosed && !log.threadId)) {
-    footprint(last.tests, last.isRunners).is_partial = true;
-    doubt("A process of the tests was ended before it could report.");
+}
+for (const log of logs) {
+  const ran = new Set(log.spans.flatMap((span) => span.ran.flatMap((script) => [script.file, ...(describe(script).places?.files ?? [])])));
+  const descendants = log.spans.reduce((sum, span) => sum + span.descendants, 0);
+  for (const span of log.spans) {
+    addReads(span, footprint(span.tests, span.isRunners), ran);
+    addStarted(span, footprint(span.tests, span.isRunners), descendants);
   }
+  if (log.isBroken || (log.isByTest && !log.isClosed)) addLoss(log);
 }
 for (const test of outcomes) if (!taken.has(test)) footprint([test], false).is_partial = true;
 if (!taken.size || question.passed.some((test) => !taken.has(test))) {

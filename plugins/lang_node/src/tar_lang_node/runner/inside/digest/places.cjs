@@ -45,7 +45,7 @@ class Verbatim {
     return [this.files[0], Math.max(firstIndex(this.starts, (offset) => offset > start), 1)];
   }
 
-  // The offsets of the code that starts at a place in a source, or else next on its line.
+  // The offsets of the code that starts at a place in a source, or else next, up to a last line.
   offsetsOf(_, line, column) {
     return [this.starts[line - 1] + column];
   }
@@ -55,7 +55,7 @@ class Verbatim {
 class Mapped {
   #byLine;
 
-  constructor(sources, mappings, starts) {
+  constructor(sources, mappings, starts, text) {
     this.files = [...new Set(sources.filter(Boolean))];
     this.segments = [];
     const state = [0, 0, 0, 0, 0];
@@ -72,7 +72,9 @@ class Mapped {
           [value, scale] = [0, 1];
         }
         if (count < 4 || !sources[state[1]] || row >= starts.length) continue;
-        this.segments.push({ offset: starts[row] + state[0], file: sources[state[1]], line: state[2] + 1, column: state[3] });
+        const offset = starts[row] + state[0];
+        if (/^\/[/*]/.test(text.slice(offset, offset + 2))) continue; // Comments get stray places.
+        this.segments.push({ offset, file: sources[state[1]], line: state[2] + 1, column: state[3] });
       }
     });
     this.segments.sort((one, other) => one.offset - other.offset);
@@ -84,7 +86,7 @@ class Mapped {
     return found?.offset < end ? [found.file, found.line] : null;
   }
 
-  offsetsOf(file, line, column) {
+  offsetsOf(file, line, column, lastLine) {
     if (!this.#byLine) {
       this.#byLine = new Map();
       for (const segment of this.segments) {
@@ -93,6 +95,7 @@ class Mapped {
       }
     }
     const after = (this.#byLine.get(`${line} ${file}`) ?? []).filter((segment) => segment.column >= column);
+    if (!after.length && line < lastLine) return this.offsetsOf(file, line + 1, 0, lastLine);
     const nearest = after.reduce((least, segment) => Math.min(least, segment.column), Infinity);
     return after.filter((segment) => segment.column === nearest).map((segment) => segment.offset);
   }
@@ -142,7 +145,7 @@ function placesOf(root, file, text, shift, isGenerated) {
   const map = at < 0 || isGenerated || own.includes("sourceMappingURL=") ? sourceMapOf(text, script) : null;
   if (map) {
     const sources = sourcesOf(map, script, root, at < 0);
-    if (!sources.includes(undefined) && sources.some(Boolean)) return new Mapped(sources, map.mappings, starts);
+    if (!sources.includes(undefined) && sources.some(Boolean)) return new Mapped(sources, map.mappings, starts, text);
   }
   if (own === null) return null;
   const ownStarts = lineStarts(own, 0);

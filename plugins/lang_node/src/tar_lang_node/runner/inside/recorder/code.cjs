@@ -15,7 +15,7 @@ module.exports = (log) => {
   const session = new inspector.Session();
   const nodeFolder = process.env.NODE_V8_COVERAGE;
   const [known, compiled] = [new Map(), new Map()];
-  let [isOurs, heapAtStart] = [!nodeFolder, 0];
+  let [isOurs, isDebugging, heapAtStart] = [!nodeFolder, false, 0];
 
   function ask(method, parameters) {
     let answer;
@@ -40,32 +40,27 @@ module.exports = (log) => {
     known.set(id, { file, text: name, shift });
   }
 
-  // The debugger knows every script, but asking it is slow. Most texts can be had without it.
+  // The debugger knows every script, but is slow. Most texts can be had without it.
   function identify(scripts) {
-    const unknown = new Map();
     for (const { scriptId, file, functions } of scripts) {
       if (known.has(scriptId)) continue;
       const { startOffset, endOffset } = functions[0].ranges[0];
       const given = compiled.get(file)?.findLast(({ text }) => text.length === endOffset);
       if (!startOffset && given) keep(scriptId, file, given.text, given.shift);
       else if (!startOffset && lengthOnDisk(file) === endOffset) known.set(scriptId, { file });
-      else unknown.set(scriptId, { file, shift: 0 });
+      else keep(scriptId, file, askDebugger(scriptId), 0);
     }
     compiled.clear();
-    if (!unknown.size) return;
-    const onScript = ({ params }) => {
-      if (unknown.has(params.scriptId) && !params.startLine) unknown.get(params.scriptId).shift = -params.startColumn;
-    };
-    session.on("Debugger.scriptParsed", onScript);
-    try {
-      ask("Debugger.enable");
-      for (const [scriptId, { file, shift }] of unknown) {
-        keep(scriptId, file, ask("Debugger.getScriptSource", { scriptId }).scriptSource, shift);
-      }
-    } finally {
-      ask("Debugger.disable");
-      session.off("Debugger.scriptParsed", onScript);
+  }
+
+  // It stays on, since turning it off would remove every counter.
+  function askDebugger(scriptId) {
+    if (!isDebugging) {
+      ask("Debugger.enable", { maxScriptsCacheSize: 0 });
+      ask("Debugger.setSkipAllPauses", { skip: true });
+      isDebugging = true;
     }
+    return ask("Debugger.getScriptSource", { scriptId }).scriptSource;
   }
 
   function lengthOnDisk(file) {

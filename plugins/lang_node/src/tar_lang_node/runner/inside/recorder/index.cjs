@@ -4,7 +4,7 @@ const { threadId } = require("node:worker_threads");
 const openLog = require("./log.cjs");
 const watchOutside = require("./outside.cjs");
 
-const { stringify } = JSON;
+const [{ stringify }, { apply }] = [JSON, Reflect];
 const KEY = Symbol.for("tarloop.recorder");
 
 module.exports = (folder, workspace) => {
@@ -44,12 +44,22 @@ module.exports = (folder, workspace) => {
   });
   Object.defineProperty(process, KEY, { value: { begin, flush, timed, turnTo } });
 
+  // After every listener, since those may run the project's code, or when one of them exits.
+  let isExiting = false;
   const close = () => {
     flush();
     log.write({ close: true });
   };
-  // After every listener, since those may run the project's code.
-  log.after(process, "emit", ([event]) => event === "exit" && close());
+  log.around(process, "emit", (emit, self, values) => {
+    if (values[0] !== "exit") return apply(emit, self, values);
+    isExiting = true;
+    try {
+      return apply(emit, self, values);
+    } finally {
+      close();
+    }
+  });
+  log.around(process, "exit", (exit, self, values) => (isExiting && close(), apply(exit, self, values)));
 
   // jest has no hook in its workers that leaves the project's own in place. They send each result.
   if (process.env.JEST_WORKER_ID && process.send) {

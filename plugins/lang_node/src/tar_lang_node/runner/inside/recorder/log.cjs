@@ -47,7 +47,8 @@ module.exports = (folder, root) => {
       RealError.stackTraceLimit = DEPTH;
       RealError.prepareStackTrace = (_, frames) => frames.map((frame) => frame.getFileName());
       captureStackTrace(holder);
-      return holder.stack.some((file) => /^(file:)?\//.test(file) && !file.startsWith(__dirname) && relative(file));
+      const files = Array.isArray(holder.stack) ? holder.stack : []; // Not while another is formatted.
+      return files.some((file) => /^(file:)?\//.test(file) && !file.startsWith(__dirname) && relative(file));
     } finally {
       Object.assign(RealError, { prepareStackTrace, stackTraceLimit });
     }

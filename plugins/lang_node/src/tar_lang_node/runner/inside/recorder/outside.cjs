@@ -38,7 +38,9 @@ module.exports = (log) => {
     }
   }
 
-  const started = (words, byProject) => log.write({ started: { command: words.join(" ").slice(0, 1000), byProject } });
+  function started(words, byProject, pid) {
+    log.write({ started: { command: words.join(" ").slice(0, 1000), byProject, pid } });
+  }
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
     log.before(processes, name, ([program, words]) => {
       started([program, ...(Array.isArray(words) ? words : [])], log.isByProject());
@@ -46,10 +48,12 @@ module.exports = (log) => {
   }
   const onProcess = ({ process: child }) => {
     const byProject = log.isByProject();
-    nextTick(() => child.pid && started(child.spawnargs, byProject)); // It has no command yet.
+    nextTick(() => child.pid && started(child.spawnargs, byProject, child.pid)); // It has no command yet.
   };
   channels.subscribe?.("child_process", log.guarded(onProcess));
-  channels.subscribe?.("worker_threads", log.guarded(() => started(["node", "(a thread)"], log.isByProject())));
+  // Node has a thread of its own for loaders' hooks.
+  const onThread = ({ worker }) => !/^Internal/.test(worker.constructor.name) && log.write({ thread: worker.threadId });
+  channels.subscribe?.("worker_threads", log.guarded(onThread));
   syncBuiltinESMExports();
 
   return {
