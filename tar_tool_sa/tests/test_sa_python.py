@@ -27,7 +27,7 @@ def found(result):
 
 async def test_all_three_checks_ranked_by_severity(workspace, write_files):
     code = "import os\n\nassert eval(input())\n" + WRONG
-    write_files(workspace, {"a.py": code, "ruff.toml": "fix = true\n"})
+    write_files(workspace, {"a.py": code})
     result = await toolbox(workspace).call("sa")
     assert result.status == "fail"
     places = [line.split(":")[1] for line in result.text.splitlines() if line.startswith("a.py")]
@@ -36,6 +36,12 @@ async def test_all_three_checks_ranked_by_severity(workspace, write_files):
         ("a.py", 1, "lint", "warning"),
         ("a.py", 3, "security", "error"),
         ("a.py", 4, "types", "error"),
+    ]
+    write_files(workspace, {"ruff.toml": "fix = true\n"})
+    assert sorted(found(await toolbox(workspace).call("sa"))) == [
+        ("a.py", 1, "lint", "warning"),
+        ("a.py", 3, "security", "info"),
+        ("a.py", 4, "types", "info"),
     ]
     assert sorted(os.listdir(workspace)) == ["a.py", "ruff.toml"]
     assert (workspace / "a.py").read_text() == code
@@ -177,13 +183,30 @@ async def test_a_checker_that_always_crashes_is_unknown(workspace, write_files, 
     "checker", ["mypy", pytest.param("pyright", marks=pytest.mark.needs("pyright"))]
 )
 async def test_the_projects_own_type_checker(workspace, write_files, checker):
-    settings = '[tool.mypy]\nexclude = ["skip"]\n[tool.pyright]\nexclude = ["skip.py"]\n'
+    settings = f'[tool.{checker}]\nexclude = ["skip.py"]\n'
     write_files(workspace, {"pyproject.toml": settings, "pkg/a.py": WRONG, "skip.py": WRONG})
     box = toolbox(workspace, checks={"python_types": checker})
     result = await box.call("sa", {"checks": ["types"]})
     assert found(result) == [("pkg/a.py", 1, "types", "error")], result.text
     assert [file["path"] for file in result.data["uncovered"]] == ["skip.py"]
     assert f"types ({checker}) on 1 file" in result.text
+
+
+async def test_the_projects_own_checkers_set_the_status(workspace, write_files):
+    files = {
+        "Makefile": "lint:\n\tmypy pkg\n\truff check pkg\n",
+        "pkg/a.py": 'a: int = "a"  # type: ignore[assignment]\n',
+        "pkg/b.py": "def run(text: str) -> object:\n    return eval(text)\n",
+        "docs/conf.py": f"import os\n{WRONG}",
+    }
+    write_files(workspace, files | {"ruff.toml": '[lint]\nselect = ["F"]\n'})
+    async with toolbox(workspace) as box:
+        clean = await box.call("sa")
+        write_files(workspace, {"pkg/c.py": f"import os\n{WRONG}"})
+        broken = await box.call("sa", {"new_only": True})
+    assert (clean.status, found(clean)) == ("pass", [("pkg/b.py", 2, "security", "info")])
+    assert "`mypy pkg`" in clean.text and "advice" in clean.text
+    assert broken.text.startswith("2 new findings in 1 file (1 types, 1 lint).")
 
 
 def test_the_schema_is_short(workspace):

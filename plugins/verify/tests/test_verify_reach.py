@@ -206,6 +206,6 @@ def test_data_files_past_a_limit_are_named_and_not_parsed(calc):
     code += "try: verify(Path(sys.argv[1]))\nexcept typer.Exit: pass"
     said = capped(code, calc.root, memory_mb=2048)
     assert said.startswith("unverified: New tests are not looked for past 1,048,576"), said
-    assert "No checker covers a.yml, b.json, c.toml and 1 more." in said
+    assert "Too much to parse: a.yml, b.json, c.toml and 1 more." in said
     assert "limit of 200 levels" in said
     assert "limit of 8 MB" in said

@@ -11,13 +11,14 @@ from tar_toolkit.checking import (
     Scope,
     Uncovered,
     Verdict,
-    combined,
     is_unplaced,
     new_diagnostics,
 )
 from tar_toolkit.languages import installed, language_of
-from tar_toolkit.text import count
+from tar_toolkit.text import count, some
 from tarloop import CannotCheck, Context, Result
+
+from .collecting import collect
 
 _ALL: tuple[Check, ...] = ("types", "security", "lint")
 
@@ -28,7 +29,8 @@ async def analyse(
     checks = [check for check in _ALL if not asked or check in asked]
     scope = await Scope.of(ctx, paths)
     commands = ctx.settings.section(CheckCommandSettings).checks if "lint" in checks else ()
-    report = await combined(scope.check(checks), _run_commands(ctx, commands))
+    collected = await collect(scope, checks)
+    report = collected.report
     report.uncovered += (
         Uncovered(path, check, why)
         for path, why in scope.strays()
@@ -44,18 +46,15 @@ async def analyse(
         verdict.remark = "A single call has no earlier state to compare with, so all are shown."
     if "lint" in checks and not (report.checks or report.uncovered):
         verdict.remark += " For another language, list its check commands in [verify] checks."
+    verdict.shown = collected.graded(verdict.shown)
+    verdict.report = replace(report, diagnostics=collected.graded(report.diagnostics))
+    if any(one.severity == "info" for one in verdict.shown) and collected.ours:
+        verdict.remark += " Those marked info are advice: the project's own checkers decide."
+    if collected.missing:
+        verdict.remark += f" Not run: {some(sorted(set(collected.missing)))}."
+    verdict.remark = verdict.remark.strip()
     verdict.first = scope.touched(verdict.shown)
     return verdict.result()
-
-
-async def _run_commands(ctx: Context, commands: Sequence[str]) -> Report:
-    """The project's own check commands count as lint. They run in turn, as in a script."""
-    report = Report()
-    for command in commands:
-        from tar_toolkit.checking import run_check_command
-
-        report.add(await run_check_command(ctx, command))
-    return report
 
 
 def _required(scope: Scope, report: Report) -> set[Coverage]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tar_toolkit.checking import Check, Diagnostic, Report
+from tar_toolkit.checking import Check, Diagnostic, Report, Scope
 from tar_toolkit.snapshots import Found
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, in_thread
@@ -42,15 +42,15 @@ class Baseline:
         """Raises `CannotCheck` if they cannot be had for a check that ran in full `now`."""
         from tar_toolkit.views import open_view
 
+        from .collecting import collect
+
         async with self._turn:
             if missing := self.lacks(checks):
                 if (snapshot := await in_thread(lambda: self._found.snapshot)) is None:
                     raise CannotCheck(self._found.problem)
                 async with open_view(self._ctx, snapshot) as view:
-                    result = await view.call("sa", {"checks": missing})
-                if "checks" not in result.data:
-                    raise CannotCheck(result.text)
-                then = Report.from_data(result.data)
+                    scope = await Scope.of(view.toolbox.context, None)
+                    then = (await collect(scope, missing)).report
                 self.keep(missing, then)
         ran = {(row.project, row.language, row.check) for row in now.checks if row.state == "ran"}
         failed = {(row.project, row.check, row.checker) for row in now.checks if row.state != "ran"}

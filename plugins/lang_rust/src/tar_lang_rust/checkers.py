@@ -1,15 +1,19 @@
 """Rust's checkers: `cargo check` for compiling and types, and Clippy for lint."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from pathlib import Path
 
-from tar_toolkit.checking import APART, Checkers, Target
+from tar_toolkit.checking import APART, Checkers, KnownChecker, Target
 from tar_toolkit.diagnostics import Check, Report, Uncovered
 from tar_toolkit.languages import is_test_file
 from tar_toolkit.runners import is_sample
-from tarloop import CannotCheck
+from tar_toolkit.sandbox import Layer
+from tar_toolkit.toolchains import Toolchain
+from tarloop import CannotCheck, Context
 
-from .cargo import cannot_build, run_cargo
+from .cargo import cannot_build, cargo_command, run_cargo
+from .known_checkers import KNOWN
 from .messages import JSON, Problem, compiled_files, problems
 from .toolchain import Rust, find_rust
 from .workspaces import all_members
@@ -23,6 +27,7 @@ _NOT_BUILT = "not part of a build with the default features; is its `mod` line m
 class RustCheckers(Checkers):
     project_files = ("Cargo.toml",)
     settings_endings = ("Cargo.toml", "Cargo.lock", "clippy.toml", ".cargo/config.toml")
+    known = KNOWN
 
     async def check_project(self, target: Target, checks: Sequence[Check]) -> Report:
         report = Report()
@@ -36,6 +41,18 @@ class RustCheckers(Checkers):
                 except CannotCheck as error:
                     report.add(_not_checked(target, check, checker, error))
         return report
+
+    async def command(
+        self, ctx: Context, toolchain: Toolchain, layer: Layer, program: Path, words: Sequence[str]
+    ) -> tuple[list[str], Toolchain]:
+        assert isinstance(toolchain, Rust)
+        return await cargo_command(ctx, toolchain, layer, words)
+
+    def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
+        return checker.name == "clippy"
+
+    def advises(self, chosen: Set[Check]) -> Sequence[Check]:
+        return ()
 
 
 def _not_checked(target: Target, check: Check, checker: str, error: CannotCheck) -> Report:

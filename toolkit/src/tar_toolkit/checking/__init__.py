@@ -19,6 +19,9 @@ if TYPE_CHECKING:
         new_diagnostics,
     )
     from .checkers import CheckCommand, Checkers
+    from .chosen.finding import find_checks
+    from .chosen.known import KnownChecker, ProjectCheck, Script
+    from .chosen.running import CheckerProgram, files_for, find_program, run_project_check
     from .commands import run_check_command
     from .installed import InstalledCode, files_in
     from .pool import Servers
@@ -38,17 +41,21 @@ __all__ = [
     "CheckCommand",
     "CheckCommandSettings",
     "CheckSettings",
+    "CheckerProgram",
     "Checkers",
     "Coverage",
     "Diagnostic",
     "Files",
     "InstalledCode",
+    "KnownChecker",
     "LanguageServer",
     "Launch",
+    "ProjectCheck",
     "Refused",
     "Report",
     "ReportedProblem",
     "Scope",
+    "Script",
     "Server",
     "Servers",
     "Severity",
@@ -58,13 +65,17 @@ __all__ = [
     "Verdict",
     "checker_failure",
     "combined",
+    "files_for",
     "files_in",
+    "find_checks",
+    "find_program",
     "is_unplaced",
     "new_diagnostics",
     "read_lines",
     "read_sarif",
     "run_check_command",
     "run_checker",
+    "run_project_check",
     "scratch_folder",
     "start_checking",
     "workspace_source",
@@ -77,6 +88,9 @@ __getattr__ = lazy_exports(
             "Check Coverage Diagnostic Report Severity Source Uncovered new_diagnostics"
         ),
         ".checkers": "CheckCommand Checkers",
+        ".chosen.finding": "find_checks",
+        ".chosen.known": "KnownChecker ProjectCheck Script",
+        ".chosen.running": "CheckerProgram files_for find_program run_project_check",
         ".commands": "run_check_command",
         ".installed": "InstalledCode files_in",
         ".pool": "Servers",

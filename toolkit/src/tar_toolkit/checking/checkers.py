@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tarloop import CannotCheck, Context
 
 from ..diagnostics import Check, Diagnostic, Report, Uncovered
-from ..languages import Language, installed
+from ..languages import Language, installed, is_test_file
 from .running import combined
 
 if TYPE_CHECKING:
-    from ..sandbox import Finished
-    from ..toolchains import Project
+    from ..sandbox import Finished, Layer
+    from ..toolchains import Project, Toolchain
+    from .chosen.known import KnownChecker, Script
     from .scope import Target
     from .servers import LanguageServer, Launch
 
@@ -59,6 +61,12 @@ class Checkers:
     """Endings of the names of files that the checkers read as settings, even if git ignores one."""
     max_file_bytes: int | None = None
     """Larger sources are not checked, and are listed as not covered."""
+    compiles_apart = False
+    """Whether only sources matter to the compiler, and naming a few saves it work."""
+    known: Sequence[KnownChecker] = ()
+    """The checkers that a project may have chosen."""
+    launchers = ""
+    """A pattern for the words that may stand before a checker's program in a command."""
 
     def __init__(self, *commands: CheckCommand) -> None:
         self._commands = commands
@@ -116,6 +124,53 @@ class Checkers:
             CannotCheck: The pack has none, which is the default, or it is not installed.
         """
         raise CannotCheck(f"The pack for {project.language} has no language server.")
+
+    def scripts(self, files: Mapping[str, str], folder: str) -> Iterable[Script]:
+        """The commands that the project in a folder keeps in the language's own places.
+
+        Args:
+            files: The text of each of the workspace's files, by its path.
+        """
+        return ()
+
+    def default_arguments(self, checker: KnownChecker, settings: str) -> Sequence[str]:
+        """A checker's arguments in a project that has this text as its settings, and no command."""
+        return checker.arguments.split()
+
+    def installed_program(self, toolchain: Toolchain, name: str) -> Path | None:
+        """The project's own copy of a checker's program."""
+        return toolchain.find(name)
+
+    def pinned(self, name: str, files: Mapping[str, str], folder: str) -> str:
+        """The version of a checker's program that the project in a folder asks for, if just one."""
+        return ""
+
+    async def command(
+        self, ctx: Context, toolchain: Toolchain, layer: Layer, program: Path, words: Sequence[str]
+    ) -> tuple[list[str], Toolchain]:
+        """What runs a chosen checker on a layer, and the toolchain with the variables for that."""
+        return [str(program), *words], toolchain
+
+    def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
+        """Whether `check` already runs this checker, under the project's settings for it."""
+        return False
+
+    def advises(self, chosen: Set[Check]) -> Sequence[Check]:
+        """The checks from which `verify` takes advice, where a project has chosen these kinds.
+
+        Leave out `types` if the compiler checks them.
+        """
+        compiler = [one for one in self._commands if {"compile", "types"} <= set(one.checks)]
+        kinds: tuple[Check, ...] = ("security",) if compiler else ("types", "security")
+        return [kind for kind in kinds if kind not in chosen]
+
+    def is_worth_advice(self, finding: Diagnostic) -> bool:
+        """Whether an engineer would want to read this, from a checker that they did not choose."""
+        return finding.severity == "error" and not is_test_file(finding.path)
+
+    def is_type_error(self, error: Diagnostic) -> bool:
+        """Whether the code can still be built and run, despite this error of the compiler."""
+        return False
 
     def must_cover(self, path: str) -> bool:
         """Whether this source stands in the way of a pass if no file of its language is covered."""

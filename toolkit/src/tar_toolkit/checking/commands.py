@@ -4,13 +4,14 @@ import os
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from tarloop import CannotCheck, Context, in_thread
 
-from ..diagnostics import Check, Coverage, Diagnostic, Report, Source
+from ..diagnostics import Check, Coverage, Diagnostic, Report, Severity, Source
 from ..sandbox import Finished, Sandbox
 from ..text import decode
 from ..toolchains import Toolchains, which
@@ -36,6 +37,7 @@ _MISSING = re.compile(
     r"|\S*env: \S+: No such file or directory"
     r"|\S*make(?:\[\d+\])?: \*\*\* .* Error 127"
     r"|/[^\s:]+: No module named \S+"
+    r"|error: \S+ is not installed for the toolchain .*"
     r"|error: no such (?:sub)?command: \S+)$",
     re.M,
 )
@@ -93,24 +95,29 @@ async def _run_in_shell(ctx: Context, command: str) -> list[Diagnostic]:
                 sarif = sarif.replace(str(layer.copy_root), str(ctx.workspace))
     found = await in_thread(lambda: _findings(ctx, name, done, ctx.workspace, "lint", sarif))
     if done.returncode and any(one.severity != "info" for one in found):
-        return _with_an_error(found)
+        return with_an_error(found)
     if missing := _MISSING.search(done.stderr):  # In a pipe or a `$()`, the exit code can be 0.
         raise CannotCheck(f"{name} needs a program that is missing: {missing[0]}")
     if not done.returncode:  # The project lets these pass.
         return [one if one.severity == "error" else replace(one, severity="info") for one in found]
     if grant := sandbox.blame(done.output):
         raise CannotCheck(f"{name} exited with {done.returncode}. {grant}")
-    return [*found, _unplaced(ctx, name, done)]
+    return [*found, unplaced(ctx, name, done)]
 
 
-def _with_an_error(found: list[Diagnostic]) -> list[Diagnostic]:
+def is_missing(done: Finished) -> bool:
+    """Whether a command failed for lack of a program."""
+    return done.returncode in _NOT_RUN or bool(_MISSING.search(done.stderr))
+
+
+def with_an_error(found: list[Diagnostic]) -> list[Diagnostic]:
     """If a command fails with warnings alone, then those are its errors."""
     if any(one.severity == "error" for one in found):
         return found
     return [replace(one, severity="error") if one.severity == "warning" else one for one in found]
 
 
-def _unplaced(ctx: Context, name: str, done: Finished) -> Diagnostic:
+def unplaced(ctx: Context, name: str, done: Finished) -> Diagnostic:
     """Its key leaves the output out, since times and the like differ from run to run."""
     summary = f"{name} exited with {done.returncode}"
     found = Source(ctx.workspace, ".", b"").diagnostic(1, 1, "error", "lint", UNPLACED, summary)
@@ -139,7 +146,7 @@ async def run_pack_command(target: Target, command: CheckCommand, check: Check) 
     if done.returncode and all(one.severity == "info" for one in report.diagnostics):
         raise checker_failure(ctx, command.name, done)
     if check == "compile":  # A compiler's warnings are for `sa`.
-        found = _with_an_error(report.diagnostics) if done.returncode else report.diagnostics
+        found = with_an_error(report.diagnostics) if done.returncode else report.diagnostics
         report.diagnostics = [one for one in found if one.severity == "error"]
     covered = len(set(target.files) - {file.path for file in report.uncovered})
     environment = toolchain.description if toolchain else ""
@@ -157,23 +164,41 @@ def _findings(
         problems = read_lines(done.output) if sarif is None else read_sarif(sarif)
     except ValueError as error:
         raise CannotCheck(f"The SARIF of {name} cannot be used: {error}.") from None
+    found = placed(ctx, problems, folder, check, "error" if done.returncode else "warning")
+    if done.returncode or sarif is not None:
+        return found
+    return [replace(one, severity="warning") if one.severity == "error" else one for one in found]
+
+
+def placed(
+    ctx: Context,
+    problems: Iterable[ReportedProblem],
+    folder: Path,
+    check: Check,
+    severity: Severity = "error",
+    real_only: bool = False,
+) -> list[Diagnostic]:
+    """What a command that ran in `folder` reports, as findings in the workspace's files.
+
+    Args:
+        severity: For a problem that states none.
+        real_only: Leave out a problem whose file does not exist, even if it states a severity.
+    """
     workspace = ctx.service(Workspace)
     locate = _Locator(workspace, folder)
     by_file: dict[str, list[ReportedProblem]] = defaultdict(list)
     for problem in dict.fromkeys(problems):
         # A line of a log can look like a finding, but seldom has a severity or names a real file.
-        if path := locate(problem.path) or (problem.severity and (problem.path or ".")):
+        if path := locate(problem.path):
             by_file[path].append(problem)
+        elif problem.severity and not real_only:
+            by_file[problem.path or "."].append(problem)
     found = []
     for path, own in by_file.items():
         source = workspace_source(workspace, path)
         for one in own:
-            severity = one.severity or ("error" if done.returncode else "warning")
-            if severity == "error" and not done.returncode and sarif is None:
-                severity = "warning"
-            found.append(
-                source.diagnostic(one.line, one.column, severity, check, one.code, one.message)
-            )
+            what = one.severity or severity, check, one.code, one.message
+            found.append(source.diagnostic(one.line, one.column, *what))
     return found
 
 

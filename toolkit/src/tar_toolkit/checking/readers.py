@@ -85,6 +85,19 @@ def _split_message(text: str) -> tuple[Severity | None, str, str]:
     return severity, code, text.strip()
 
 
+def read_pattern(pattern: str, text: str) -> list[ReportedProblem]:
+    """The findings on the lines that start with a pattern, such as `KnownChecker.line`."""
+    problems = []
+    for raw in re.split("[\r\n]+", _ESCAPES.sub("", text)):
+        if found := re.match(pattern, raw[:_MAX_LINE].strip()):
+            parts = found.groupdict("")
+            line, column = (max(int(parts.get(key) or 1), 1) for key in ("line", "column"))
+            severity = _SEVERITIES.get(parts.get("severity", "").lower())
+            what = parts.get("code", ""), parts.get("message", "It is not formatted.")
+            problems.append(ReportedProblem(parts["path"], line, column, severity, *what))
+    return problems
+
+
 def read_sarif(text: str) -> list[ReportedProblem]:
     """The findings in a SARIF 2.1 log, without those that are suppressed or no longer present.
 

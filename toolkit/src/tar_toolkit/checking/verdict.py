@@ -58,12 +58,13 @@ class Verdict:
     def _status(self) -> tuple[Status, str]:
         checks = self.report.checks
         if any(found.severity != "info" for found in self.shown):
-            paths = {found.path for found in self.shown if not is_unplaced(found)}
+            grave = [found for found in self.shown if found.severity != "info"]
+            paths = {found.path for found in grave if not is_unplaced(found)}
             files = f" in {count(len(paths), 'file')}" if paths else ""
-            kinds = Counter[str](found.check for found in self.shown)
+            kinds = Counter[str](found.check for found in grave)
             split = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _CHECKS if kind in kinds)
             detail = f" ({split})" if len(kinds) > 1 else ""
-            return "fail", f"{count(len(self.shown), self.noun)}{files}{detail}."
+            return "fail", f"{count(len(grave), self.noun)}{files}{detail}."
         if not any(
             row.state == "ran" and (row.files or row.language == OWN_COMMAND) for row in checks
         ):

@@ -70,6 +70,8 @@ class Conventions:
 
     silencer: ClassVar[re.Pattern[str] | None] = None
     """Finds what silences a checker in source. With each match deleted, the checker speaks."""
+    file_silencer: ClassVar[re.Pattern[str] | None] = None
+    """Likewise, for what silences it in a whole file. Where both match, this one counts."""
     checker_settings: ClassVar[tuple[str, ...]] = ()
     """The files that hold only settings of checkers."""
     shared_settings: ClassVar[tuple[str, ...]] = ()
@@ -150,13 +152,10 @@ class Conventions:
         return ()
 
     def excuse(self, error: "Diagnostic") -> str | None:
-        """Return what a checker's error is taken for, such as "test inputs", if it is meant."""
+        """Return what a compiler's error is taken for, such as "test inputs", if it is meant."""
         path, before, after = error.path, self.versions.before, self.versions.after
         if is_test_input(path) and before.get(path) != after.get(path):
             return "test inputs"
-        is_silenced = self.silencer and self.silencer.search(error.source)
-        if error.check == "types" and is_test_file(path) and is_silenced:
-            return "misuse that tests try"
         return None
 
     def excluded_from_coverage(self, path: str, text: str) -> Set[int]:

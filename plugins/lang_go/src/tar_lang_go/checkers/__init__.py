@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tar_toolkit.checking import Check, Checkers, Report
 from tarloop import Context
 
+from .known import KNOWN
+
 if TYPE_CHECKING:
-    from tar_toolkit.checking import LanguageServer, Launch, Target
+    from tar_toolkit.checking import KnownChecker, LanguageServer, Launch, Target
     from tar_toolkit.toolchains import Project
 
 
 class GoCheckers(Checkers):
     project_files = ("go.mod",)
     settings_endings = ("go.mod", "go.sum", "go.work")
+    known = KNOWN
 
     async def check_project(self, target: Target, checks: Sequence[Check]) -> Report:
         from .analysing import analyse
@@ -38,6 +41,12 @@ class GoCheckers(Checkers):
         from .gopls import Gopls, gopls_launch
 
         return Gopls, await gopls_launch(ctx, project)
+
+    def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
+        return checker.name == "staticcheck"
+
+    def advises(self, chosen: Set[Check]) -> Sequence[Check]:
+        return ("security",)
 
 
 CHECKERS = GoCheckers()

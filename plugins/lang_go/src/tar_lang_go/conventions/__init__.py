@@ -21,7 +21,9 @@ _VENDORED_FOR_TESTS = re.compile(r"(^|/)vendor/.*(test|assert|go-cmp|gomega|gink
 class GoConventions(Conventions):
     """A module ships what the compiler reads."""
 
-    silencer = re.compile(r"\bnosec\b|\bgosec:", re.I)
+    silencer = re.compile(r"//\s*(nolint\b|lint:ignore|#nosec|gosec:disable).*")
+    file_silencer = re.compile(r"^//(lint:file-ignore.*|nolint\b.*(?=\npackage ))", re.M)
+    checker_settings = (".golangci.*", "staticcheck.conf")
     lock_files = ("go.sum", "go.work.sum", "**/vendor/modules.txt")
     package_files = ("*",)
     runner_reference = re.compile(r'\btesting\.Testing\(|"-?test\.(v|run)\b')

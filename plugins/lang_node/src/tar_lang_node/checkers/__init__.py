@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import json
+import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tar_toolkit.checking import Check, Checkers, Diagnostic, Report, Uncovered, combined
+from tar_toolkit.checking import Check, Checkers, Diagnostic, Report, Script, Uncovered, combined
 from tarloop import Context
 
 from .. import TYPESCRIPT
+from .known import KNOWN, LAUNCHERS
 
 if TYPE_CHECKING:
-    from tar_toolkit.checking import LanguageServer, Launch, Target
-    from tar_toolkit.toolchains import Project
+    from tar_toolkit.checking import KnownChecker, LanguageServer, Launch, Target
+    from tar_toolkit.toolchains import Project, Toolchain
 
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts", ".test-d.ts")  # Plain JavaScript has these too.
+_TYPE_ERROR = re.compile(r"TS([2467]\d{3}|18\d{3})")
 _PACKAGE = re.compile(r"module '@?\w")
 
 
 class NodeCheckers(Checkers):
     project_files = ("tsconfig.json", "jsconfig.json", "package.json")
     settings_endings = ("package.json",)
+    known = KNOWN
+    launchers = LAUNCHERS
 
     async def check(self, targets: Sequence[Target], checks: Sequence[Check]) -> Report:
         """A tsconfig may span many projects, so only the linter takes them one by one."""
@@ -54,6 +61,29 @@ class NodeCheckers(Checkers):
         from .language_server import TscLanguageServer, language_server_launch
 
         return TscLanguageServer, await language_server_launch(ctx, project)
+
+    def scripts(self, files: Mapping[str, str], folder: str) -> Iterable[Script]:
+        path = posixpath.normpath(f"{folder}/package.json")
+        commands = json.loads(files.get(path, "{}")).get("scripts", {}).values()
+        return [Script(path, text, folder) for text in commands if isinstance(text, str)]
+
+    def installed_program(self, toolchain: Toolchain, name: str) -> Path | None:
+        """One from elsewhere would lack the plugins that the project's settings import."""
+        from tar_toolkit.toolchains import which
+
+        from ..toolchain import Node
+
+        assert isinstance(toolchain, Node)
+        return which(name, (folder / ".bin" for folder in toolchain.modules))
+
+    def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
+        return checker.name in ("eslint", "oxlint")
+
+    def advises(self, chosen: Set[Check]) -> Sequence[Check]:
+        return () if "lint" in chosen else ("security",)  # One linter serves both.
+
+    def is_type_error(self, error: Diagnostic) -> bool:
+        return bool(_TYPE_ERROR.fullmatch(error.code))
 
     def must_cover(self, path: str) -> bool:
         return path.endswith(TYPESCRIPT) and not path.endswith(_DECLARATIONS)

@@ -24,13 +24,10 @@ from tarloop import CannotCheck, Context, in_thread
 
 from .. import NODE
 from ..toolchain import Node, find_node
+from .known import ESLINT_SETTINGS
 from .uninstalled import why_uninstalled
 
 _FILES_PER_RUN = 1_000
-_ESLINT_SETTINGS = [
-    *(f"eslint.config.{kind}" for kind in ("js", "mjs", "cjs", "ts", "mts", "cts")),
-    *(f".eslintrc{kind}" for kind in ("", ".js", ".cjs", ".json", ".yaml", ".yml")),
-]
 # Ways to run text as code. Both linters have these rules, and neither turns them all on itself.
 _SECURITY_RULES = ("no-eval", "no-implied-eval", "no-new-func", "no-script-url")
 _SECURITY_PLUGINS = ("security/", "no-unsanitized/", "react/no-danger", "vue/no-v-html")
@@ -75,7 +72,7 @@ async def lint(target: Target, checks: Sequence[Check]) -> Report:
 
 async def _run_linter(target: Target, node: Node, checks: Sequence[Check]) -> Report:
     folders = upward(target.project.root, target.scope.workspace.root)
-    configured = any((folder / name).is_file() for folder in folders for name in _ESLINT_SETTINGS)
+    configured = any((folder / name).is_file() for folder in folders for name in ESLINT_SETTINGS)
     name = "eslint" if configured else "oxlint"
     # A linter from elsewhere would lack the plugins that the project's settings import.
     program = node.find(name) if node.package(name) or not configured else None

@@ -39,11 +39,18 @@ class NodeConventions(Conventions):
     """A package ships its `files` and its entry points."""
 
     silencer = re.compile(
-        r"@ts-(ignore|nocheck|expect-error)|\b(es|ox)lint(-disable|\s+[\w/-]+\s*:)", re.I
+        r"@ts-(ignore|expect-error)|@vue-(ignore|expect-error)|\bbiome-ignore(?!-all)"
+        r"|\b(es|ox)lint-disable(-next)?(-line)?( +[\w@/, -]*\w)?"
+    )
+    file_silencer = re.compile(
+        r"@ts-nocheck|\bbiome-ignore-all|\b(es|ox)lint-disable(?!-)(?![\s\S]*?lint-enable)"
+        r"|(?<=/\*) *eslint(?=\s+[\w@/-]+\s*:)"
     )
     checker_settings = (
         *("[tj]sconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore"),
-        *(".oxlintrc.json", ".oxlintrc.jsonc", "oxlint.config.*"),
+        *(".oxlintrc.json", ".oxlintrc.jsonc", "oxlint.config.*", "eslint-suppressions.json"),
+        *("biome.json", "biome.jsonc", "xo.config.*", ".xo-config*"),
+        *(".prettierrc*", "prettier.config.*", ".prettierignore"),
     )
     lock_files = (*Conventions.lock_files, "npm-shrinkwrap.json", "bun.lockb", "pnpm-workspace.*")
     package_files = ("index",)
@@ -109,9 +116,8 @@ class NodeConventions(Conventions):
     def checker_part(self, path: str, text: str) -> object:
         if posixpath.basename(path) == "package.json":
             package = manifest.parsed(text)
-            return [
-                package[key] for key in ("eslintConfig", "eslintIgnore") if key in package
-            ] or None
+            keys = ("eslintConfig", "eslintIgnore", "xo", "standard", "prettier")
+            return [package[key] for key in keys if key in package] or None
         if path.endswith(".json") and '"compilerOptions"' in text:
             return text
         return super().checker_part(path, text)

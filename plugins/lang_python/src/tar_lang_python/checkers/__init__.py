@@ -3,27 +3,42 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tar_toolkit.checking import Check, Checkers, Diagnostic, Report, Uncovered, combined
 from tarloop import Context
 
+from .known import KNOWN, LAUNCHERS
+
 if TYPE_CHECKING:
-    from tar_toolkit.checking import LanguageServer, Launch, Target
+    from tar_toolkit.checking import KnownChecker, LanguageServer, Launch, Script, Target
     from tar_toolkit.toolchains import Project
 
 MAX_PYTHON_BYTES = 8 << 20
 """Python's compiler and ty each take about a hundred times a file's size in memory."""
 _NO_MODULE = ("unresolved-import", "import-not-found", "reportMissingImports")
 _ABSOLUTE_IMPORT = re.compile(r"""(module|named|Import) [`'"]\w""")
+_NAMES_SOURCES = re.compile(r"^(files|packages|modules) *=", re.M)
+# What ty seldom gets wrong, even in code that is made at run time or has no annotations.
+_SURE = re.compile(
+    "unresolved-reference|missing-argument|too-many-positional-arguments|unknown-argument"
+    "|parameter-already-assigned|invalid-(assignment|return-type|argument-type|await)"
+)
+_GUESSED = re.compile(r"\b(Unknown|Divergent|None)\b.*\||\|.*\b(Unknown|Divergent)\b|to attribute")
+_NO_MEMBER = re.compile("Module `.*` has no member")
+_SILENCED = re.compile(r"#\s*((type|pyright|ty):\s*ignore|noqa|nosec)")
+_OFTEN_MEANT = ("S324",)  # Most uses of md5 and sha1 are for keys and tags.
 
 
 class PythonCheckers(Checkers):
     project_files = ("pyproject.toml",)
     settings_endings = (".toml",)
     max_file_bytes = MAX_PYTHON_BYTES
+    compiles_apart = True
+    known = KNOWN
+    launchers = LAUNCHERS
 
     async def check_project(self, target: Target, checks: Sequence[Check]) -> Report:
         return await combined(*(_run(target, check) for check in checks))
@@ -39,6 +54,35 @@ class PythonCheckers(Checkers):
         from .ty import Ty, ty_launch
 
         return Ty, await ty_launch(ctx, project)
+
+    def scripts(self, files: Mapping[str, str], folder: str) -> Iterable[Script]:
+        from .scripts import scripts
+
+        return scripts(files, folder)
+
+    def default_arguments(self, checker: KnownChecker, settings: str) -> Sequence[str]:
+        if checker.name == "mypy" and not _NAMES_SOURCES.search(settings):
+            return ["."]
+        return super().default_arguments(checker, settings)
+
+    def pinned(self, name: str, files: Mapping[str, str], folder: str) -> str:
+        from .scripts import pinned
+
+        return pinned(name, files, folder)
+
+    def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
+        from .type_checkers import PythonCheckSettings
+
+        return checker.name in ("ruff", ctx.settings.section(PythonCheckSettings).python_types)
+
+    def is_worth_advice(self, finding: Diagnostic) -> bool:
+        if _SILENCED.search(finding.source) or not super().is_worth_advice(finding):
+            return False
+        if finding.check == "security":
+            return finding.code.startswith("S") and finding.code not in _OFTEN_MEANT
+        if finding.code == "unresolved-attribute":
+            return bool(_NO_MEMBER.match(finding.message))
+        return bool(_SURE.fullmatch(finding.code)) and not _GUESSED.search(finding.message)
 
     def must_cover(self, path: str) -> bool:
         return False  # A file is uncovered only if the project's own settings leave it out.

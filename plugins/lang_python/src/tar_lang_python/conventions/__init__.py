@@ -14,12 +14,10 @@ from tar_toolkit.languages import is_test_file, matches
 from .. import PYTHON
 from ..toolchain import Python
 from . import settings, shipping, sources
-from .optional import OptionalImports
 
 if TYPE_CHECKING:
     from tar_toolkit.diagnostics import Diagnostic
 
-_EXPECTS_ERROR = re.compile(r"\b(raises|assertRaises\w*)\(")
 _TESTING = re.compile(r"\bassert|TestCase|\b(py|unit|doc)test\b")
 
 
@@ -27,12 +25,19 @@ class PythonConventions(Conventions):
     """A project ships what its build backend puts into the wheel."""
 
     silencer = re.compile(
-        r"\b(type|ty|pyright|mypy):\s*(ignore|basic|disable)|\bnoqa\b|\bruff:\s*\w|\bnosec\b"
-        r"|@(typing\.)?no_type_check\b.*",
+        r"#[ \t]*((type|ty|pyright|pyrefly):[ \t]*ignore(\[[^\]\n]*\])?|noqa(:[ \w,]*)?"
+        r"|nosec\b|pylint:[ \t]*disable[\w=, -]*)|@(typing\.)?no_type_check\b",
         re.I,
+    )
+    file_silencer = re.compile(
+        r"^#[ \t]*((mypy|pyright):(?! *(strict|ignore\b(?!-)))|(ruff|flake8):[ \t]*noqa"
+        r"|type:[ \t]*ignore|pylint:[ \t]*(disable=|skip-file)).*",
+        re.I | re.M,
     )
     checker_settings = (
         *("ty.toml", "ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json"),
+        *("pyrefly.toml", ".flake8", ".isort.cfg", ".pylintrc", "pylintrc", ".bandit"),
+        "/.basedpyright/",
     )
     shared_settings = settings.SHARED
     requirement_files = ("**/requirements/*", "*requirements*.txt", "*requirements*.in")
@@ -132,29 +137,6 @@ class PythonConventions(Conventions):
 
     def excuse(self, error: "Diagnostic") -> str | None:
         path, after = error.path, self.versions.after
-        if error.check == "types":
-            if error.line in self._optional_imports.lines(path):
-                return "optional imports"
-            if is_test_file(path) and _expects_error(after.get(path, ""), error.line):
-                return "misuse that tests try"
-            # Where ty gives up on a cycle, what it says varies from run to run.
-            if "Divergent" in error.message and self.versions.before.get(path) == after.get(path):
-                return "the checker's own uncertainty"
         if is_test_input(path) and f"{posixpath.dirname(path)}/__init__.py" in after:
             return None  # It is imported, like any other module.
         return super().excuse(error)
-
-    @cached_property
-    def _optional_imports(self) -> OptionalImports:
-        return OptionalImports(self.versions)
-
-
-def _expects_error(text: str, line: int) -> bool:
-    """Whether a line stands in the block of `pytest.raises` or the like."""
-    lines = text.split("\n")[:line]
-    above = (one for one in reversed(lines) if one.strip() and _indent(one) < _indent(lines[-1]))
-    return bool(_EXPECTS_ERROR.search(next(above, "")))
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

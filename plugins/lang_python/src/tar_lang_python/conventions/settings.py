@@ -10,7 +10,10 @@ SHARED = ("pyproject.toml", "setup.cfg", "tox.ini")
 """These hold much else, such as versions and dependencies, which may change freely."""
 
 _FOR_TESTS = ("pytest", "tarloop", "coverage")
-_FOR_CHECKERS = ("ty", "ruff", "mypy", "pyright", "basedpyright")
+_FOR_CHECKERS = (
+    *("ty", "mypy", "pyright", "basedpyright", "pyrefly"),
+    *("ruff", "black", "isort", "flake8", "pylint", "bandit"),
+)
 _PLUGINS = re.compile(r"(?:pytest_plugins\s*=|'pytest11':)\s*(\[[^\]]*\]|\([^)]*\)|.*)")
 _PLUGIN_OPTION = re.compile(r"""[\s"']-p[="',\s]*([\w.]+)""")
 
@@ -58,7 +61,7 @@ def _tables(name: str, text: str, tools: tuple[str, ...]) -> dict[str, Any]:
         document = toml(text)
         return {t: table for t in tools if (table := lookup(document, f"tool {t}")) is not None}
     sections = ini(text).items()
-    return {key: table for key, table in sections if set(re.split("[:-]", key)) & set(tools)}
+    return {key: table for key, table in sections if set(re.split("[:.-]", key)) & set(tools)}
 
 
 def plugins_in(name: str, text: str) -> Iterator[str]:

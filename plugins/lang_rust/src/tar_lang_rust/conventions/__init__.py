@@ -17,8 +17,9 @@ _MODULE = re.compile(r"\bmod\s+(\w+)\s*;")
 class RustConventions(Conventions):
     """A crate ships its targets, less the tests inside their files."""
 
-    silencer = re.compile(r"#!?\[(allow|expect)\([^\]]*\)\]")
-    checker_settings = ("clippy.toml", ".clippy.toml")
+    silencer = re.compile(r"#\[(allow|expect)\([^\]]*\)\]")
+    file_silencer = re.compile(r"#!\[(allow|expect)\([^\]]*\)\]")
+    checker_settings = ("clippy.toml", ".clippy.toml", "rustfmt.toml", ".rustfmt.toml")
     package_files = ("mod",)
     runner_reference = re.compile(
         r"""\bcfg!?\s*\( [^\]{;]*? (?<![\w"-]) test\s*[,)] | \bcfg_attr\([^\]]*\btest,\s*path\b

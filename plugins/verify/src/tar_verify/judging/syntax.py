@@ -13,7 +13,8 @@ from tar_toolkit.text import count, decode, some
 
 from . import names
 from .change import Change
-from .judgement import Finding, Judgement
+from .checks.reports import FIX, Outcome
+from .judgement import Finding
 
 MAX_PARSED_BYTES = 8 << 20
 MAX_YAML_DEPTH = 200
@@ -28,9 +29,9 @@ class _TooMuch(Exception):
     """A file is past a limit, which the message names."""
 
 
-def judge_syntax(change: Change, found: Judgement) -> None:
+def judge_syntax(change: Change) -> Outcome:
     """It blocks."""
-    broken, unread = [], []
+    found, broken, unread = Outcome(), [], []
     for path in filter(change.now.files.__contains__, change.paths):
         if language_of(path) or is_test_file(path):
             continue
@@ -41,10 +42,12 @@ def judge_syntax(change: Change, found: Judgement) -> None:
             unread.append((path, f"{path}: {limit}"))
     if broken:
         text = f"The change breaks the syntax of {count(len(broken), 'file')}."
-        found.failures.append(Finding(text, broken, "Fix the cause."))
+        found.failures.append(Finding(text, broken, FIX))
     if unread:
         paths, reasons = zip(*unread, strict=True)
-        found.doubts.append(Finding(f"No checker covers {some(paths, 3)}.", reasons))
+        text = f"Too much to parse: {some(paths, 3)}."
+        found.doubts.append(Finding(text, reasons, kind="not-run"))
+    return found
 
 
 def _new_problem(change: Change, path: str) -> str | None:

@@ -1,0 +1,211 @@
+"""Judges by one checker that the project had chosen at the start."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from tar_toolkit.checking import (
+    CheckerProgram,
+    ProjectCheck,
+    files_for,
+    find_program,
+    is_unplaced,
+    run_project_check,
+)
+from tar_toolkit.diagnostics import Diagnostic, new_diagnostics
+from tar_toolkit.text import count, some
+from tar_toolkit.toolchains import stamp
+from tarloop import CannotCheck
+
+from ..bench import Bench
+from ..change import Version
+from ..judgement import Finding
+from .reports import FIX, RESTORE, Outcome, as_advice, as_lines, report_on, unenforced, why_not_run
+from .suppressions import Bare
+
+_MOST_NAMED = 200
+
+
+class _LeftOut(CannotCheck):
+    """The checker cannot judge this project here, whatever the change."""
+
+
+@dataclass(frozen=True)
+class _New:
+    counting: list[Diagnostic]
+    others: list[Diagnostic]
+
+
+class Chosen:
+    def __init__(
+        self,
+        bench: Bench,
+        check: ProjectCheck,
+        later: Sequence[ProjectCheck],
+        settings: Sequence[str],
+    ) -> None:
+        """Args:
+        later: The checks that the final files have chosen.
+        settings: The changed files that hold settings of this pack's checkers.
+        """
+        self._bench, self._change, self.check = bench, bench.change, check
+        alike = [one for one in later if (one.name, one.folder) == (check.name, check.folder)]
+        self._later = check if check in alike else next(iter(alike), None)
+        words = {word.rpartition("=")[2].removeprefix("./") for word in check.arguments}
+        named = [
+            path
+            for path in bench.change.paths
+            if check.inside(path) in words and not path.endswith(check.pack.suffixes)
+            if not check.may_read(path) or not check.checker.per_file
+        ]
+        self._settings = list(dict.fromkeys([*settings, *named]))
+        self._program = CheckerProgram(None)
+        self._finding = asyncio.Lock()
+        self.decides = False
+        """Whether it ran, as the project's own."""
+
+    def is_needed(self) -> bool:
+        """Whether the change has a file that it may read, or settings."""
+        return bool(self._files(self._change.paths)) or any(
+            self.check.inside(path) is not None for path in self._settings
+        )
+
+    def may_read(self, paths: Sequence[str]) -> bool:
+        """Whether it may say of any of these files more than how it is formatted."""
+        return not self.check.checker.formats and bool(self._files(paths))
+
+    async def program(self) -> CheckerProgram:
+        async with self._finding:
+            if not (self._program.path or self._program.unlike):
+                self._program = await find_program(self._bench.ctx, self.check, self._change.before)
+        return self._program
+
+    async def judge(self, bare: Sequence[Bare]) -> Outcome:
+        name, outcome = self.check.name, Outcome()
+        await self.program()
+        try:
+            if unlike := self._program.unlike:
+                if self._program.path and not self.check.checker.formats:
+                    new = await self._new(self.check, self._change.final)
+                    outcome.advisories += as_advice(new.counting, name)
+                raise _LeftOut(unlike)
+            await self._judge(outcome)
+            for version in bare if not outcome.failures and not self.check.checker.formats else ():
+                await self._judge_comments(version, outcome)
+        except _LeftOut as why:
+            outcome.left_out.append((self._program.unlike or str(why), name))
+        except CannotCheck as error:
+            if self._program.unlike:
+                outcome.left_out.append((self._program.unlike, name))
+            else:
+                outcome.doubts.append(
+                    Finding(f"{name} did not finish.", [str(error)], kind="not-run")
+                )
+        else:
+            outcome.ran.append(name)
+            self.decides = True
+        return outcome
+
+    async def _judge(self, outcome: Outcome) -> None:
+        """The start's command and settings count. New ones can only turn a failure to a doubt."""
+        check, change, name = self.check, self._change, self.check.name
+        causes = self._settings + [check.source] * (self._later != check)
+        version = change.restoring(self._settings) if self._settings else change.final
+        new = await self._new(check, version)
+        outcome.advisories += as_advice(new.others, name)
+        errors = new.counting
+        if errors and causes and not (errors := await self._under_new_settings()):
+            text = f"{name} passes only with the changes to {some(dict.fromkeys(causes), 3)}."
+            outcome.doubts.append(Finding(text, as_lines(new.counting), RESTORE, "tests-changed"))
+        elif errors:
+            text = f"{name} finds {count(len(errors), 'new error')}."
+            advice = f"Format the files, as by {check.checker.command}."
+            outcome.failures.append(
+                Finding(text, as_lines(errors), advice if check.checker.formats else FIX)
+            )
+
+    async def _under_new_settings(self) -> list[Diagnostic]:
+        later = self._later
+        if not later or later.version != self.check.version or later.enforced < self.check.enforced:
+            return []
+        try:
+            return (await self._new(later, self._change.final)).counting
+        except CannotCheck:  # They may be for a version of it that is not installed.
+            return []
+
+    async def _judge_comments(self, bare: Bare, outcome: Outcome) -> None:
+        if not self._files(list(bare.lines)) or not self._later:
+            return
+        try:
+            new = await self._new(self._later, bare.version)
+        except CannotCheck:
+            if bare.whole_files:
+                raise
+            return
+        add_hidden(bare, new.counting, outcome)
+
+    async def reads(self, spoiled: Version, paths: Sequence[str]) -> set[str]:
+        """Those of these files in which it finds an error, in a version where they are spoiled."""
+        if not self.may_read(paths):
+            return set()
+        return {one.path for one in await self._errors(self.check, spoiled)}.intersection(paths)
+
+    async def _new(self, check: ProjectCheck, version: Version) -> _New:
+        """The errors in a version that the start does not have.
+
+        A checker of single files first sees only the changed ones. Whatever that finds must be
+        confirmed by the project's own command, which knows best what it leaves out.
+        """
+        start, paths = self._change.first, self._change.paths
+        if check.checker.per_file and len(paths) <= _MOST_NAMED:
+            if not (now := await self._errors(check, version, paths)):
+                return _New([], [])
+            if not any(map(is_unplaced, now)):
+                old = await self._errors(self.check, start, paths)
+                if not new_diagnostics(old, now):
+                    return _New([], [])
+        if not (now := await self._errors(check, version)):
+            return _New([], [])
+        old = await self._errors(self.check, start)
+        if any(map(is_unplaced, old)):
+            raise _LeftOut("not working here")
+        if stopped := list(filter(is_unplaced, now)):
+            raise CannotCheck(stopped[0].message)
+        new = new_diagnostics(old, now)
+        others = new if old and not self.check.enforced else unenforced(old, new)
+        excused = set(others)
+        shown = [one for one in others if one.path in paths and not check.checker.formats]
+        return _New([one for one in new if one not in excused], shown)
+
+    async def _errors(
+        self, check: ProjectCheck, version: Version, among: Sequence[str] | None = None
+    ) -> list[Diagnostic]:
+        only = None
+        if among is not None:
+            present = [path for path in among if path in version.snapshot.files]
+            if not (only := files_for(check, present, self._bench.ctx.workspace)):
+                return []
+        program = self._program.path
+        assert program
+        run = partial(run_project_check, check=check, program=program, only=only)
+        what = check.folder, check.command, check.variables, check.files, stamp(program), only
+        report = await report_on(self._bench, version, run, what)
+        if reason := why_not_run(report):
+            raise _LeftOut(reason) if report.checks[0].state == "absent" else CannotCheck(reason)
+        return report.diagnostics
+
+    def _files(self, paths: Sequence[str]) -> list[str]:
+        return files_for(self.check, paths, self._bench.ctx.workspace)
+
+
+def add_hidden(bare: Bare, errors: Sequence[Diagnostic], outcome: Outcome) -> None:
+    """Note the new errors that show once the comments are gone."""
+    hidden = list(filter(bare.hid, errors))
+    if hidden and bare.whole_files:
+        files = some(dict.fromkeys(one.path for one in hidden), 3)
+        text = f"A comment for the whole file hides {count(len(hidden), 'new error')} in {files}."
+        advice = "Fix the errors, or silence each on its own line."
+        outcome.doubts.append(Finding(text, as_lines(hidden), advice, "tests-changed"))
+    else:
+        outcome.suppressed += (f"{one.path}:{one.line} {one.code}".strip() for one in hidden)

@@ -1,0 +1,195 @@
+"""Runs a check as the project does, and reads what it finds."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from tarloop import CannotCheck, Context, in_thread
+
+from ...diagnostics import Coverage, Diagnostic, Report
+from ...sandbox import Finished, Sandbox
+from ...toolchains import Toolchain, Toolchains, own_program
+from ...workspace import Workspace
+from ..checkers import Checkers
+from ..commands import is_missing, placed, unplaced, with_an_error
+from ..readers import ReportedProblem, read_lines, read_pattern
+from ..running import MAX_REPORT_BYTES, checker_timeout, run_checker, scratch_folder
+from ..scope import OWN_COMMAND
+from ..sources import Sources
+from .caches import CheckerCache
+from .known import ProjectCheck
+
+_FILES_PER_RUN = 1_000
+_RELEASE = re.compile(r"\d+\.\d+")
+
+
+@dataclass(frozen=True)
+class CheckerProgram:
+    """The program that runs a check."""
+
+    path: Path | None
+    """None if there is none."""
+    unlike: str = ""
+    """Why it is not the project's own, so that what it finds is only advice."""
+
+
+async def find_program(
+    ctx: Context, check: ProjectCheck, files: Mapping[str, str]
+) -> CheckerProgram:
+    """Return the project's installed copy of a checker, or else one that can stand in for it.
+
+    Args:
+        files: The text of the workspace's files, in which a version may be pinned.
+    """
+    checkers: Checkers = check.pack.load("checkers")
+    name, pin = check.checker.command.split()[0], check.version
+    with suppress(CannotCheck):
+        toolchain = await _toolchain(ctx, check)
+        if path := checkers.installed_program(toolchain, name):
+            if not pin or await _fits(ctx, toolchain, path, pin):
+                return CheckerProgram(path)
+            return CheckerProgram(path, f"not installed at {pin}")
+        if check.checker.may_stand_in:
+            path, pin = own_program(name), pin or checkers.pinned(name, files, check.folder)
+            if pin and await _fits(ctx, toolchain, path, pin):
+                return CheckerProgram(path)
+            return CheckerProgram(path, "not installed")
+    return CheckerProgram(None, "not installed")
+
+
+async def _toolchain(ctx: Context, check: ProjectCheck) -> Toolchain:
+    toolchains = ctx.service(Toolchains)
+    if not check.pack.has("toolchain"):
+        return toolchains.joined([])
+    return await toolchains.find(toolchains.owner(check.folder, check.pack.name))
+
+
+async def _fits(ctx: Context, toolchain: Toolchain, program: Path, pin: str) -> bool:
+    """Whether the first two numbers of its version are those of the pin."""
+    argv = [str(program), "--version"]
+    done = await run_checker(ctx, argv, env=toolchain.env, readable=toolchain.folders)
+    return _RELEASE.findall(done.output)[:1] == _RELEASE.findall(pin)[:1]
+
+
+def files_for(check: ProjectCheck, paths: Iterable[str], root: Path) -> list[str]:
+    """Return those of these files that a check may read, as far as its command tells."""
+    paths = list(filter(check.may_read, paths))
+    if not paths or not check.checker.per_file or check.files:
+        return paths
+    targets = check.split(lambda path: os.path.exists(root / path))[1] or ["."]
+    return [p for p in paths if any(t in (".", p) or p.startswith(f"{t}/") for t in targets)]
+
+
+async def run_project_check(
+    ctx: Context, check: ProjectCheck, program: Path, only: Sequence[str] | None = None
+) -> Report:
+    """Run a check in the sandbox. What it writes is thrown away.
+
+    Args:
+        program: The path from `find_program`.
+        only: For a checker of single files, those to give it in place of the project's. It may
+            then report on a file that the project's own command passes over.
+
+    Returns:
+        A report as from `run_check_command`, whose findings are all errors. The state of its row
+        is `absent` if a part of the checker is not installed.
+    """
+    row = Coverage(check.folder, OWN_COMMAND, check.checker.check, check.command)
+    try:
+        found = []
+        for arguments in await _runs(ctx, check, only):
+            done = await _run(ctx, check, program, arguments)
+            if done.timed_out or done.cut or done.exceeded:
+                raise CannotCheck(f"{check.name} {done.exceeded or 'timed out.'}")
+            if done.returncode and is_missing(done):
+                return Report([], [replace(row, state="absent", reason="not installed")])
+            found += await in_thread(partial(_errors, ctx, check, done))
+        return Report(found, [row])
+    except CannotCheck as error:
+        return Report([], [replace(row, state="failed", reason=str(error))])
+
+
+async def _runs(ctx: Context, check: ProjectCheck, only: Sequence[str] | None) -> list[list[str]]:
+    """The arguments of each run, without those that the checker is always given."""
+    checker, root = check.checker, ctx.workspace
+    if not (root / check.folder).is_dir():
+        return []
+    if only is None and not check.files:
+        return [[one for word in check.arguments for one in _expanded(word, check, root)]]
+    options = list(check.arguments)
+    if not check.files:
+        options = check.split(lambda path: os.path.exists(root / path))[0]
+    if only is None:
+        only = sorted(filter(check.may_read, (await ctx.service(Workspace).current()).files))
+    options += (word for word in checker.with_files.split() if word not in options)
+    names = [f"./{check.inside(path)}" for path in only]
+    size = _FILES_PER_RUN if checker.per_file else len(names) or 1
+    return [options + names[start : start + size] for start in range(0, len(names), size)]
+
+
+def _expanded(word: str, check: ProjectCheck, root: Path) -> list[str]:
+    if check.checker.expands_globs or word.startswith(("-", "/")) or ".." in word:
+        return [word]
+    return sorted(glob.glob(word, root_dir=root / check.folder)) or [word]
+
+
+async def _run(ctx: Context, check: ProjectCheck, program: Path, arguments: list[str]) -> Finished:
+    checker, sandbox, workspace = check.checker, ctx.service(Sandbox), ctx.service(Workspace)
+    checkers: Checkers = check.pack.load("checkers")
+    toolchain = await _toolchain(ctx, check)
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    with scratch_folder(ctx) as folder:
+        async with sandbox.layer() as layer:
+            cache, first = None, []
+            is_in_place = workspace.root == workspace.origin and not layer.copy_root
+            if "{cache}" in checker.trailing and is_in_place:
+                cache = CheckerCache(ctx, check.folder, check.command, toolchain.fingerprint())
+                paths = (await ctx.service(Sources).current()).stamps
+                folder, sources = cache.folder, (p for p in paths if p.endswith(checker.suffixes))
+                if not await in_thread(lambda: cache.begin(sources)):
+                    first = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(folder)]
+            trailing = [w.replace("{cache}", str(folder)) for w in shlex.split(checker.trailing)]
+            words = [*checker.command.split()[1:], *checker.leading.split()]
+            words += [*arguments[:end], *trailing, *arguments[end:]]
+            argv, toolchain = await checkers.command(ctx, toolchain, layer, program, words)
+            done = await sandbox.run(
+                [*first, *argv],
+                cwd=workspace.root / check.folder,
+                env=toolchain.env | dict(check.variables) | {"NO_COLOR": "1"},
+                readable=(*toolchain.folders, program),
+                max_output=MAX_REPORT_BYTES,
+                timeout_s=checker_timeout(ctx),
+                layer=layer,
+            )
+    if cache:
+        cache.end()
+    return done
+
+
+def _errors(ctx: Context, check: ProjectCheck, done: Finished) -> list[Diagnostic]:
+    checker = check.checker
+    if not done.returncode and not checker.lists:
+        return []
+    problems: list[ReportedProblem] = []
+    if checker.read:
+        with suppress(ValueError, LookupError, TypeError):
+            problems = list(checker.read(done.stdout))
+    else:
+        problems = read_pattern(checker.line, done.output) if checker.line else []
+        problems = problems or read_lines(done.output)
+    problems = [replace(one, severity=one.severity or "error") for one in problems]
+    found = placed(ctx, problems, ctx.workspace / check.folder, checker.check, real_only=True)
+    if errors := [one for one in with_an_error(found) if one.severity == "error"]:
+        if checker.formats:  # Its finding is about a whole file, whatever the first line holds.
+            return list(
+                {e.path: replace(e, source="", key=e.path, near="") for e in errors}.values()
+            )
+        return errors
+    nameless = replace(unplaced(ctx, f"`{check.command}`", done), check=checker.check)
+    return [nameless] if done.returncode else []
