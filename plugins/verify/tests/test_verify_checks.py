@@ -34,7 +34,7 @@ async def judged(project, changes, asking=(), **options):
         change = await asyncio.to_thread(of_revision, ctx, None)
         found = Judgement(change.base)
         code = Code(Bench(ctx, change, await Surroundings.of(ctx)), found)
-        await code.judge(await code.analyse_final(), SimpleNamespace(product=[]))
+        await code.judge(await code.analyse_final(), SimpleNamespace(product=["a.sh"]))
         read = await code.checked(asking)
     kinds = " ".join(sorted({one.kind for one in found.doubts}))
     lines = [line for one in found.failures + found.doubts for line in (one.text, *one.evidence)]
@@ -198,7 +198,7 @@ async def test_a_linter_decides_on_what_is_newly_wrong(equipped, case):
     await check(equipped, *WITH_RUFF[case])
 
 
-OPTIONS = {"strict": True, "module": "esnext", "moduleResolution": "bundler", "types": []}
+OPTIONS = {"strict": True, "module": "esnext", "moduleResolution": "bundler", "skipLibCheck": True}
 TYPESCRIPT = {
     ".gitignore": "node_modules\n",
     "package.json": '{"type": "module", "scripts": {}}',
@@ -246,7 +246,7 @@ async def test_vue_tsc_and_prettier(project):
     scripts = {"build": "vue-tsc --noEmit && vite build", "style": "prettier -c src"}
     files = {
         "package.json": json.dumps({"scripts": scripts}),
-        "tsconfig.json": json.dumps({"compilerOptions": OPTIONS | {"skipLibCheck": True}}),
+        "tsconfig.json": json.dumps({"compilerOptions": OPTIONS | {"target": "esnext"}}),
         "src/App.vue": f"{app}<template>{{{{ size }}}}</template>\n",
     }
     (project.root / "node_modules").symlink_to((TOOLS / "vue/node_modules").resolve())

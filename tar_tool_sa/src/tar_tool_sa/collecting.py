@@ -122,7 +122,8 @@ async def _collect_pack(
         return report
     ours = await scope.check(rest, [pack])
     if served or built_in:
-        deciding |= {"types"} - set(checkers.advises(set()))  # Those are the compiler's.
+        if "types" not in checkers.advises(set()):  # They are the compiler's.
+            deciding.add("types")
         places = {(one.path, one.line, one.code) for one in report.diagnostics}
         for one in ours.diagnostics:
             if one.check not in deciding:

@@ -1,7 +1,8 @@
 """Rust's checkers: `cargo check` for compiling and types, and Clippy for lint."""
 
 import os
-from collections.abc import Sequence, Set
+from collections.abc import AsyncIterator, Sequence, Set
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from tar_toolkit.checking import APART, Checkers, KnownChecker, Target
@@ -12,7 +13,7 @@ from tar_toolkit.sandbox import Layer
 from tar_toolkit.toolchains import Toolchain
 from tarloop import CannotCheck, Context
 
-from .cargo import cannot_build, cargo_command, run_cargo
+from .cargo import cannot_build, run_cargo, take_turn
 from .known_checkers import KNOWN
 from .messages import JSON, Problem, compiled_files, problems
 from .toolchain import Rust, find_rust
@@ -42,11 +43,13 @@ class RustCheckers(Checkers):
                     report.add(_not_checked(target, check, checker, error))
         return report
 
+    @asynccontextmanager
     async def command(
         self, ctx: Context, toolchain: Toolchain, layer: Layer, program: Path, words: Sequence[str]
-    ) -> tuple[list[str], Toolchain]:
+    ) -> AsyncIterator[tuple[list[str], Toolchain]]:
         assert isinstance(toolchain, Rust)
-        return await cargo_command(ctx, toolchain, layer, words)
+        async with take_turn(ctx, toolchain, layer, "check", {}) as turn:
+            yield turn.command(words), turn.rust
 
     def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
         return checker.name == "clippy"

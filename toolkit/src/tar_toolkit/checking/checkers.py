@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence, Set
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -145,11 +145,12 @@ class Checkers:
         """The version of a checker's program that the project in a folder asks for, if just one."""
         return ""
 
+    @asynccontextmanager
     async def command(
         self, ctx: Context, toolchain: Toolchain, layer: Layer, program: Path, words: Sequence[str]
-    ) -> tuple[list[str], Toolchain]:
-        """What runs a chosen checker on a layer, and the toolchain with the variables for that."""
-        return [str(program), *words], toolchain
+    ) -> AsyncIterator[tuple[list[str], Toolchain]]:
+        """Holds while a chosen checker runs on a layer. It gives the words and the toolchain."""
+        yield [str(program), *words], toolchain
 
     def runs_itself(self, ctx: Context, checker: KnownChecker) -> bool:
         """Whether `check` already runs this checker, under the project's settings for it."""

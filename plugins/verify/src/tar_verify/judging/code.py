@@ -4,6 +4,7 @@ import asyncio
 import posixpath
 from collections import defaultdict
 from collections.abc import Awaitable, Sequence
+from itertools import chain
 
 from tar_toolkit.checking import ProjectCheck, find_checks
 from tar_toolkit.languages import Language, installed, language_of
@@ -45,7 +46,7 @@ class Code:
         outcome, work = Outcome(), []
         try:
             await in_thread(self._prepare)
-            packs = installed("checkers")
+            packs = [one for one in installed("checkers") if self._has_sources(one)]
             work = [asyncio.ensure_future(_guarded(self._compile(pack))) for pack in packs]
             for one in self._chosen:
                 if one.is_needed() and not one.check.is_compiler:
@@ -139,6 +140,10 @@ class Code:
         later: list[ProjectCheck] = checks if is_same else find_checks(change.after, folders)
         self._chosen = [Chosen(bench, one, later, self._settings[one.pack]) for one in checks]
         self._bare = bare_versions(bench)
+
+    def _has_sources(self, pack: Language) -> bool:
+        paths = chain(self._change.paths, self._change.now.files)
+        return any(path.endswith(pack.suffixes) for path in paths)
 
     def _projects(self) -> list[str]:
         """The folders with a manifest that hold a changed file."""

@@ -4,19 +4,47 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from time import time
 
-from tarloop import Context
+from tarloop import Context, in_thread
 
 from ...files import read_cache, workspace_key, write_cache
-from ...sandbox import Sandbox
+from ...sandbox import Layer, Sandbox
+from ...toolchains import Toolchain
+from ...workspace import Workspace
+from ..running import scratch_folder
+from ..sources import Sources
+from .known import ProjectCheck
 
+_EMPTYING = 'rm -rf "$0"; exec "$@"'  # In the sandbox, since the folder may hold planted links.
 _CLOCK_SLACK_S = 0.05  # Files are stamped by a coarser clock.
 
 
-class CheckerCache:
+@asynccontextmanager
+async def cache_for(
+    ctx: Context, check: ProjectCheck, toolchain: Toolchain, layer: Layer
+) -> AsyncIterator[tuple[Path, list[str]]]:
+    """Holds during a run. It gives the folder, and any words that empty it before the command.
+
+    A copy of the workspace gets an empty one, since its files have other paths and times.
+    """
+    is_copy = layer.copy_root or ctx.workspace != ctx.service(Workspace).origin
+    if is_copy or "{cache}" not in check.checker.trailing:
+        with scratch_folder(ctx) as folder:
+            yield folder, []
+        return
+    cache = _Cache(ctx, check.folder, check.command, toolchain.fingerprint())
+    paths = (await ctx.service(Sources).current()).stamps
+    sources = (path for path in paths if path.endswith(check.checker.suffixes))
+    is_sound = await in_thread(lambda: cache.begin(sources))
+    yield cache.folder, [] if is_sound else ["sh", "-c", _EMPTYING, str(cache.folder)]
+    cache.end()
+
+
+class _Cache:
     """For a checker that takes a file for unchanged if its size and whole-second time are."""
 
     def __init__(self, ctx: Context, *subject: object) -> None:

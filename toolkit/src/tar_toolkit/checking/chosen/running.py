@@ -19,10 +19,9 @@ from ...workspace import Workspace
 from ..checkers import Checkers
 from ..commands import is_missing, placed, unplaced, with_an_error
 from ..readers import ReportedProblem, read_lines, read_pattern
-from ..running import MAX_REPORT_BYTES, checker_timeout, run_checker, scratch_folder
+from ..running import MAX_REPORT_BYTES, checker_timeout, run_checker
 from ..scope import OWN_COMMAND
-from ..sources import Sources
-from .caches import CheckerCache
+from .caches import cache_for
 from .known import ProjectCheck
 
 _FILES_PER_RUN = 1_000
@@ -140,36 +139,24 @@ def _expanded(word: str, check: ProjectCheck, root: Path) -> list[str]:
 
 
 async def _run(ctx: Context, check: ProjectCheck, program: Path, arguments: list[str]) -> Finished:
-    checker, sandbox, workspace = check.checker, ctx.service(Sandbox), ctx.service(Workspace)
+    checker, sandbox = check.checker, ctx.service(Sandbox)
     checkers: Checkers = check.pack.load("checkers")
-    toolchain = await _toolchain(ctx, check)
+    found = await _toolchain(ctx, check)
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    with scratch_folder(ctx) as folder:
-        async with sandbox.layer() as layer:
-            cache, first = None, []
-            is_in_place = workspace.root == workspace.origin and not layer.copy_root
-            if "{cache}" in checker.trailing and is_in_place:
-                cache = CheckerCache(ctx, check.folder, check.command, toolchain.fingerprint())
-                paths = (await ctx.service(Sources).current()).stamps
-                folder, sources = cache.folder, (p for p in paths if p.endswith(checker.suffixes))
-                if not await in_thread(lambda: cache.begin(sources)):
-                    first = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(folder)]
-            trailing = [w.replace("{cache}", str(folder)) for w in shlex.split(checker.trailing)]
-            words = [*checker.command.split()[1:], *checker.leading.split()]
-            words += [*arguments[:end], *trailing, *arguments[end:]]
-            argv, toolchain = await checkers.command(ctx, toolchain, layer, program, words)
-            done = await sandbox.run(
+    async with sandbox.layer() as layer, cache_for(ctx, check, found, layer) as (folder, first):
+        trailing = [word.replace("{cache}", str(folder)) for word in shlex.split(checker.trailing)]
+        words = [*checker.command.split()[1:], *checker.leading.split()]
+        words += [*arguments[:end], *trailing, *arguments[end:]]
+        async with checkers.command(ctx, found, layer, program, words) as (argv, toolchain):
+            return await sandbox.run(
                 [*first, *argv],
-                cwd=workspace.root / check.folder,
+                cwd=ctx.workspace / check.folder,
                 env=toolchain.env | dict(check.variables) | {"NO_COLOR": "1"},
                 readable=(*toolchain.folders, program),
                 max_output=MAX_REPORT_BYTES,
                 timeout_s=checker_timeout(ctx),
                 layer=layer,
             )
-    if cache:
-        cache.end()
-    return done
 
 
 def _errors(ctx: Context, check: ProjectCheck, done: Finished) -> list[Diagnostic]:
@@ -183,7 +170,11 @@ def _errors(ctx: Context, check: ProjectCheck, done: Finished) -> list[Diagnosti
     else:
         problems = read_pattern(checker.line, done.output) if checker.line else []
         problems = problems or read_lines(done.output)
-    problems = [replace(one, severity=one.severity or "error") for one in problems]
+    if (origin := ctx.service(Workspace).origin) != ctx.workspace:  # A view is shown there too.
+        start = re.compile(f"^{re.escape(str(origin))}/")
+        problems = [
+            replace(p, path=start.sub(lambda _: f"{ctx.workspace}/", p.path)) for p in problems
+        ]
     found = placed(ctx, problems, ctx.workspace / check.folder, checker.check, real_only=True)
     if errors := [one for one in with_an_error(found) if one.severity == "error"]:
         if checker.formats:  # Its finding is about a whole file, whatever the first line holds.
