@@ -212,3 +212,17 @@ async def test_each_program_holds_only_the_packages_that_it_needs(workspace, wri
     assert lines_run(recording, "b/src/lib.rs", "b/src/lib.rs::t") == {SOMEWHERE, 3, 5}
     assert lines_run(recording, "b/examples/e.rs") == set()
     assert any("b/examples/e.rs" in one.read for one in recording.footprints)
+
+
+async def test_a_flaky_test_is_not_laid_to_the_probes(workspace, write_files):
+    code = """#[test]
+fn fails_once() {
+    let mark = std::env::temp_dir().join("has-run");
+    assert!(std::fs::create_dir(mark).is_err());
+}
+"""
+    write_files(workspace, {"Cargo.toml": MANIFEST.format(2021), "src/lib.rs": code})
+    async with Toolbox(workspace) as box:
+        result, recording = await record(box, "src/lib.rs")
+    assert TestReport.from_data(result.data).outcomes == {"src/lib.rs::fails_once": "flaky"}
+    assert recording.unmeasured == {}
