@@ -1,11 +1,13 @@
-"""What Python's tests are seen to run and read. Set TARLOOP_TEST_PYTHON to try another Python."""
+"""What Python's tests are seen to run and read. Set PYTHON_TO_RECORD to try another Python."""
 
+import asyncio
 import os
 from pathlib import Path
 
 import pytest
 
 from tar_toolkit.runners import RunRequest, Watch
+from tar_toolkit.sandbox import Sandbox
 
 SHOP = {
     "shop/__init__.py": "",
@@ -122,7 +124,7 @@ TESTS = """
 
 @pytest.fixture
 def shop(project):
-    if other := os.environ.get("TARLOOP_TEST_PYTHON"):
+    if other := os.environ.get("PYTHON_TO_RECORD"):
         project.python = Path(other)
     project.write(SHOP)
     return project
@@ -233,3 +235,55 @@ async def test_fail_fast(shop, command):
     with RunRequest(fail_fast=True).applied():
         result = await shop.once(tr={"command": command})
     assert list(shop.outcomes(result).values()).count("failed") == 1
+
+
+async def test_what_outlives_a_test_counts_for_later_ones(shop):
+    server = "def serve(asked):\n    while asked.get():\n        asked.task_done()\n"
+    tests = """
+        import queue, subprocess, sys, threading, server
+        ASKED, CHILDREN = queue.Queue(), []
+        def ask():
+            ASKED.put(1)
+            ASKED.join()
+        def test_starts():
+            threading.Thread(target=server.serve, args=[ASKED], daemon=True).start()
+            ask()
+            code = 'from shop import parts; print(parts.for_child(), flush=True); input()'
+            CHILDREN.append(subprocess.Popen([sys.executable, '-c', code], stdin=-1, stdout=-1))
+            CHILDREN[0].stdout.readline()
+        def test_asks():
+            ask()
+            CHILDREN[0].communicate(b'\\n')
+    """
+    shop.write({"server.py": server, "test_it.py": tests})
+    seen = await record(shop)
+    assert "server.py" in seen.of("test_asks").lines
+    assert seen.served_by("for_child") == {"test_it.py"}
+
+
+async def test_jobs_with_replaced_files_leave_each_others_bytecode_alone(shop):
+    test = "import rate\ndef test_it(): assert rate.RATE == %d\n"
+    shop.write({"rate.py": "RATE = 0\n", "test_it.py": test % 0})
+    async with shop.box() as box:
+        cache = box.context.service(Sandbox).cache
+
+        def compiled():
+            found = (p for name in ("rate", "test_it") for p in cache.rglob(f"{name}.*.pyc"))
+            return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in found}
+
+        async def status(**files):
+            content = {f"{name}.py": text.encode() for name, text in files.items()}
+            with RunRequest(files=content, is_aside=True).applied():
+                return (await box.call("tr")).status
+
+        await asyncio.sleep(0.05)  # Bytecode is kept only of sources that are older than the run.
+        assert await status() == "pass"
+        before = compiled()
+        assert len(before) >= 2
+        assert await asyncio.gather(
+            status(rate="RATE = 1\n"),
+            status(rate="RATE = 2\n", test_it=test % 2),
+            status(test_it=test % 3),
+            status(),
+        ) == ["fail", "pass", "fail", "pass"]
+        assert compiled() == before

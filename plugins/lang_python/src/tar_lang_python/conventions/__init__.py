@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from tar_toolkit.languages import is_test_file, matches
 
 from .. import PYTHON
 from ..toolchain import Python
-from . import settings, shipping, sources
+from . import coverage, settings, shipping, sources
 
 if TYPE_CHECKING:
     from tar_toolkit.diagnostics import Diagnostic
@@ -116,6 +116,9 @@ class PythonConventions(Conventions):
         if not project or any(project + name in before for name in PYTHON.manifests):
             return True
         return any(posixpath.dirname(p) == folder[:-1] and is_test_file(p) for p in before)
+
+    def excluded_from_coverage(self, path: str, text: str) -> Set[int]:
+        return coverage.excluded(self.versions.before, self.versions.root, path, text)
 
     def with_tests(self, path: str, code: str, tests: str) -> str:
         name = posixpath.basename(path)

@@ -1,6 +1,7 @@
 """Asks for a recording of Python's tests, and reads the logs that `inside` wrote."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +13,8 @@ from tar_toolkit.runners import Footprint, Job, Recording, SuiteReport
 from ..toolchain import Python
 from .inside.tarloop_tr import facts
 
+_NEEDS_PROBES = re.compile(r"3\.(\d|10|11)\b")
+"""The versions without `sys.monitoring`, in which recording takes up to a quarter more time."""
 _UNSEEN = "Python loaded it in a way that cannot be observed."
 _BLIND = "Some Python code ran unobserved, such as a process with its own environment."
 _TWIN = "The tests may have run a copy or a compiled form of it."
@@ -22,7 +25,7 @@ Units = dict[str, set[str]]
 
 def variables(job: Job, python: Python) -> dict[str, str]:
     """The variables under which Python records the job's tests, if it is to."""
-    if not job.watch:
+    if not job.watch or (job.watch.is_optional and _NEEDS_PROBES.match(python.version)):
         return {}
     folder = _folder(job)
     if not folder.exists():  # Once a command has run, anything may be in there.

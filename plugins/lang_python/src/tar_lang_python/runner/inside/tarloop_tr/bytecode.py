@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = "tr-bytecode"
-WITH_PROBES = "-probes-1"
+WITH_PROBES = "-probes-2"
 """Ends the name of the folder for code that was compiled to be recorded."""
 _INSTALLED = tuple(f"{path}/" for path in (os.path.dirname(os.__file__), *site.getsitepackages()))
 _INDEX = "/sources.index"
@@ -79,6 +79,23 @@ def use_cache() -> None:
         sys.path_hooks.insert(-1, _on_new_folder)
     for folder in list(sys.path_importer_cache):
         _link_installed(folder)
+
+
+def use_cache_with_probes(checks: bool) -> None:
+    """Go over to the cache for recorded code. Installed code has no probes, and stays shared.
+
+    Args:
+        checks: Whether this process is the first of its run, and has called `use_cache`.
+    """
+    plain = sys.pycache_prefix
+    sys.pycache_prefix = f"{plain}{WITH_PROBES}"
+    if not checks:
+        return
+    for folder in _INSTALLED:
+        if not any(folder.startswith(other) and folder != other for other in _INSTALLED):
+            _attempt(os.makedirs, f"{plain}{folder}")
+            _attempt(_link, f"{plain}{folder}", f"{sys.pycache_prefix}{folder[:-1]}")
+    use_cache()
 
 
 def _record(prefix: str, started_ns: int, pid: int) -> None:

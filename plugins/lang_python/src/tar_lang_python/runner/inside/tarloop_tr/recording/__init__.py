@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ..facts import BLIND, PARTIAL, VARIABLE
+from ..facts import BLIND, LINES, PARTIAL, UNSEEN, VARIABLE
 from .effects import Effects
 from .recorder import Recorder
 
@@ -46,4 +46,9 @@ def start(checks_cache: bool) -> None:
     if not is_seeing:
         recorder.note(PARTIAL)
         recorder.note(BLIND)
+    for module in list(sys.modules.values()):  # A .pth file may have imported them.
+        file = getattr(module, "__file__", None)
+        if path := isinstance(file, str) and recorder.source(file):
+            recorder.note(f"{LINES}0 {path}")
+            recorder.note(UNSEEN + path)
     effects.start()

@@ -37,7 +37,7 @@ class Effects:
             "open": self._open,
             "os.listdir": self._list,
             "os.scandir": self._list,
-            "sqlite3.connect": self._read,
+            "sqlite3.connect": self._connect,
             "import": lambda frame, module, file, *_: self._load_compiled(frame, file),
             "ctypes.dlopen": self._load_compiled,
             "subprocess.Popen": self._start,
@@ -62,6 +62,13 @@ class Effects:
         if not flags & Real.NOT_READING and flags & OWN_FLAG != OWN_FLAG:
             self._read(frame, file)
 
+    def _connect(self, frame: FrameType, database: object) -> None:
+        name = as_text(database)
+        if name.startswith("file:"):
+            name = "" if "mode=memory" in name else name[len("file:") :].partition("?")[0]
+        if name != ":memory:":
+            self._read(frame, name)
+
     def _read(self, frame: FrameType, file: object) -> None:
         name = as_text(file)
         path = name and not name.endswith(".pyc") and self._recorder.places.own(name)
@@ -78,6 +85,8 @@ class Effects:
 
     def _is_machinery(self, frame: FrameType | None) -> bool:
         """Whether the nearest caller with a purpose of its own is Python's or the runner's."""
+        if frame is None:  # Python itself opens the script.
+            return True
         while frame:
             code = frame.f_code
             file = code.co_filename

@@ -6,6 +6,7 @@ Each probe has the line of the statement after it, so a tracer sees the same lin
 from __future__ import annotations
 
 import _ast as ast
+import sys
 
 from .observer import place
 
@@ -81,16 +82,16 @@ def _is_branch(statement: Any) -> bool:
 
 
 def _has_code(statement: Any) -> bool:
-    """Whether every Python reports its line to a tracer, and lets a statement stand before it."""
+    """Whether Python reports its line to a tracer, and lets a statement stand before it."""
     if isinstance(statement, ast.AnnAssign):
         return statement.value is not None
     if isinstance(statement, ast.ImportFrom):
         return statement.module != "__future__"
+    if isinstance(statement, ast.Pass):
+        return sys.version_info >= (3, 10)
     if _is_branch(statement):
         return not isinstance(statement.test, ast.Constant)
-    return not (
-        isinstance(statement, (ast.Global, ast.Nonlocal, ast.Pass)) or _is_constant(statement)
-    )
+    return not (isinstance(statement, (ast.Global, ast.Nonlocal)) or _is_constant(statement))
 
 
 def _first_line(statement: Any) -> int:

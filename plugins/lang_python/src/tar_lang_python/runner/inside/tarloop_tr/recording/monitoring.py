@@ -17,66 +17,77 @@ if TYPE_CHECKING:
 
 _MONITORING: Any = getattr(sys, "monitoring", None)
 _UNCLAIMED_TOOLS = (4, 3)
+_CODE = type(place.__code__)
 
 
 class Monitor(Observer):
-    """Each place reports once, and then costs nothing until the events are restarted."""
+    """Each place reports once, and then costs nothing until the events are restarted.
+
+    Only the workspace's code has events. Code cannot come to run without an audit event that names
+    it: it is executed, or made into a function, or is within code of which that is true.
+    """
 
     def start(self, handlers: Handlers) -> bool:
         """Begin to observe, and return whether that is possible."""
         free = [tool for tool in _UNCLAIMED_TOOLS if _MONITORING.get_tool(tool) is None]
         if not free:
             return False
-        tool, events, disable = free[0], _MONITORING.events, _MONITORING.DISABLE
-        recorder, frame = self.recorder, Real.frame
-        foreign: set[str] = set()
-        known: dict[int, tuple[CodeType, str, str]] = {}  # The code is kept, so its id stays its.
-
-        def learn(code: CodeType) -> tuple[CodeType, str, str] | None:
-            if not (path := recorder.source(code.co_filename)):
-                foreign.add(code.co_filename)
-                return None
-            function = place([_own_line(code)], path) if code.co_flags & IS_FUNCTION else ""
-            fact = function and facts.LINES + function
-            if path in recorder.watched:
-                _MONITORING.set_local_events(tool, code, events.LINE)
-                fact = ""
-            elif not path.endswith(".py"):  # A template's code has lines of its own.
-                function, fact = "", facts.READ + path
-            known[id(code)] = code, function, fact
-            return known[id(code)]
-
-        def on_start(code: CodeType, offset: int) -> object:
-            if code.co_filename in foreign:
-                return disable
-            try:
-                if found := known.get(id(code)) or learn(code):
-                    running = frame(1)
-                    if found[1]:
-                        recorder.function_starts(found[1], running)
-                    if found[2]:
-                        recorder.note(found[2], running)
-            except RecursionError:
-                return None
-            return disable
-
-        def on_line(code: CodeType, line: int) -> object:
-            try:
-                recorder.note(f"{facts.LINES}{line} {recorder.source(code.co_filename)}", frame(1))
-            except RecursionError:
-                return None
-            return disable
-
-        _MONITORING.use_tool_id(tool, "tarloop")
-        _MONITORING.register_callback(tool, events.PY_START, on_start)
-        _MONITORING.register_callback(tool, events.PY_RESUME, on_start)
-        _MONITORING.register_callback(tool, events.LINE, on_line)
-        _MONITORING.set_events(tool, events.PY_START | events.PY_RESUME)
-        recorder.rearm = _MONITORING.restart_events
+        self._tool, events = free[0], _MONITORING.events
+        self._known: dict[int, tuple[CodeType, str, str]] = {}  # With the code, so its id stays.
+        _MONITORING.use_tool_id(self._tool, "tarloop")
+        _MONITORING.register_callback(self._tool, events.PY_START, self._on_start)
+        _MONITORING.register_callback(self._tool, events.PY_RESUME, self._on_start)
+        _MONITORING.register_callback(self._tool, events.LINE, self._on_line)
+        self.recorder.rearm = _MONITORING.restart_events
         handlers["exec"] = self.on_exec
+        handlers["function.__new__"] = lambda frame, code: self._arm(code)
+        handlers["object.__setattr__"] = lambda frame, target, name, value: self._arm(value)
         for event in ("settrace", "setprofile", "addaudithook", "monitoring.register_callback"):
             handlers[f"sys.{event}"] = self._on_tracer
         return True
+
+    def on_exec(self, caller: FrameType | None, code: CodeType) -> None:
+        self._arm(code)
+        super().on_exec(caller, code)
+
+    def _arm(self, code: Any) -> None:
+        if type(code) is not _CODE or not (path := self.recorder.source(code.co_filename)):
+            return
+        events, is_watched = _MONITORING.events, path in self.recorder.watched
+        wanted = events.PY_START | events.PY_RESUME | (events.LINE if is_watched else 0)
+        for part in nested(code):
+            if is_watched or part.co_flags & IS_FUNCTION:
+                _MONITORING.set_local_events(self._tool, part, wanted)
+
+    def _on_start(self, code: CodeType, offset: int) -> object:
+        try:
+            _, function, fact = self._known.get(id(code)) or self._learn(code)
+            frame = Real.frame(1)
+            if function:
+                self.recorder.function_starts(function, frame)
+            if fact:
+                self.recorder.note(fact, frame)
+        except RecursionError:
+            return None
+        return _MONITORING.DISABLE
+
+    def _learn(self, code: CodeType) -> tuple[CodeType, str, str]:
+        """The code, its place if it is a function, and the fact that its start makes true."""
+        path = self.recorder.source(code.co_filename) or ""
+        function = place([_own_line(code)], path) if code.co_flags & IS_FUNCTION else ""
+        fact = "" if path in self.recorder.watched else facts.LINES + function
+        if fact and not path.endswith(".py"):  # A template's code has lines of its own.
+            function, fact = "", facts.READ + path
+        self._known[id(code)] = code, function, fact
+        return code, function, fact
+
+    def _on_line(self, code: CodeType, line: int) -> object:
+        try:
+            path = self.recorder.source(code.co_filename)
+            self.recorder.note(f"{facts.LINES}{line} {path}", Real.frame(1))
+        except RecursionError:
+            return None
+        return _MONITORING.DISABLE
 
     def prepare(self, code: CodeType, path: str) -> bool:
         if path in self.recorder.watched:

@@ -38,10 +38,8 @@ class Probes(Observer):
         recorder = self.recorder
         self._parsed = ""
         self._with_lines: set[str] = set()
-        sys.pycache_prefix = f"{sys.pycache_prefix}{bytecode.WITH_PROBES}"
         bytecode.keep_out(recorder.places.root + path for path in recorder.watched)
-        if checks_cache:
-            bytecode.use_cache()
+        bytecode.use_cache_with_probes(checks_cache)
         probe = _lru_cache_wrapper(partial(sys.audit, _EVENT), None, False, tuple)
         setattr(builtins, PROBE, probe)
         recorder.rearm = probe.cache_clear

@@ -89,12 +89,23 @@ class Recorder:
         """End a unit. In a process that was forked within it, that does nothing."""
         if unit not in self._units:
             return
+        if unit.is_test and Real.threads():
+            self._note_other_threads()
         self._switch([other for other in self._units if other is not unit])
         found = self._children(unit.place)
         if unit.is_test:
             found += [*unit.facts, f"{facts.SECONDS}{unit.seconds:.6f}"]
         if found:
             self._log.add(unit.name, found)
+
+    def _note_other_threads(self) -> None:
+        """A thread from an earlier test can serve this one without entering its function again."""
+        for thread, top in Real.frames().items():
+            frame = None if thread == Real.thread() else top
+            while frame:
+                if frame.f_lineno and (path := self.source(frame.f_code.co_filename)):
+                    self.note(f"{facts.LINES}{frame.f_lineno} {path}")
+                frame = frame.f_back
 
     def _switch(self, units: list[Unit]) -> None:
         now = Real.clock()

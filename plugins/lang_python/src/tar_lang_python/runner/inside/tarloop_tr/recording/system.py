@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 import time
@@ -20,6 +21,7 @@ class Real:
     listdir, mkdir, readlink, getcwd = os.listdir, os.mkdir, os.readlink, os.getcwd
     access, fspath, getpid, kill, urandom = os.access, os.fspath, os.getpid, os.kill, os.urandom
     clock, frame = time.perf_counter, sys._getframe
+    threads, thread, frames = _thread._count, _thread.get_ident, sys._current_frames
     environ = os.environb
     READ, APPEND = os.O_RDONLY | os.O_NONBLOCK, os.O_WRONLY | os.O_CREAT | os.O_APPEND
     OVERWRITE = os.O_WRONLY | os.O_CREAT
