@@ -3,6 +3,9 @@
 import os
 import shutil
 import signal
+import subprocess
+import tempfile
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -25,6 +28,18 @@ def pytest_runtest_setup(item):
     needed = {program for mark in item.iter_markers("needs") for program in mark.args}
     if missing := sorted(program for program in needed if not shutil.which(program)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"not on PATH: {', '.join(missing)}")
+    if "go" in needed:
+        _fill_go_cache()
+
+
+@cache
+def _fill_go_cache():
+    """A workspace's build cache starts from the user's, so the standard library is built once."""
+    imports = "".join(f'import _ "{name}"\n' for name in ("testing", "runtime/coverage", "os/exec"))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "go.mod").write_text("module warm\n")
+        Path(folder, "warm_test.go").write_text(f"package warm\n{imports}")
+        subprocess.run(["go", "test"], cwd=folder, check=True, capture_output=True)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -197,3 +197,19 @@ async def test_only_the_selected_tests_run(run):
     select = [*(f"a/a_test.go::{name}" for name in names), "b/b_test.go", "c"]
     (report,) = await run(files, RunRequest(), select=select)
     assert report.complete and report.counts == {"passed": 302}
+
+
+async def test_a_module_in_a_folder_records_the_module_that_it_uses(run):
+    files = {
+        "go.work": "go 1.21\nuse (\n.\n./app\n)\n",
+        "price/price.go": PRICE,
+        "app/go.mod": "module example.com/app\n\ngo 1.21\n",
+        "app/a_test.go": go_test("app", """func TestA(t *testing.T) {
+            price.Total(3); os.Stat("../shared.txt")
+        }""", "os", "example.com/shop/price"),
+    }  # fmt: skip
+    request = watching("price/price.go")
+    (report,) = await run(files, request)
+    app = by_folder(request)["app"]
+    assert report.counts == {"passed": 1} and app.lines["price/price.go"] == marked("ran")
+    assert app.read >= {"shared.txt", "go.work", "go.mod", "app/go.mod"}

@@ -6,6 +6,7 @@ from tar_toolkit.checking import APART, Check, Report, Target, Uncovered
 from tar_toolkit.text import count
 
 from ..toolchain import find_go
+from ..toolchain.cache import BuildCache
 from .build import build
 
 
@@ -31,6 +32,7 @@ async def compile_module(target: Target, check: Check) -> Report:
     if scope.whole and not files:
         return Report(uncovered=apart)
     go = await find_go(scope.ctx, target.project)
+    await scope.ctx.service(BuildCache).warm(go)
     result, checker = await build(target, go), "go build"
     asked = [path for one in result.packages.values() for path in one.files if scope.holds(path)]
     reached = result.dependents(result.holding(asked))

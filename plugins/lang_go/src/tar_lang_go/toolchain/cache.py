@@ -28,8 +28,9 @@ IN_ORIGIN = 'if [ . -ef "$origin" ]; then cd "$origin"; GOWORK=$work; fi\n'
 """Go's cache knows a package by its folder. So where a view is also mounted over the workspace,
 this line of shell goes there. `origin_of` gives its two variables."""
 
-_DRY_RUN = f"""origin=$1 work=$2; shift 2
-{IN_ORIGIN}"$@" 2>&1 | LC_ALL=C grep -E '^HASH( subkey|.(build|vet) [^ ]*: ([^"]|"(CC=|import )))'
+_DRY_RUN = f"""origin=$1 work=$2 go=$3
+{IN_ORIGIN}{{ "$go" test -n -count=1 ./...; "$go" build -n runtime/coverage; }} 2>&1 |
+LC_ALL=C grep -E '^HASH( subkey|.(build|vet) [^ ]*: ([^"]|"(CC=|import )))'
 """
 _STEP = re.compile(r'HASH\[(?:build|vet) (\S+)\]: (?:([0-9a-f]{64})$|"import (\S+)|"CC=)')
 _SUBKEY = re.compile(r"HASH subkey ([0-9a-f]{64}) .* = ([0-9a-f]{64})$")
@@ -78,9 +79,8 @@ class BuildCache:
     async def _keys(self, go: Go, users: Path, timeout_s: float) -> list[str]:
         # Project code can write to the sandbox's HOME, so go takes no settings from there.
         env = {**go.env, "GOENV": "off", "GOCACHE": str(users), "GODEBUG": "gocachehash=1"}
-        dry_run = (str(go.executable), "test", "-n", "-count=1", "./...")
         done = await self._sandbox.run(
-            ["/bin/sh", "-c", _DRY_RUN, "sh", *origin_of(self._ctx, go), *dry_run],
+            ["/bin/sh", "-c", _DRY_RUN, "sh", *origin_of(self._ctx, go), go.executable],
             cwd=go.root,
             env=env,
             read_only=True,
