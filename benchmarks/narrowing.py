@@ -82,8 +82,8 @@ class Project:
         affected = await self._box.context.service(Dependencies).affected(self._with(files))
         select = None if affected.everything else affected.select
         finding, detail = await self._judge(files, select, confirm)
-        lines = (text.decode(errors="replace").splitlines() for text in (before, files[edit.path]))
-        diff = "\n".join(difflib.unified_diff(*lines, edit.path, edit.path, lineterm=""))
+        old, new = (t.decode(errors="replace").splitlines() for t in (before, files[edit.path]))
+        diff = "\n".join(difflib.unified_diff(old, new, edit.path, edit.path, lineterm=""))
         share, seconds = 1 - affected.left_out / len(self._tests), time.monotonic() - started
         everything = affected.everything
         return Trial(
@@ -211,7 +211,7 @@ async def measure(options: argparse.Namespace) -> list[Trial]:
             continue
         described = json.loads(file.read_text())
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-            own = {"state_dir": Path(home, "state"), "cache_dir": Path(home, "cache")}
+            own: dict[str, Any] = {"state_dir": Path(home, "state"), "cache_dir": Path(home, "cache")}
             async with Toolbox(options.folder / described["path"], tools=["tr"], **own) as box:
                 if options.history:
                     await follow_history(box, described)
