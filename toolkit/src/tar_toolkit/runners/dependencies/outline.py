@@ -209,6 +209,6 @@ class Outline:
         return [text for text in texts if not (names and names.plain_decorators.fullmatch(text))]
 
     def first_body_line(self, part: Part) -> int:
-        """The first line of a function that does not also run when it is defined."""
-        line = self.source.count(b"\n", 0, part.body_start) + 1
-        return min(line + 1, part.lines[-1])
+        """The line of the first thing in a function's body."""
+        after_opening = self.source[part.body_start + 1 : part.node.end_byte].lstrip()
+        return self.source.count(b"\n", 0, part.node.end_byte - len(after_opening)) + 1

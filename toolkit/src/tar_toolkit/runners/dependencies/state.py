@@ -1,6 +1,7 @@
 """Tests in one process share what it remembers, so a function can reach tests that never enter it.
 
 A cache hands one test's result to the next. And what one test leaves behind, the next one finds.
+A pack with `NameRules` has its recorder follow caches. For the others they are found by name.
 """
 
 import re
@@ -30,18 +31,18 @@ class State:
             if not units or len(self._reached.tests) == len(self._record.tests):
                 continue
             versions = [(version, version.functions[key]) for version in (edit.old, edit.new)]
-            if any(self._leaves_state(version, part, units) for version, part in versions):
+            if not outline.rules.names:
+                if outline.rules.is_compiled:  # Its programs are the units, and share nothing.
+                    continue
+                self._caches_above(path, outline.functions[key], units)
+            elif any(self._leaves_state(version, part, units) for version, part in versions):
                 tests = self._record.tests_of(units)
                 self._reached.add_suites({self._record.tests[test] for test in tests})
                 if len(self._reached.tests) == len(self._record.tests):
                     raise Everything(f"{key[0]} in {path} changes what later tests find")
-            else:
-                self._caches_above(path, outline, outline.functions[key], units)
 
     def _leaves_state(self, outline: Outline, part: Part, units: set[int]) -> bool:
         """Whether it writes what outlives a test, or calls a function that does."""
-        if not outline.rules.names:
-            return False
         if _writes(outline, part):
             return True
         code = outline.code[part.body_start : part.node.end_byte]
@@ -59,46 +60,28 @@ class State:
                         return True
         return False
 
-    def _caches_above(self, path: str, outline: Outline, part: Part, units: set[int]) -> None:
+    def _caches_above(self, path: str, part: Part, units: set[int]) -> None:
         """Go up through the callers, and take in the users of each that may keep a result."""
-        reached = self._reached
-        waiting, seen = [(path, outline, part)], {(path, part.key)}
+        reached, recorded = self._reached, self._recorded
+        waiting, seen = [part.name], {(path, part.key)}
         while waiting:
-            path, outline, part = waiting.pop()
-            keeps = bool(_CACHE.search(outline.code_of(part))) or _writes(outline, part)
-            if keeps:
-                reached.add(reached.entering(path, [part]))
-            # What wraps a function can answer in its place, so the callers are all that is seen.
-            head = outline.code[part.node.start_byte : part.declaration.head.start_byte]
-            is_wrapped = bool(_CACHE.search(head))
-            name = _called_as(outline, part)
-            for other in self._recorded.having(name):
-                if not (is_wrapped or units & reached.running(other)):
+            for other in recorded.having(name := waiting.pop()):
+                if units.isdisjoint(reached.running(other)) or recorded.is_test(other):
                     continue
-                if not is_wrapped and other != path and self._recorded.is_test(other):
-                    text = self._recorded.texts[other]
-                    if text and not _CACHE.search(text):
-                        continue
-                if not (theirs := self._recorded.outline(other)):
+                if not (outline := recorded.outline(other)):
                     reached.add(reached.running(other))
                     continue
-                if is_wrapped or (keeps and name in words_in(theirs.code_around())):
-                    reached.add(reached.entering(other, theirs.mentioning(name)))
-                for caller in theirs.mentioning(name):
-                    if (other, caller.key) not in seen and units & reached.entering(
-                        other, [caller]
-                    ):
+                lines = (line for line in outline.code_around().splitlines() if _CACHE.search(line))
+                if any(name in words_in(line) for line in lines):  # It is wrapped in a cache.
+                    reached.add(reached.running(other))
+                for caller in outline.mentioning(name):
+                    entered = reached.entering(other, [caller])
+                    if (other, caller.key) not in seen and units & entered:
                         seen.add((other, caller.key))
-                        waiting.append((other, theirs, caller))
+                        waiting.append(caller.name)
+                        reached.add(entered if _CACHE.search(outline.code_of(caller)) else ())
             if len(seen) > MAX_FUNCTIONS:
                 raise Everything(f"more than {MAX_FUNCTIONS:,} functions lead to {part.key[0]}")
-
-
-def _called_as(outline: Outline, part: Part) -> str:
-    """A method that is called implicitly, such as a constructor, goes by its class's name."""
-    rules = outline.rules.names
-    is_implicit = rules and part.owner and rules.implicit.fullmatch(part.name)
-    return part.owner if is_implicit else part.name
 
 
 def _writes(outline: Outline, part: Part) -> bool:

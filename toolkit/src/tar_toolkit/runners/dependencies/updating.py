@@ -97,7 +97,8 @@ def _add_places(
         for path, lines in footprint.lines.items():
             places = found[path]
             is_defining = footprint.is_shared and path in watched
-            for line in _without_heads(record, sources, path, lines) if is_defining else lines:
+            ran = _without_heads(record, sources, path, lines) if is_defining else lines
+            for line in ran or [LOADED]:
                 places[line].append(number)
         for path in footprint.read:
             found[path][READ].append(number)
