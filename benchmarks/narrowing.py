@@ -211,7 +211,10 @@ async def measure(options: argparse.Namespace) -> list[Trial]:
             continue
         described = json.loads(file.read_text())
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-            own: dict[str, Any] = {"state_dir": Path(home, "state"), "cache_dir": Path(home, "cache")}
+            own: dict[str, Any] = {
+                "state_dir": Path(home, "state"),
+                "cache_dir": Path(home, "cache"),
+            }
             async with Toolbox(options.folder / described["path"], tools=["tr"], **own) as box:
                 if options.history:
                     await follow_history(box, described)

@@ -220,7 +220,10 @@ async def test_likely_tests_are_known_when_everything_must_run(recorded):
     async with recorded() as box:
         affected = await after(box, PRICES, "RATE = 2", "RATE = 3")
     assert affected.everything and affected.whole_seconds
-    assert affected.likely == ["tests/test_prices.py::test_taxed", "tests/test_prices.py::test_free"]
+    assert affected.likely == [
+        "tests/test_prices.py::test_taxed",
+        "tests/test_prices.py::test_free",
+    ]
 
 
 def edit(project, path, old, new):

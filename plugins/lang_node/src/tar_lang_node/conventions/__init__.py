@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -139,6 +139,11 @@ class NodeConventions(Conventions):
         if is_test_input(error.path) and error.path.endswith(TYPESCRIPT):
             return None  # The project's build reads it.
         return super().excuse(error)
+
+    def excluded_from_coverage(self, path: str, text: str) -> Set[int]:
+        from .coverage import excluded_lines
+
+        return excluded_lines(self.versions.before, path, text)
 
     def older_builds(self, sources: Sequence[str]) -> Sequence[str]:
         from .builds import older_builds

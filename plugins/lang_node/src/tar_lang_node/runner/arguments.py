@@ -10,6 +10,7 @@ from tar_toolkit.sandbox import Sandbox
 
 from .scripts import Step
 from .shell import Verbatim, Words, plain
+from .short_runs import is_short
 
 INSIDE = Path(__file__).parent / "inside"
 # Vite refuses to load a file from outside the project, but leaves a data URL to Node.
@@ -28,13 +29,22 @@ _DROPPED = {
     "mocha": rf"(-[wp]|--(watch|parallel|dry-run)){_SWITCH}|(-R|--reporter){_VALUE}",
     "node:test": rf"--watch|--test-update-snapshots|--test-reporter(-destination)?{_VALUE}",
 }
+_COVERAGE = (
+    rf"|--(no-)?(coverage(\.enabled)?|collect-?[cC]overage|experimental-test-coverage){_SWITCH}"
+    rf"|--(coverage\.[\w.]+|test-coverage-\w+){_VALUE}?"
+)
+_TYPE_TESTS = re.compile(r"-d\.[cm]?tsx?$")
+_BAIL = r"|(-b|--(no-)?bail)(=[^\0]*|\0\d+)?"
 _TAKES_VALUE = re.compile(r"(?!--(test|coverage|runInBand|verbose)$)-[^=]+")
 
 
 def own_arguments(job: Job, step: Step) -> Words:
     """The script's arguments, less the paths among them if others are selected."""
     joined = "".join(f"\0{word}" for word in step.arguments)
-    words = re.sub(rf"\0({_DROPPED[step.runner]})(?=\0|$)", "", joined).split("\0")[1:]
+    dropped = _DROPPED[step.runner] + _COVERAGE * is_short(job) + _BAIL * can_bail(job, step)
+    if job.select and not any(p.is_dir() or _TYPE_TESTS.search(p.name) for p in job.paths):
+        dropped += "|--typecheck"
+    words = re.sub(rf"\0({dropped})(?=\0|$)", "", joined).split("\0")[1:]
     if not job.select or step.runner == "mocha":
         return words
     return [
@@ -42,6 +52,13 @@ def own_arguments(job: Job, step: Step) -> Words:
         for before, word in zip(["", *words], words, strict=False)
         if word.startswith("-") or _TAKES_VALUE.fullmatch(before) or not _is_path(job, word)
     ]
+
+
+def can_bail(job: Job, step: Step) -> bool:
+    """Whether the run is to end at a failure. It must not at an unselected test's."""
+    names_tests = any("::" in selector for selector in job.select)
+    is_exact = step.runner == "mocha" or (step.runner != "node:test" and bool(_name_filter(job)))
+    return job.fail_fast and (is_exact or not names_tests)
 
 
 def _is_path(job: Job, word: str) -> bool:
@@ -71,6 +88,8 @@ def _vitest(job: Job, step: Step) -> Words:
         f"--reporter={_FOR_VITEST}",
         *(["--passWithNoTests"] if "--passWithNoTests" not in step.arguments else []),
         *(f"--exclude={_literal(folder)}/**" for folder in nested),
+        *["--coverage.enabled=false"] * is_short(job),
+        *["--bail=1"] * can_bail(job, step),
         *("--no-cache", *_name_filter(job), *job.paths),
     )
     return ["run", *own_arguments(job, step), *ours]
@@ -90,13 +109,16 @@ def _jest(job: Job, step: Step) -> Words:
     return own_arguments(job, step) + _verbatim(
         f"--reporters={INSIDE / 'jest.cjs'}",
         f"--cacheDirectory={job.ctx.service(Sandbox).cache / 'jest'}",
+        *["--coverage=false"] * is_short(job),
+        *["--bail"] * can_bail(job, step),
         *("--ci", "--passWithNoTests", "--no-watchman", *_name_filter(job), *patterns),
     )
 
 
 def _mocha(job: Job, step: Step) -> Words:
     """Any file may hold hooks for all, so all are loaded and the reporter selects."""
-    ours = ("--no-parallel", "--no-watch", "--no-dry-run", "--full-trace")
+    ours = ["--no-parallel", "--no-watch", "--no-dry-run", "--full-trace"]
+    ours += ["--bail"] * can_bail(job, step)
     return own_arguments(job, step) + _verbatim(f"--reporter={INSIDE / 'mocha.cjs'}", *ours)
 
 

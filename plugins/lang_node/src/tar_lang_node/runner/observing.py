@@ -12,9 +12,11 @@ from tar_toolkit.toolchains import Toolchain, which
 
 from .arguments import INSIDE
 from .recording import with_recorder
+from .short_runs import is_short
 
 AnyToolchain = TypeVar("AnyToolchain", bound=Toolchain)
 _FOR_PNPM = {"bail": "false", "verify_deps_before_run": "false", "pm_on_fail": "ignore"}
+_TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
 _VARIABLES = {
     # A task runner must run the tests, and not replay an earlier result.
     "TURBO_FORCE": "true",
@@ -56,7 +58,8 @@ def with_hook(job: Job, toolchain: Toolchain) -> Toolchain:
     hook, place = json.dumps(str(INSIDE / "hook.cjs")), json.dumps(str(job.folder))
     # In a copy of the workspace, only the variable knows the copy's path.
     fallback = f"{place} + '\\n' + {json.dumps(str(job.ctx.workspace))}"
-    stub.write_text(
-        f"require({hook})(process.env.TARLOOP_TR_JOB ?? {fallback}, {json.dumps(option)});\n"
-    )
-    return with_recorder(job, replace(toolchain, env=toolchain.env | {"NODE_OPTIONS": option}))
+    wishes = {"isShort": is_short(job), "failFast": job.fail_fast, "isReplaced": bool(job.replaced)}
+    given = f"process.env.TARLOOP_TR_JOB ?? {fallback}, {json.dumps(option)}, {json.dumps(wishes)}"
+    stub.write_text(f"require({hook})({given});\n")
+    variables = {"NODE_OPTIONS": option} | (_TAP_WITHOUT_COVERAGE if is_short(job) else {})
+    return with_recorder(job, replace(toolchain, env=toolchain.env | variables))

@@ -1,6 +1,7 @@
 """Puts the recorder into a run, and reads what it saw. The work is done in `inside/`."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -35,16 +36,17 @@ _READ_NATIVELY = ("package.json", "tsconfig.json")
 
 
 def with_recorder(job: Job, toolchain: AnyToolchain) -> AnyToolchain:
-    """The toolchain in which every Node process is recorded, if the job asks for that."""
-    if not job.watch:
+    """The toolchain in which every Node process is recorded, if the job needs that.
+
+    V8's counters cost more than an optional recording may.
+    """
+    if not job.watch or job.watch.is_optional:
         return toolchain
     folder = job.recordings / "node"
-    folder.mkdir(exist_ok=True)
-    stub = folder / "start.cjs"
-    recorder, *places = (
-        json.dumps(str(p)) for p in (INSIDE / "recorder", folder, job.ctx.workspace)
-    )
-    stub.write_text(f"require({recorder} + '/index.cjs')({', '.join(places)});\n")
+    stub = folder / "node_modules/start.cjs"  # There, Node's own coverage leaves it out.
+    shutil.copytree(INSIDE / "recorder", stub.parent, dirs_exist_ok=True)
+    places = ", ".join(json.dumps(str(place)) for place in (folder, job.ctx.workspace))
+    stub.write_text(f"require('./index.cjs')({places});\n")
     option = f"--require={json.dumps(str(stub), ensure_ascii=False)}"
     variables = {
         "NODE_OPTIONS": f"{option} {toolchain.env.get('NODE_OPTIONS', '')}".strip(),
@@ -81,6 +83,7 @@ async def _digest(job: Job, report: SuiteReport, watched: list[str]) -> Recordin
     question = {
         "sources": list(sources),
         "watched": lines,
+        "ends": {path: _text(job, path).count("\n") + 2 for path in watched},
         "outcomes": list({file for file, _ in outcomes}),
         "passed": list({file for file, outcome in outcomes if outcome in PASSING}),
         "testFiles": job.suite.files or [f for f in sources if "test" in f or "spec" in f],

@@ -19,18 +19,18 @@ from tar_toolkit.toolchains import upward
 from tarloop import CannotCheck
 
 from ..toolchain import Node, find_node
-from .arguments import ARGUMENTS, for_node_test, own_arguments
+from .arguments import ARGUMENTS, can_bail, for_node_test, own_arguments
 from .as_written import manifest, run_other, run_tests
 from .focus import find_focused
 from .observing import for_scripts
 from .recording import OPTION_VARIABLE, with_recorder
 from .scripts import BUILT, NodeScript, Other, Step
 from .shell import Verbatim, for_shell
+from .short_runs import is_short, note_early_end, only_tests, without_coverage
 
 _IMPORTS_OTHER_RUNNER = re.compile(r"""["'](ava|tape?|uvu)["']""")
 _LOADS_TYPES = re.compile(r"tsx|ts-node|strip-types|\.ts\b")
 _IMPORTS_BUILT = rf"""\.\.?(/\.\.)*(/{BUILT}|/?["'])"""
-_MEASURES_COVERAGE = ("c8", "nyc")
 
 
 async def run(job: Job, script: NodeScript) -> SuiteReport:
@@ -47,11 +47,19 @@ async def run(job: Job, script: NodeScript) -> SuiteReport:
     script = replace(script, commands=commands)
     needs_build = bool(script.others("test")) or _runs_built_files(job, script, script.steps)
     report = SuiteReport("", node.description, ended=True)
-    for command in _for_selection(job, script, needs_build) if job.select else commands:
+    if job.select:
+        commands = _for_selection(job, script, needs_build)
+    elif job.replaced:
+        commands = only_tests(script, needs_build)
+    if job.replaced and needs_build:  # An incremental build takes only newer files for changed.
+        await job.run(["touch", "-c", *(job.ctx.workspace / path for path in job.replaced)], node)
+    for command in commands:
         is_build = needs_build and isinstance(command, Other) and command.kind == "build"
         report.add(done := await _run_command(job.step(), node, command, is_build))
         if done.timed_out or (is_build and (done.failures or done.gaps)):
             break  # The tests would run on an older build.
+        if job.fail_fast and done.failures:
+            break
     is_missing = len(report.uncovered) > len(script.others("online"))
     if not (script.steps or script.others("test") or is_missing):
         _count_as_one_test(job, report)
@@ -101,12 +109,7 @@ def _for_selection(job: Job, script: NodeScript, needs_build: bool) -> list[Step
     prepares = [c for c in before if isinstance(c, Other) and c.kind != "check"]
     if not (needs_build and any(c.kind == "build" for c in prepares)):
         prepares = []
-    # A threshold of coverage is for all the tests.
-    steps = [
-        replace(s, wrapper=[]) if s.wrapper and s.wrapper[0] in _MEASURES_COVERAGE else s
-        for s in _steps_for(job, steps)
-    ]
-    return [*prepares, *steps, *as_written]
+    return [*prepares, *_steps_for(job, steps), *as_written]
 
 
 def _selected(job: Job) -> list[str]:
@@ -149,8 +152,11 @@ def _steps_for(job: Job, steps: list[Step]) -> list[Step]:
 
 async def _run_step(job: Job, node: Node, step: Step) -> SuiteReport:
     report = SuiteReport(step.runner, node.description)
+    step = without_coverage(job, step) if is_short(job) else step
     if step.runner == "node:test":
         arguments = await _for_node_test(job, node, step)
+        if can_bail(job, step):  # It has no such option, so our reporter ends it.
+            node = replace(node, env=node.env | {"TARLOOP_TR_BAIL": "1"})
     else:
         program, version = _program(node, step.runner)
         report.runner = f"{step.runner} {version}"
@@ -164,6 +170,7 @@ async def _run_step(job: Job, node: Node, step: Step) -> SuiteReport:
     if step.wrapper and (missing := ending.missing_program):
         raise CannotCheck(f"The test script could not start: {missing}")
     read_events(job.lines("events.jsonl"), report)
+    note_early_end(job, report)
     ending = report.keep(job.select, ending)
     if step.runner != "mocha":
         find_focused(job, report, silent="--test-only" in step.arguments)

@@ -3,12 +3,15 @@ const { describe, emit, namer, recorder, relative, shorten, show } = require("./
 const OUTCOMES = { passed: "passed", failed: "failed", focused: "not_run" };
 
 module.exports = class {
+  #busy = new Set();
+
   onRunStart() {
     emit("begin");
   }
 
   onTestStart(test) {
     emit("busy", { id: relative(test.path) });
+    this.#busy.add(relative(test.path));
     // jest sets this in its own process if it runs the tests there.
     if (process.env.JEST_WORKER_ID) recorder?.turnTo([test.path], true);
   }
@@ -32,10 +35,13 @@ module.exports = class {
       emit("result", { id, outcome: "error", failure: describe(text, details) });
     }
     emit("idle", { id });
+    this.#busy.delete(id);
   }
 
   onRunComplete(_, results) {
     if (process.env.JEST_WORKER_ID) recorder?.turnTo([], true);
+    // Under --bail, the files that were cut short have not failed.
+    for (const id of results.numFailedTests ? this.#busy : []) emit("idle", { id });
     if (results.runExecError) emit("problem", { failure: describe(results.runExecError.message) });
     if (!results.wasInterrupted) emit("end");
   }

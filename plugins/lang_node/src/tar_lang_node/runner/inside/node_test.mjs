@@ -31,6 +31,7 @@ export default async function* (events) {
       const milliseconds = data.details.duration_ms;
       emit("result", { id, outcome: outcomeOf(data), failure: error ? failure(error) : reason, milliseconds });
     }
+    if (process.env.TARLOOP_TR_BAIL && type === "test:fail" && data.todo === undefined) process.exit(1);
   }
   emit("end");
 }

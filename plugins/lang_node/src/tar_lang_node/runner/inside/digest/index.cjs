@@ -98,7 +98,8 @@ function addScript(script, own, shared) {
     if (!hasBlocks && count) doubt("V8 did not count its blocks.", files);
     const isModule = /^(Object\.<anonymous>)?$/.test(name) && start <= (places.first ?? 0) && end >= (places.last ?? 0);
     for (const source of isModule ? files : []) {
-      if (visible.has(source)) add(shared.lines, source, ...(watched.has(source) ? [] : [1]));
+      // A watched file's first line may not have run, so the one after its last stands for loading.
+      if (visible.has(source)) add(shared.lines, source, question.ends[source] ?? 1);
     }
     const [source, line] = (!isModule && places.placeOf(start, end)) || [];
     if (visible.has(source) && !watched.has(source)) add(own.lines, source, line);
