@@ -30,18 +30,22 @@ class SearchSettings(Section):
 async def cs(
     ctx: Context,
     query: str,
-    mode: Literal["text", "regex", "def", "refs", "ast", "outline", "files"] = "text",
+    mode: Literal["text", "regex", "def", "refs", "ast", "outline", "files", "history"] = "text",
     path: str | None = None,
     limit: int | None = None,
 ) -> Result:
-    """Search the project's code, skipping ignored files.
+    """Search the project's code.
 
     Args:
-        query: text: exact string. regex: per line. def, refs: name or Class.method. ast: code
-            with $A, $$$ as wildcards. outline: file path. files: part of a path, or glob.
+        query: text: exact string. def, refs: name or Class.method. ast: code with $A, $$$
+            wildcards. outline: path. files: part of a path, or glob. history (git): path,
+            path:10-20, commit, A..B, A.. or text.
         path: Only this file, folder or glob.
-        limit: Matches to show.
     """
+    if mode == "history":
+        from .history import search_history
+
+        return await search_history(ctx, query, path or "", limit)
     loop = asyncio.get_running_loop()
 
     def search() -> Result:

@@ -10,6 +10,7 @@ from tarloop import Result, printable
 DEFAULT_CHARS = 1_700
 """For the places. The verdict and what was searched bring it to about 2,000."""
 MAX_LIMIT = 1_000
+MAX_QUERY = 4_000
 _FIRST_ROUND = 4
 _WIDTH = 160
 

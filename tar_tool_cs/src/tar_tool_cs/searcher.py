@@ -9,13 +9,12 @@ from tar_toolkit.workspace import Tree, Workspace
 from tarloop import Context, Result, ToolError
 
 from . import SearchSettings
-from .answers import MAX_LIMIT, Answer, render
+from .answers import MAX_LIMIT, MAX_QUERY, Answer, render
 from .documents import Documents
 from .index import Index
 from .scope import Scope
 
 _KEPT_BYTES = 512 << 20
-_MAX_QUERY = 4_000
 _OTHER_LINES = 1_000  # Room for the verdict, the account and the advice.
 
 _UNLISTED = Tree({}, {}, frozenset(), frozenset(), frozenset(), frozenset())
@@ -48,8 +47,8 @@ class Searcher:
             path = self._outlined(query.strip(), path)
         elif not (query if mode in ("text", "regex") else query.strip()) and mode != "files":
             raise ToolError("The query is empty. Mode files lists paths; outline shows a file.")
-        if len(query) > _MAX_QUERY:
-            raise ToolError(f"The query is over {_MAX_QUERY:,} characters. Search for a part.")
+        if len(query) > MAX_QUERY:
+            raise ToolError(f"The query is over {MAX_QUERY:,} characters. Search for a part.")
         if limit is not None and limit < 1:
             raise ToolError("`limit` must be 1 or more.")
         sources_only = mode not in ("text", "regex", "files")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from tarloop import Context, Example, Result, Tool, hookimpl, tool
+from tarloop import Context, Example, Result, Tool, hookimpl, in_thread, tool
 
 TARLOOP_API = 1
 
@@ -29,21 +29,27 @@ def _as_text(lines: object) -> object:
 
 
 @tool(effects="read", examples=[_EXAMPLE])
-def read(
+async def read(
     ctx: Context,
     path: str,
     lines: Annotated[str | None, BeforeValidator(_as_text)] = None,
     symbol: str | None = None,
+    rev: str | None = None,
 ) -> Result:
     """Read a file with line numbers, or list a folder.
 
     Args:
         lines: Such as "10-40".
         symbol: Only this definition, such as "Class.method".
+        rev: As of this git commit.
     """
+    if rev:
+        from .revisions import read_revision
+
+        return await read_revision(ctx, path, lines, symbol, rev)
     from .reading import read_path
 
-    return read_path(ctx, path, lines, symbol)
+    return await in_thread(lambda: read_path(ctx, path, lines, symbol))
 
 
 @hookimpl

@@ -43,28 +43,46 @@ def rows_of(document: Document) -> list[str]:
     return document.plain.removesuffix("\n").split("\n") if document.text else []
 
 
-def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) -> Result:
-    workspace = ctx.service(Workspace)
+def split_place(
+    workspace: Workspace, path: str, lines: str | None, symbol: str | None
+) -> tuple[str, str | None, str | None]:
+    """The same arguments, with the lines or the symbol that `path` ends with in their own."""
     if not os.path.lexists(workspace.resolve(path)) and (place := _PLACE.fullmatch(path)):
         path = place[1]  # As other results name places: path:12:5, or path::test_x.
         lines, symbol = (lines, symbol) if lines or symbol else (place[2], place[3])
+    return path, lines, symbol
+
+
+def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) -> Result:
+    workspace = ctx.service(Workspace)
+    path, lines, symbol = split_place(workspace, path, lines, symbol)
     real = workspace.resolve(path)
     name = workspace.relative(real)
     if os.path.isdir(real):
         return list_folder(workspace, name)
     if not os.path.lexists(real):
         raise no_such_file(workspace, name)
+    return show_file(ctx, name, workspace.read(real), lines, symbol)
+
+
+def show_file(
+    ctx: Context, name: str, content: bytes, lines: str | None, symbol: str | None, commit: str = ""
+) -> Result:
+    """The chosen lines of a file. They count as seen, unless they are those of a `commit`."""
     if lines and symbol:
         raise ToolError("Give `lines` or `symbol`, not both.")
-    document, notebook, problem = file = shown(workspace.read(real), name)
+    document, notebook, problem = file = shown(content, name)
+    title = f"{name} at {commit[:10]}" if commit else name
     rows = rows_of(document)
-    data = {"path": name, "total_lines": len(rows), "ranges": []}
+    data = {"path": name, "total_lines": len(rows), "ranges": []} | (
+        {"rev": commit} if commit else {}
+    )
     if cell := _cell_named(notebook, symbol):
         spans = [(cell.first_line, cell.last_line)]
     elif symbol:
         spans = _spans_of_symbol(name, file, symbol)
     elif not rows:
-        text = f"{name} {'has no cells' if notebook else 'is empty'}."
+        text = f"{title} {'has no cells' if notebook else 'is empty'}."
         return Result(status="ok", text=text, data=data)
     else:
         spans = _spans_of_lines(lines or "1-", len(rows))
@@ -72,12 +90,12 @@ def read_path(ctx: Context, path: str, lines: str | None, symbol: str | None) ->
     limit = min(limit, ctx.settings.max_result_chars * 9 // 10)
     outputs = outputs_of(cell) if cell else ""
     body, given, left, cut = excerpt(rows, spans, limit - len(outputs))
-    if not ctx.nested:
+    if not ctx.nested and not commit:
         partial = set(cut) - {first for first, last in spans if first == last}
         whole = (n for first, last in given for n in range(first, last + 1) if n not in partial)
         memory_of(ctx).note_shown(name, rows, [(number, number) for number in whole])
     unit = "line" if len(given) == 1 and given[0][0] == given[0][1] else "lines"
-    head = f"{name}: {unit} {spelt(given)} of {len(rows)}"
+    head = f"{title}: {unit} {spelt(given)} of {len(rows)}"
     if document.stray_bytes:
         head += " (not UTF-8: other bytes are shown as \\xNN, and can be edited as such)"
     if notebook:

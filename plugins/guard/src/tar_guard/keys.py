@@ -15,7 +15,13 @@ _PATHS = (
     re.compile(r"[^\s:'\"`,()]+"),
     re.compile(r"^(?:--- a/|\+\+\+ b/)?([^:\n]+)", re.M),  # This one may hold spaces.
 )
+_WORD = re.compile(r"[^\s'\"`;&|<>()=]+")
+_MAX_COMMAND_CHARS = 2_000
 _MAX_REMEMBERED = 2_000
+
+
+def _bodies_in(text: str) -> list[str]:
+    return list(filter(_FULL_LINE.search, _KEY.findall(text)))
 
 
 def _is_random(run: str) -> bool:
@@ -23,7 +29,7 @@ def _is_random(run: str) -> bool:
 
 
 class Keys:
-    """The private keys in the files that results have named.
+    """The private keys that were met whole, and those in the files that results have named.
 
     `on_text` gets the text of each such file, to learn its other secrets.
     """
@@ -34,14 +40,18 @@ class Keys:
         self._bodies: dict[str, str] = {}
 
     def learn(self, text: str, names: Callable[[], Iterable[str]] = tuple) -> bool:
-        """Whether there is a new key in a file named in the text, or among `names`.
+        """Whether there is a new key in the text, or in a file that it or one of `names` names.
 
         No file is opened unless the text has something that looks like part of a key.
         """
         if not any(map(_is_random, _SHORT_RUN.findall(text))):
             return False
+        met = {body: body for body in _bodies_in(text) if body not in self._bodies}
+        self._bodies |= met
         found = {name for pattern in _PATHS for name in pattern.findall(text)}
-        return sum(map(self._look_in, found.union(names()))) > 0
+        for name in names():  # It may be a command line.
+            found.update([name], _WORD.findall(name[:_MAX_COMMAND_CHARS]))
+        return sum(map(self._look_in, found)) + len(met) > 0
 
     def _look_in(self, name: str) -> bool:
         from tar_toolkit.text import decode
@@ -61,8 +71,7 @@ class Keys:
             self._read.clear()
         self._read[name] = stamp
         self._on_text(text := decode(data))
-        bodies = _KEY.findall(text)
-        if keys := "\n".join(filter(_FULL_LINE.search, bodies)):
+        if keys := "\n".join(_bodies_in(text)):
             self._bodies[name] = keys
         return bool(keys)
 
