@@ -94,6 +94,16 @@ async def test_a_large_tree_is_kept_as_found_though_it_is_copied_later(
 
 
 @pytest.mark.needs("git")
+def test_a_later_process_has_the_revision_of_a_file_that_changed_since(workspace, monkeypatch):
+    monkeypatch.setattr("tar_toolkit.snapshots._QUICKLY_COPIED", 0)
+    shell(workspace, "echo 1 > a; echo 2 > b; git init -q; git add .; git commit -qm a")
+    first = opened(workspace).of_revision("HEAD").files
+    shell(workspace, "echo 3 > a")
+    later = opened(workspace, state_dir=workspace.parent / "emptied")
+    assert later.of_revision("HEAD").files == first
+    assert [later.read(first[path]) for path in "ab"] == [b"1\n", b"2\n"]
+
+
 def test_a_revision_and_the_index_of_a_subfolder(workspace):
     shell(workspace, "git init -q; mkdir p; cd p; echo 1 > a; echo s > same; chmod 664 same")
     shell(workspace, "touch top p/.env p/empty; ln -s a p/l; git add .; git commit -qm 1")

@@ -1,5 +1,6 @@
 """Snapshots: the workspace's visible files at one moment, kept outside it."""
 
+import json
 import stat
 import threading
 from collections.abc import Iterable, Mapping
@@ -8,6 +9,7 @@ from functools import cached_property
 
 from tarloop import CannotCheck, Context
 
+from ..files import read_cache, workspace_key, write_cache
 from ..workspace import MAX_FILE_BYTES, Changes, Stamp, Tree, Workspace
 from . import revisions
 from .collecting import LISTING, collect
@@ -94,6 +96,8 @@ class Snapshots:
         self._last: Snapshot | None = None
         self._digests: dict[str, str] = {}
         """Of the git blobs that are in the store, by their names."""
+        key = workspace_key(self._workspace.origin)
+        self._digests_file = ctx.settings.cache_dir / "cc" / f"{key}-blobs"
 
     @cached_property
     def _store(self) -> Store:
@@ -229,7 +233,7 @@ class Snapshots:
         now, wanted = self.take().files, {}
         files: dict[str, str] = {}
         for path, blob in blobs.items():
-            if self._workspace.is_secret(path):
+            if path not in now and self._workspace.is_secret(path):
                 continue
             if blob.mode == revisions.SUBMODULE:
                 files |= self._of_submodule(path, blob.name, now)
@@ -240,7 +244,7 @@ class Snapshots:
                 absent = uncopied_id(Stamp(blob.size, 0, 0, 0, blob.mode))
                 files[path] = now[path] if same_size else absent
         check_size(self._workspace, (blob.size for blob in wanted.values()))
-        unread = {path: blob for path, blob in wanted.items() if blob.name not in self._digests}
+        unread = self._not_stored(wanted, now)
         for batch in (
             revisions.read_blobs(self._workspace.origin / folder, unread) if unread else ()
         ):
@@ -249,9 +253,23 @@ class Snapshots:
                 {d: batch[p] for p, d in digests.items() if d != digest_in(now.get(p, ""))}
             )
             self._digests.update((unread[path].name, digest) for path, digest in digests.items())
+        if len(unread) > _QUICKLY_COPIED:
+            write_cache(self._digests_file, json.dumps(dict(self._digests)).encode())
         for path, blob in wanted.items():
             files[path] = named_id(_full_mode(blob.mode, now.get(path)), self._digests[blob.name])
         return Snapshot(self._store, files)
+
+    def _not_stored(
+        self, blobs: dict[str, revisions.Blob], now: Mapping[str, str]
+    ) -> dict[str, revisions.Blob]:
+        """A blob is in the store if an earlier process found it equal to what a file now holds."""
+        unread = {path: blob for path, blob in blobs.items() if blob.name not in self._digests}
+        if len(unread) > _QUICKLY_COPIED:
+            known = json.loads(read_cache(self._digests_file) or "{}")
+            for path, blob in unread.items():
+                if (digest := known.get(blob.name)) and now.get(path, "").endswith(digest):
+                    self._digests[blob.name] = digest
+        return {path: blob for path, blob in unread.items() if blob.name not in self._digests}
 
     def close(self) -> None:
         self._closing.set()
