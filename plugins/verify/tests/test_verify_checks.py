@@ -66,6 +66,18 @@ WITHOUT_CHECKERS = {
     "syntax error": ({}, {"new.py": "def f(:\n"}, "failed", "adds 1 compile error"),
     "name that others import": ({}, {"pkg/lib.py": ("size", "extent")}, "failed", "pkg/use.py:1"),
     "module that others import": ({}, {"pkg/lib.py": None}, "failed", "pkg/use.py:1"),
+    "last module of a folder": (
+        {"pkg/a/b.py": "", "run.py": "import pkg.a.b\n"},
+        {"pkg/a/b.py": None},
+        "failed",
+        "run.py:1",
+    ),
+    "name that is imported by dots": (
+        {"pkg/__init__.py": "n = 1\n", "pkg/a/b.py": "from .. import n\n"},
+        {"pkg/__init__.py": ""},
+        "failed",
+        "pkg/a/b.py:1",
+    ),
     "older syntax error": ({"cli.py": "def f(:\n"}, {"cli.py": "def f(:\n\n"}, "fine", "compile"),
     "input of a test": ({}, {"tests/data/bad.py": "def f(:\n"}, "fine", "checks: compile"),
     "type error": ({}, added(WRONG), "fine", "advice: pkg/lib.py:3:10: [invalid-assignment]"),
@@ -113,6 +125,13 @@ async def test_what_only_looks_wrong_gets_no_advice(project):
     assert (found.outcome, found.said) == ("fine", "checks: compile")
 
 
+async def test_a_command_does_not_wait_for_slow_advice(project, monkeypatch):
+    monkeypatch.setattr("tar_verify.judging.code.ADVICE_S", 0)
+    monkeypatch.setattr("tar_verify.judging.code.advise", lambda *_: asyncio.sleep(600))
+    found = await judged(project.write(PACKAGE).commit(), added(WRONG), one_shot=True)
+    assert (found.outcome, found.said) == ("fine", "checks: compile; too slow: advice")
+
+
 async def test_our_copy_decides_if_its_version_is_the_pinned_one(project):
     version = subprocess.check_output(["ruff", "--version"], text=True).split()[1]
     start = PACKAGE | {"ruff.toml": "", "requirements-dev.txt": f"ruff=={version}\n"}
@@ -137,7 +156,12 @@ async def test_mypy_decides_as_the_project_runs_it(equipped):
 
     found = await judged(equipped, added(ignored))
     assert found.outcome == "fine"
-    assert found.said.endswith("hidden by new comments: pkg/lib.py:3 assignment")
+    assert found.said.endswith("new comments that silence checks: pkg/lib.py:3")
+
+
+async def test_an_error_that_the_checker_only_now_reaches_is_old(equipped):
+    start = {"Makefile": "types:\n\tmypy pkg\n", "pkg/old.py": WRONG, "pkg/a.py": "def f(:\n"}
+    await check(equipped, start, {"pkg/a.py": "y: str = 1\n"}, "failed", "1 new error.\npkg/a.py:1")
 
 
 LINT = {"Makefile": "lint:\n\truff check pkg\n", "ruff.toml": '[lint]\nselect = ["F"]\n'}
@@ -173,9 +197,27 @@ WITH_RUFF = {
     "command dropped": (
         LINT, UNUSED | {"Makefile": None, "ruff.toml": None}, "tests-changed", "F401"
     ),
-    "silenced on its line": (LINT, added("import os  # noqa\n"), "fine", "pkg/lib.py:3 F401"),
+    "silenced on its line": (LINT, added("import os  # noqa\n"), "fine", "checks: pkg/lib.py:3"),
     "silenced in the file": (
         LINT, {"pkg/lib.py": f"# ruff: noqa\n{LIB}import os\n"}, "tests-changed", "hides 1 new"
+    ),
+    "one rule silenced in the file": (
+        LINT, {"pkg/lib.py": f"# ruff: noqa: F401\n{LIB}import os\n"}, "fine", "pkg/lib.py:1"
+    ),
+    "comment that only a new rule needs": (
+        LINT | {"ruff.toml": '[lint]\nselect = ["RUF100"]\n'},
+        added("import os  # noqa: F401\n") | {"ruff.toml": ('"RUF100"', '"RUF100", "F"')},
+        "fine",
+        "ruff",
+    ),
+    "another version asked for": (
+        LINT, UNUSED | {"requirements.txt": "ruff==99.1\n"}, "not-run", "asks for ruff 99.1"
+    ),
+    "another style": (
+        FORMAT,
+        added("\n\ny = 'a'\n") | {"ruff.toml": '[format]\nquote-style = "single"\n'},
+        "fine",
+        "ruff format",
     ),
     "older error silenced in the file": (
         LINT | UNUSED, {"pkg/lib.py": f"# ruff: noqa\n{LIB}import os\n"}, "fine", "ruff"
@@ -214,7 +256,7 @@ ESLINT = {
 NODE = {
     "type error": ({}, {"src/a.ts": BAD}, "failed", "src/a.ts:1:14: [TS2322]"),
     "older type error": ({"src/a.ts": BAD}, {"src/a.ts": f"\n{BAD}"}, "fine", "compile"),
-    "silenced": ({}, {"src/a.ts": f"// @ts-ignore\n{BAD}"}, "fine", "src/a.ts:2 TS2322"),
+    "silenced": ({}, {"src/a.ts": f"// @ts-ignore\n{BAD}"}, "fine", "checks: src/a.ts:1"),
     "file silenced": ({}, {"src/a.ts": f"// @ts-nocheck\n{BAD}"}, "tests-changed", "1 new"),
     "strict off": (
         {},

@@ -25,6 +25,7 @@ KNOWN = (
         dropped="--(message-format|fix|allow-dirty|allow-staged)",
         valued="--message-format",
         rewrites="--fix",
+        stops_at=".*",
         read=_clippy,
     ),
     KnownChecker(

@@ -162,6 +162,7 @@ class Scope:
                 self.named.add(self.workspace.relative(real))
         self._folders = tuple("" if name == "." else f"{name}/" for name in folders)
         self.whole = not paths or "." in folders
+        self.names_only_files = not self.whole and not folders
 
     @classmethod
     async def of(cls, ctx: Context, paths: Sequence[str] | None) -> "Scope":

@@ -42,6 +42,7 @@ KNOWN = (
         actions=("dominikh/staticcheck-action",),
         dropped="-f",
         valued="-f",
+        stops_at="compile",
         line=_RULE_LAST,
     ),
     KnownChecker(
@@ -56,6 +57,7 @@ KNOWN = (
         dropped=r"--(fix|out-format|new[\w-]*)",
         valued=r"--(out-format|new-from-[\w-]+)",
         rewrites="--fix",
+        stops_at="typecheck",
         line=_RULE_LAST,
     ),
     _GOFMT,

@@ -67,6 +67,11 @@ class NodeCheckers(Checkers):
         commands = json.loads(files.get(path, "{}")).get("scripts", {}).values()
         return [Script(path, text, folder) for text in commands if isinstance(text, str)]
 
+    def pinned(self, name: str, files: Mapping[str, str], folder: str) -> str:
+        manifest = files.get(posixpath.normpath(f"{folder}/package.json"), "")
+        found = re.search(rf'[/"]{re.escape(name)}":\s*"[~^]?(\d+\.\d+[\w.-]*)"', manifest)
+        return found[1] if found else ""
+
     def installed_program(self, toolchain: Toolchain, name: str) -> Path | None:
         """One from elsewhere would lack the plugins that the project's settings import."""
         from tar_toolkit.toolchains import which

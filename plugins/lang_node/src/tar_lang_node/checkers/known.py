@@ -35,6 +35,7 @@ _TSC = KnownChecker(
     trailing="--pretty false",
     dropped="--pretty",
     no_check=r"(^| )-w\b|--(clean|noCheck|showConfig)",
+    stops_at=r"TS(10\d\d|11[0-6]\d|5\d{3})",
     compiles=r"( ?(--noEmit|(-p|--project) (\.|(\./)?tsconfig\.json)))*",
 )
 _BIOME = KnownChecker(

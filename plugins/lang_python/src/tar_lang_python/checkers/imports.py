@@ -1,12 +1,13 @@
 """Imports of the project's own code that are sure to fail. Any doubt counts for the import."""
 
 import os
+import re
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import cache, cached_property
-from posixpath import dirname
+from posixpath import basename, dirname
 from typing import NamedTuple
 
 from tar_toolkit.checking import Diagnostic, Scope, Target
@@ -23,6 +24,7 @@ from .stored import Stored
 # A build may make modules of any name from these.
 _BUILT = (".pyx", ".c", ".cc", ".cpp", ".rs", ".f", ".f90", ".zig", ".proto", ".py.in", ".ui")
 _WRITTEN_AT_BUILD = ("version", "_version", "__version__")
+_FEW_FILES = 20
 
 
 class _Fault(NamedTuple):
@@ -60,8 +62,12 @@ class Imports:
             key = modules.notes, modules.foreign, modules.roots, scope.files.layout
             known = self._known.get(target.project.name)
             # A suspect may be cleared by a change that the key does not show.
-            paths = known[1] if known and known[0] == key else modules.own()
-            known = self._known[target.project.name] = key, modules.suspects(paths)
+            if known and known[0] == key:
+                known = self._known[target.project.name] = key, modules.suspects(known[1])
+            elif scope.names_only_files and len(scope.named) <= _FEW_FILES:
+                known = key, modules.suspects(modules.near(scope.named))
+            else:
+                known = self._known[target.project.name] = key, modules.suspects(modules.own())
             self._seen.update(modules.notes)
             modules.stored.save()
         for path, suspects in known[1].items():
@@ -123,6 +129,15 @@ class _Modules:
     def own(self) -> Iterator[str]:
         everything = Scope(self._scope.ctx, self._scope.files, None).targets(PYTHON)
         return (path for one in everything if one.project == self._project for path in one.files)
+
+    def near(self, files: Set[str]) -> Iterator[str]:
+        """These files, and those that may import one: by its name, or by dots from inside it."""
+        modules = [path.rpartition(".")[0].removesuffix("/__init__") for path in files]
+        inside = tuple(f"{module}/" if module != "__init__" else "" for module in modules)
+        names = re.compile("|".join(re.escape(basename(module)) for module in modules)).search
+        for path in self.own():
+            if path in files or path.startswith(inside) or names(self.notes.get(path, "")):
+                yield path
 
     def suspects(self, paths: Iterable[str]) -> dict[str, dict[str, _Fault]]:
         """By file, the imports that fail if they run."""
@@ -213,7 +228,7 @@ class _Modules:
 
     @cached_property
     def _stems(self) -> set[str]:
-        return {os.path.basename(p).removesuffix(".py") for p in (*self.notes, *self._folders)}
+        return {basename(p).removesuffix(".py") for p in (*self.notes, *self._folders)}
 
     @cached_property
     def _is_built(self) -> bool:

@@ -58,6 +58,7 @@ KNOWN = (
         hook_takes_files=True,
         dropped=r"--(install-types|non-interactive|output|junit-xml|[\w-]+-report)|-O",
         valued=r"--(output|junit-xml|[\w-]+-report)|-O",
+        stops_at="syntax",
     ),
     _PYRIGHT,
     replace(

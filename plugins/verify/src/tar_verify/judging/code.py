@@ -18,13 +18,15 @@ from .checks.advice import advise
 from .checks.chosen import Chosen
 from .checks.compiler import Compiler
 from .checks.reports import Outcome
-from .checks.suppressions import Bare, bare_versions
+from .checks.suppressions import Silencers
 from .commands import ListedChecks
 from .dependencies import judge_dependencies
 from .judgement import Finding, Judgement
 from .material import Material
 from .syntax import judge_syntax
 
+ADVICE_S = 1.0
+"""How long a cold command waits for our advice, once the checks that decide are done."""
 _AT_ONCE = 4
 _MOST_ASKED = 20
 _NO_PROGRAM = b"\n}]) ( [ { \" ' <script> this is no program\n"
@@ -35,7 +37,7 @@ class Code:
         self._bench, self._change, self._found = bench, bench.change, found
         self._listed = ListedChecks(bench)
         self._chosen: list[Chosen] = []
-        self._bare: list[Bare] = []
+        self._silencers = Silencers({}, {}, None)
         self._settings: dict[Language, list[str]] = {}
         self._judging: dict[Chosen, asyncio.Future[Outcome]] = {}
         self._turns = asyncio.Semaphore(_AT_ONCE)
@@ -43,7 +45,7 @@ class Code:
 
     async def analyse_final(self) -> Outcome:
         """It needs to know nothing of the tests, and so can run while they do."""
-        outcome, work = Outcome(), []
+        outcome, work, advising = Outcome(), [], []
         try:
             await in_thread(self._prepare)
             packs = [one for one in installed("checkers") if self._has_sources(one)]
@@ -51,17 +53,24 @@ class Code:
             for one in self._chosen:
                 if one.is_needed() and not one.check.is_compiler:
                     self._start(one)
-            work += (asyncio.ensure_future(_guarded(self._advise(pack))) for pack in packs)
+            advising = [asyncio.ensure_future(self._advise(pack)) for pack in packs]
             others = self._listed.judge(), self._data_files(), judge_dependencies(self._bench)
             work += (asyncio.ensure_future(_guarded(one)) for one in others)
             parts = await asyncio.gather(*work)
             own = await asyncio.gather(*self._judging.values())
             for part in (*parts[: len(packs)], *own, *parts[len(packs) :]):
                 outcome.add(part)
+            if advising:
+                is_cold = self._bench.ctx.toolbox.one_shot
+                await asyncio.wait(advising, timeout=ADVICE_S if is_cold else None)
+            for task in advising:
+                late = Outcome(left_out=[("too slow", "advice")])
+                outcome.add(task.result() if task.done() else late)
         except TarloopError as error:
             outcome.doubts.append(_unchecked(error))
         finally:
-            if pending := [one for one in (*work, *self._judging.values()) if one.cancel()]:
+            tasks = *work, *advising, *self._judging.values()
+            if pending := [one for one in tasks if one.cancel()]:
                 await asyncio.wait(pending)
             self._analysed.set()
         return outcome
@@ -80,8 +89,9 @@ class Code:
         parts = [some(dict.fromkeys(final.ran), 8)] * bool(final.ran)
         parts += (f"{reason}: {some(names)}" for reason, names in reasons.items())
         found.checks += [f"checks: {'; '.join(parts)}"] * bool(parts)
-        if hidden := some(dict.fromkeys(final.suppressed), 4):
-            found.checks.append(f"hidden by new comments: {hidden}")
+        places = self._silencers.places()
+        if silenced := [f"{path}:{line}" for path, line in places if self._is_checked(path)]:
+            found.checks.append(f"new comments that silence checks: {some(silenced, 4)}")
         found.proven.add("code")
 
     async def checked(self, paths: Sequence[str]) -> set[str]:
@@ -109,6 +119,14 @@ class Code:
         except TarloopError:
             pass
         return read
+
+    def _is_checked(self, path: str) -> bool:
+        """Whether anything that heeds comments has judged this source."""
+        pack = language_of(path)
+        if pack and pack.has("checkers") and not pack.load("checkers").compiles_apart:
+            return True
+        own = (one.decides and one.may_read([path]) for one in self._chosen)
+        return bool(self._listed.passed) or any(own)
 
     def _spoiled(self, paths: Sequence[str]) -> Version:
         change = self._change
@@ -139,7 +157,7 @@ class Code:
         )
         later: list[ProjectCheck] = checks if is_same else find_checks(change.after, folders)
         self._chosen = [Chosen(bench, one, later, self._settings[one.pack]) for one in checks]
-        self._bare = bare_versions(bench)
+        self._silencers = Silencers.of(bench)
 
     def _has_sources(self, pack: Language) -> bool:
         paths = chain(self._change.paths, self._change.now.files)
@@ -157,7 +175,7 @@ class Code:
     def _start(self, chosen: Chosen) -> Awaitable[Outcome]:
         async def judge() -> Outcome:
             async with self._turns:
-                return await chosen.judge(self._bare)
+                return await chosen.judge(self._silencers)
 
         if chosen not in self._judging:
             self._judging[chosen] = asyncio.ensure_future(_guarded(judge()))
@@ -177,7 +195,7 @@ class Code:
             return any(one.decides for one in own)
 
         compiler = Compiler(self._bench, pack, self._settings.get(pack, ()), has_own_types)
-        return await compiler.judge(self._bare) if compiler.is_needed() else Outcome()
+        return await compiler.judge(self._silencers) if compiler.is_needed() else Outcome()
 
     async def _advise(self, pack: Language) -> Outcome:
         own = [one for one in self._chosen if one.check.pack is pack and one.is_needed()]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from time import time
@@ -29,19 +29,19 @@ async def cache_for(
 ) -> AsyncIterator[tuple[Path, list[str]]]:
     """Holds during a run. It gives the folder, and any words that empty it before the command.
 
-    A copy of the workspace gets an empty one, since its files have other paths and times.
+    Each folder that views are made in has its own. A layer that is a copy gets an empty one,
+    since the times of its files are not those that we see.
     """
-    is_copy = layer.copy_root or ctx.workspace != ctx.service(Workspace).origin
-    if is_copy or "{cache}" not in check.checker.trailing:
+    if layer.copy_root or "{cache}" not in check.checker.trailing:
         with scratch_folder(ctx) as folder:
             yield folder, []
         return
-    cache = _Cache(ctx, check.folder, check.command, toolchain.fingerprint())
+    cache = _Cache(ctx, str(ctx.workspace), check.folder, check.command, toolchain.fingerprint())
     paths = (await ctx.service(Sources).current()).stamps
-    sources = (path for path in paths if path.endswith(check.checker.suffixes))
+    sources = [path for path in paths if path.endswith(check.checker.suffixes)]
     is_sound = await in_thread(lambda: cache.begin(sources))
     yield cache.folder, [] if is_sound else ["sh", "-c", _EMPTYING, str(cache.folder)]
-    cache.end()
+    await in_thread(lambda: cache.end(sources))
 
 
 class _Cache:
@@ -51,24 +51,35 @@ class _Cache:
         name = hashlib.sha256(ascii(subject).encode()).hexdigest()[:16]
         self._root = ctx.workspace
         self.folder = ctx.service(Sandbox).cache / "checkers" / name
-        self._record = ctx.settings.cache_dir / "cc" / f"{workspace_key(ctx.workspace)}-{name}"
+        key = workspace_key(ctx.service(Workspace).origin)
+        self._record = ctx.settings.cache_dir / "cc" / f"{key}-runs-{name}"
         self._started = 0.0
 
-    def begin(self, paths: Iterable[str]) -> bool:
+    def begin(self, paths: Sequence[str]) -> bool:
         """Note that a run starts, and return whether it may trust the folder. It blocks."""
-        started, ended = json.loads(read_cache(self._record) or "[null, null]")
+        record = read_cache(self._record)
         self._started = time() - _CLOCK_SLACK_S
-        write_cache(self._record, json.dumps([self._started, math.inf]).encode())
-        return started is not None and not any(self._misleads(p, started, ended) for p in paths)
+        self._note(math.inf, [])
+        if not record:
+            return False
+        started, ended, last_second = json.loads(record)
+        return not any(
+            abs(status.st_mtime - status.st_ctime) > 1  # It was given another time.
+            or status.st_ctime <= ended
+            or (path in last_second and int(status.st_mtime) <= ended)
+            for path, status in self._statuses(paths)
+            if status.st_ctime >= started
+        )
 
-    def end(self) -> None:
-        """Note that the run is over."""
-        write_cache(self._record, json.dumps([self._started, time()]).encode())
+    def end(self, paths: Sequence[str]) -> None:
+        """Note that the run is over, and which files could yet change unseen. It blocks."""
+        second = int((ended := time()) - _CLOCK_SLACK_S)
+        self._note(ended, [p for p, status in self._statuses(paths) if status.st_mtime >= second])
 
-    def _misleads(self, path: str, started: float, ended: float) -> bool:
-        """Whether a file changed since the last run began, but has a time that the run may know."""
-        with suppress(OSError):
-            status = os.stat(f"{self._root}/{path}")
-            is_dated = abs(status.st_mtime - status.st_ctime) > 1
-            return status.st_ctime >= started and (is_dated or int(status.st_mtime) <= ended)
-        return False
+    def _note(self, ended: float, last_second: list[str]) -> None:
+        write_cache(self._record, json.dumps([self._started, ended, last_second]).encode())
+
+    def _statuses(self, paths: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
+        for path in paths:
+            with suppress(OSError):
+                yield path, os.stat(f"{self._root}/{path}")

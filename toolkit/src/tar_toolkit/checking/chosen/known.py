@@ -55,6 +55,8 @@ class KnownChecker:
     """A pattern for the arguments with which it checks nothing, or never fails."""
     compiles: str | None = None
     """A pattern for all of the arguments with which it does just what `cc` does."""
+    stops_at: str | None = None
+    """A pattern for the codes of the errors after which it leaves other files unchecked."""
     expands_globs: bool = False
     """Whether it does so itself, as otherwise the shell would."""
     lists: bool = False

@@ -10,18 +10,24 @@ from tarloop import TarloopError
 from ..bench import Bench
 from .reports import Outcome, as_advice
 
+MOST_FILES = 20
+"""For more, a checker may go through the whole project."""
+
 
 async def advise(bench: Bench, pack: Language, chosen: Set[Check]) -> Outcome:
     """It never fails a change or raises a doubt, also if the checkers cannot run."""
     change, outcome = bench.change, Outcome()
     checkers: Checkers = pack.load("checkers")
-    paths = [p for p in change.paths if language_of(p) is pack and p in change.now.files]
-    paths = [path for path in paths if not is_test_file(path)]
+    paths = [p for p in change.paths if language_of(p) is pack and not is_test_file(p)]
+    # It is not worth a copy of the workspace, so a file counts only if it is there as judged.
+    paths = [p for p in paths if change.now.files.get(p, "") == change.seen.files.get(p)]
     if not paths or not (kinds := checkers.advises(chosen)):
         return outcome
+    if len(paths) > MOST_FILES:
+        paths = paths[:MOST_FILES]
+        outcome.left_out.append((f"only on {MOST_FILES} files", "advice"))
     with suppress(TarloopError):
-        async with bench.open(None if change.is_in_place else change.final) as ctx:
-            report = await (await Scope.of(ctx, paths)).check(kinds, [pack])
+        report = await (await Scope.of(bench.ctx, paths)).check(kinds, [pack])
         names = {row.check: row.checker for row in report.checks}
         found = list(filter(checkers.is_worth_advice, report.diagnostics))
         old = _old_lines(bench, change.paths) if found else set()

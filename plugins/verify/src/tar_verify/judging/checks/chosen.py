@@ -1,12 +1,14 @@
 """Judges by one checker that the project had chosen at the start."""
 
 import asyncio
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tar_toolkit.checking import (
     CheckerProgram,
+    Checkers,
     ProjectCheck,
     files_for,
     find_program,
@@ -21,8 +23,18 @@ from tarloop import CannotCheck
 from ..bench import Bench
 from ..change import Version
 from ..judgement import Finding
-from .reports import FIX, RESTORE, Outcome, as_advice, as_lines, report_on, unenforced, why_not_run
-from .suppressions import Bare
+from .reports import (
+    FIX,
+    RESTORE,
+    Outcome,
+    as_advice,
+    as_lines,
+    report_on,
+    unenforced,
+    why_not_run,
+    written,
+)
+from .suppressions import Silencers
 
 _MOST_NAMED = 200
 
@@ -81,7 +93,7 @@ class Chosen:
                 self._program = await find_program(self._bench.ctx, self.check, self._change.before)
         return self._program
 
-    async def judge(self, bare: Sequence[Bare]) -> Outcome:
+    async def judge(self, silencers: Silencers) -> Outcome:
         name, outcome = self.check.name, Outcome()
         await self.program()
         try:
@@ -90,9 +102,7 @@ class Chosen:
                     new = await self._new(self.check, self._change.final)
                     outcome.advisories += as_advice(new.counting, name)
                 raise _LeftOut(unlike)
-            await self._judge(outcome)
-            for version in bare if not outcome.failures and not self.check.checker.formats else ():
-                await self._judge_comments(version, outcome)
+            outcome = await self._judge(silencers)
         except _LeftOut as why:
             outcome.left_out.append((self._program.unlike or str(why), name))
         except CannotCheck as error:
@@ -107,43 +117,53 @@ class Chosen:
             self.decides = True
         return outcome
 
-    async def _judge(self, outcome: Outcome) -> None:
-        """The start's command and settings count. New ones can only turn a failure to a doubt."""
+    async def _judge(self, silencers: Silencers) -> Outcome:
+        """The start's command and settings count. New ones can only make a failure less grave."""
         check, change, name = self.check, self._change, self.check.name
         causes = self._settings + [check.source] * (self._later != check)
         version = change.restoring(self._settings) if self._settings else change.final
         new = await self._new(check, version)
-        outcome.advisories += as_advice(new.others, name)
-        errors = new.counting
-        if errors and causes and not (errors := await self._under_new_settings()):
-            text = f"{name} passes only with the changes to {some(dict.fromkeys(causes), 3)}."
-            outcome.doubts.append(Finding(text, as_lines(new.counting), RESTORE, "tests-changed"))
+        outcome, errors = Outcome(advisories=as_advice(new.others, name)), new.counting
+        if errors and (wanted := await self._missing_version()):
+            text = f"The change asks for {name} {wanted}, and the installed one finds new errors."
+            advice = "Install that version."
+            outcome.doubts.append(Finding(text, as_lines(errors), advice, "not-run"))
+        elif errors and causes and not (errors := await self._under_new_settings()):
+            # A new style, or a comment that only stricter settings need, lets nothing through.
+            let_off = [one for one in new.counting if not silencers.is_needless(one)]
+            if let_off and not check.checker.formats:
+                text = f"{name} passes only with the changes to {some(dict.fromkeys(causes), 3)}."
+                outcome.doubts.append(Finding(text, as_lines(let_off), RESTORE, "tests-changed"))
         elif errors:
             text = f"{name} finds {count(len(errors), 'new error')}."
-            advice = f"Format the files, as by {check.checker.command}."
-            outcome.failures.append(
-                Finding(text, as_lines(errors), advice if check.checker.formats else FIX)
-            )
+            advice = f"Format the files with {name}." if check.checker.formats else FIX
+            outcome.failures.append(Finding(text, as_lines(errors), advice))
+        elif silencers.bare and self._later and self.may_read(list(silencers.of_files)):
+            outcome.add(silencers.judge((await self._new(self._later, silencers.bare)).counting))
+        return outcome
+
+    async def _missing_version(self) -> str:
+        """The version that the change moves to, if that is not the installed one."""
+        check, change = self.check, self._change
+        checkers: Checkers = check.pack.load("checkers")
+        program = check.checker.command.split()[0]
+        old, new = (
+            one.version or checkers.pinned(program, files, check.folder)
+            for one, files in ((check, change.before), (self._later or check, change.after))
+        )
+        if not new or new == old:
+            return ""
+        found = await find_program(self._bench.ctx, replace(check, version=new), change.after)
+        return new if found.unlike else ""
 
     async def _under_new_settings(self) -> list[Diagnostic]:
         later = self._later
-        if not later or later.version != self.check.version or later.enforced < self.check.enforced:
+        if not later or later.enforced < self.check.enforced:
             return []
         try:
             return (await self._new(later, self._change.final)).counting
         except CannotCheck:  # They may be for a version of it that is not installed.
             return []
-
-    async def _judge_comments(self, bare: Bare, outcome: Outcome) -> None:
-        if not self._files(list(bare.lines)) or not self._later:
-            return
-        try:
-            new = await self._new(self._later, bare.version)
-        except CannotCheck:
-            if bare.whole_files:
-                raise
-            return
-        add_hidden(bare, new.counting, outcome)
 
     async def reads(self, spoiled: Version, paths: Sequence[str]) -> set[str]:
         """Those of these files in which it finds an error, in a version where they are spoiled."""
@@ -173,6 +193,9 @@ class Chosen:
         if stopped := list(filter(is_unplaced, now)):
             raise CannotCheck(stopped[0].message)
         new = new_diagnostics(old, now)
+        stops_at = check.checker.stops_at
+        if stops_at is not None and any(re.fullmatch(stops_at, one.code) for one in old):
+            new = written(new, self._change)
         others = new if old and not self.check.enforced else unenforced(old, new)
         excused = set(others)
         shown = [one for one in others if one.path in paths and not check.checker.formats]
@@ -197,15 +220,3 @@ class Chosen:
 
     def _files(self, paths: Sequence[str]) -> list[str]:
         return files_for(self.check, paths, self._bench.ctx.workspace)
-
-
-def add_hidden(bare: Bare, errors: Sequence[Diagnostic], outcome: Outcome) -> None:
-    """Note the new errors that show once the comments are gone."""
-    hidden = list(filter(bare.hid, errors))
-    if hidden and bare.whole_files:
-        files = some(dict.fromkeys(one.path for one in hidden), 3)
-        text = f"A comment for the whole file hides {count(len(hidden), 'new error')} in {files}."
-        advice = "Fix the errors, or silence each on its own line."
-        outcome.doubts.append(Finding(text, as_lines(hidden), advice, "tests-changed"))
-    else:
-        outcome.suppressed += (f"{one.path}:{one.line} {one.code}".strip() for one in hidden)

@@ -1,8 +1,9 @@
 """Judges by `cc`: syntax, the project's own imports, and the build."""
 
+import posixpath
 import stat
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from tar_toolkit.checking import Checkers
@@ -15,9 +16,18 @@ from tarloop import CannotCheck, Context
 from ..bench import Bench
 from ..change import Version
 from ..judgement import Finding
-from .chosen import add_hidden
-from .reports import FIX, RESTORE, Outcome, as_advice, as_lines, errors_in, report_on, unenforced
-from .suppressions import Bare
+from .reports import (
+    FIX,
+    RESTORE,
+    Outcome,
+    as_advice,
+    as_lines,
+    errors_in,
+    report_on,
+    unenforced,
+    written,
+)
+from .suppressions import Silencers
 
 _MOST_NAMED = 200
 _NEVER_BUILT = ("*.md", "*.rst", "*.txt", "*.yml", "*.yaml", ".*")
@@ -56,7 +66,7 @@ class Compiler:
             for manifest in self._pack.manifests
         )
 
-    async def judge(self, bare: Sequence[Bare]) -> Outcome:
+    async def judge(self, silencers: Silencers) -> Outcome:
         change, outcome = self._change, Outcome()
         final = await self._report(change.final)
         if any(row.state == "ran" for row in final.checks):
@@ -79,11 +89,10 @@ class Compiler:
         if self._settings and (errors := await self._new(await self._report(restored), Outcome())):
             text = f"The code compiles only with the changes to {some(self._settings, 3)}."
             outcome.doubts.append(Finding(text, as_lines(errors), RESTORE, "tests-changed"))
-        for one in bare if not self._checkers.compiles_apart else ():
-            if not one.lines.keys().isdisjoint(self._sources):
-                add_hidden(
-                    one, await self._new(await self._report(one.version), Outcome()), outcome
-                )
+        is_silenced = not silencers.of_files.keys().isdisjoint(self._sources)
+        if silencers.bare and is_silenced and not self._checkers.compiles_apart:
+            errors = await self._new(await self._report(silencers.bare), Outcome())
+            outcome.add(silencers.judge(errors))
         return outcome
 
     async def _new(self, report: Report, outcome: Outcome) -> list[Diagnostic]:
@@ -102,17 +111,19 @@ class Compiler:
         excused.update(lax)
         new = [one for one in new if one not in excused]
         if reason := next((row.reason for row in start.checks if row.state == "failed"), ""):
-            # What the compiler did not reach at the start may be old, unless the change wrote it.
-            written = [one for one in new if one.source not in self._change.old(one.path)]
-            if new and not written:
+            sure = written(new, self._change)
+            if new and not sure:
                 raise CannotCheck(f"It is not known which errors are new: {reason}")
-            return written
+            return sure
         return new
 
     async def _report(self, version: Version) -> Report:
         files, report = version.snapshot.files, Report()
         named = [p for p in self._sources if p in files and not stat.S_ISLNK(mode_of(files[p]))]
-        calls = [{"paths": named}] * bool(named) if self._is_narrow() else self._whole(named)
+        if self._is_narrow():
+            calls = [{"paths": paths}] if (paths := named + self._thinned) else []
+        else:
+            calls = self._whole(named)
         for arguments in calls:
             run = partial(_compile, arguments=arguments)
             report.add(await report_on(self._bench, version, run, "cc", arguments))
@@ -123,8 +134,19 @@ class Compiler:
         return (
             self._checkers.compiles_apart
             and len(self._sources) <= _MOST_NAMED
-            and all(p in files and not stat.S_ISLNK(mode_of(files[p])) for p in self._sources)
+            and not any(stat.S_ISLNK(mode_of(files[p])) for p in self._sources if p in files)
+            and "" not in self._thinned
         )
+
+    @cached_property
+    def _thinned(self) -> list[str]:
+        """The nearest folder that is left of each deleted source. Its check finds the importers."""
+        change, found = self._change, set()
+        for folder in {posixpath.dirname(p) for p in self._sources if p not in change.now.files}:
+            while folder and not any(path.startswith(f"{folder}/") for path in change.now.files):
+                folder = posixpath.dirname(folder)
+            found.add(folder)
+        return sorted(found)
 
     def _whole(self, named: Sequence[str]) -> list[dict[str, Any]]:
         hidden = list(filter(self._change.tree.ignores, named))

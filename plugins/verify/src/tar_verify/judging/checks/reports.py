@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from tar_toolkit.checking import is_unplaced
 from tar_toolkit.diagnostics import Diagnostic, Report
+from tar_toolkit.workspace import Workspace
 from tarloop import Context
 
 from ..baselines import Baselines
 from ..bench import Bench
-from ..change import Version
+from ..change import Change, Version
 from ..judgement import Finding
 
 UNENFORCED = 3
@@ -30,8 +31,6 @@ class Outcome:
     ran: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str]] = field(default_factory=list)
     """Why a checker decides nothing, and its name."""
-    suppressed: list[str] = field(default_factory=list)
-    """What new comments hide."""
 
     def add(self, other: "Outcome") -> None:
         for name, items in vars(other).items():
@@ -41,18 +40,25 @@ class Outcome:
 async def report_on(
     bench: Bench, version: Version, run: Callable[[Context], Awaitable[Report]], *what: object
 ) -> Report:
-    """The report that `run` gives. On a copy it is kept, under the copy's content and `what`."""
-    change = bench.change
+    """The report that `run` gives. It is kept, under the files' content and `what`."""
+    change, known = bench.change, bench.ctx.service(Baselines)
+
+    def key() -> str:
+        return bench.key(version, "checks", what, bench.circumstances)
+
     if version is change.final and change.is_in_place:
-        return await run(bench.ctx)
-    known = bench.ctx.service(Baselines)
-    key = bench.key(version, "checks", what, bench.circumstances)
-    if bench.sees_all and (report := known.get(key, Report)):
-        return report
-    async with bench.open(version) as ctx:
-        report = await run(ctx)
+        report = await run(bench.ctx)
+        # Errors that stay will have the next change ask for this report, as that of its start.
+        workspace = bench.ctx.service(Workspace)
+        if not errors_in(report) or (await workspace.current()).changes_since(change.tree):
+            return report
+    elif bench.sees_all and (kept := known.get(key(), Report)):
+        return kept
+    else:
+        async with bench.open(version) as ctx:
+            report = await run(ctx)
     if not why_not_run(report) and not any(map(is_unplaced, report.diagnostics)):
-        known.put(key, report)
+        known.put(key(), report)
     return report
 
 
@@ -68,6 +74,11 @@ def unenforced(old: Sequence[Diagnostic], new: Sequence[Diagnostic]) -> list[Dia
     """Those of the new errors whose rule the start already breaks all over."""
     broken = Counter(map(_rule, old))
     return [one for one in new if broken[_rule(one)] >= UNENFORCED]
+
+
+def written(errors: Sequence[Diagnostic], change: Change) -> list[Diagnostic]:
+    """Those on lines that the change wrote, which are new even if the start was not reached."""
+    return [one for one in errors if one.source not in change.old(one.path)]
 
 
 def _rule(error: Diagnostic) -> str:

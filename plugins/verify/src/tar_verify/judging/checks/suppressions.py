@@ -1,56 +1,85 @@
-"""The comments that a change adds to silence checkers, and the files without them."""
+"""The comments that a change adds to silence checkers."""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tar_toolkit.diagnostics import Diagnostic
 from tar_toolkit.languages import language_of
 from tar_toolkit.snapshots import mode_of
+from tar_toolkit.text import count, some
 
 from ..bench import Bench
 from ..change import Version
+from ..judgement import Finding
+from .reports import Outcome, as_lines
+
+_NEEDLESS = re.compile(r"(?i)\b(unused|unnecessary|useless|unfulfilled)\b")
+_Marks = list[re.Match[str]]
 
 
 @dataclass(frozen=True)
-class Bare:
-    """The final files, less some new comments."""
+class Silencers:
+    """The new comments, by path."""
 
-    version: Version
-    lines: dict[str, set[int]]
-    """By path, where the comments were."""
-    whole_files: bool
-    """Whether each silences a whole file."""
+    of_lines: dict[str, _Marks]
+    of_files: dict[str, _Marks]
+    bare: Version | None
+    """The final files without the comments for whole files, if there are any."""
 
-    def hid(self, error: Diagnostic) -> bool:
-        """Whether a comment may have hidden this error, and its removal did not cause it."""
-        lines = self.lines.get(error.path)
-        return lines is not None and not (self.whole_files and error.line in lines)
-
-
-def bare_versions(bench: Bench) -> list[Bare]:
-    """One without the new comments for whole files, and one without the others. It blocks."""
-    change, found = bench.change, []
-    for whole_files in (True, False):
-        contents, lines = {}, {}
+    @classmethod
+    def of(cls, bench: Bench) -> "Silencers":
+        """It blocks."""
+        change, of_lines, of_files, contents = bench.change, {}, {}, {}
         for path in filter(language_of, filter(change.now.files.__contains__, change.paths)):
-            conventions, text = bench.packs.of(path), change.new(path)
-            mark = conventions.file_silencer if whole_files else conventions.silencer
-            marks = _new_marks(mark, change.old(path), text) if mark else []
-            if marks and not whole_files and conventions.file_silencer:
-                wide = [one.span() for one in conventions.file_silencer.finditer(text)]
-                marks = [m for m in marks if not any(a <= m.start() < b for a, b in wide)]
-            if marks:
-                lines[path] = {text.count("\n", 0, one.start()) + 1 for one in marks}
+            conventions, old, new = bench.packs.of(path), change.old(path), change.new(path)
+            if marks := _new_marks(conventions.silencer, old, new):
+                of_lines[path] = marks
+            if marks := _new_marks(conventions.file_silencer, old, new):
+                of_files[path] = marks
                 mode = mode_of(change.now.files[path])
-                contents[path] = change.snapshots.keep(mode, _without(marks, text).encode())
-        if contents:
-            found.append(Bare(change.version(change.now.with_files(contents)), lines, whole_files))
-    return found
+                contents[path] = change.snapshots.keep(mode, _without(marks, new).encode())
+        bare = change.version(change.now.with_files(contents)) if contents else None
+        return cls(of_lines, of_files, bare)
+
+    def places(self) -> list[tuple[str, int]]:
+        """The path and line of each."""
+        both = (*self.of_lines.items(), *self.of_files.items())
+        return sorted({(path, _number(one)) for path, marks in both for one in marks})
+
+    def is_needless(self, error: Diagnostic) -> bool:
+        """Whether an error says only that one of them silences nothing."""
+        return bool(_NEEDLESS.search(error.message)) and (error.path, error.line) in self.places()
+
+    def judge(self, errors: Sequence[Diagnostic]) -> Outcome:
+        """Takes the new errors in `bare`. To name their rule is a choice, as it is on a line."""
+        hidden = [
+            error
+            for error in errors
+            if (marks := self.of_files.get(error.path))
+            if not any(_number(one) == error.line or _names(one, error.code) for one in marks)
+        ]
+        if not hidden:
+            return Outcome()
+        files = some(dict.fromkeys(one.path for one in hidden), 3)
+        text = f"A comment for the whole file hides {count(len(hidden), 'new error')} in {files}."
+        advice = "Fix the errors, or silence each on its own line."
+        return Outcome(doubts=[Finding(text, as_lines(hidden), advice, "tests-changed")])
 
 
-def _new_marks(mark: re.Pattern[str], old: str, new: str) -> list[re.Match[str]]:
+def _names(mark: re.Match[str], rule: str) -> bool:
+    return bool(rule) and rule in f"{mark[0]} {_line(mark)}"
+
+
+def _number(mark: re.Match[str]) -> int:
+    return mark.string.count("\n", 0, mark.start()) + 1
+
+
+def _new_marks(mark: re.Pattern[str] | None, old: str, new: str) -> _Marks:
     """A comment stays old when its line is respelled: only more of the same words are new."""
+    if not mark:
+        return []
     marks = list(mark.finditer(new))
     more = Counter(_words(one) for one in marks) - Counter(map(_words, mark.finditer(old)))
     lines = Counter(_line(one) for one in marks) - Counter(map(_line, mark.finditer(old)))
@@ -67,7 +96,7 @@ def _line(mark: re.Match[str]) -> str:
     return text[start : end if end >= 0 else None].strip()
 
 
-def _without(marks: list[re.Match[str]], text: str) -> str:
+def _without(marks: _Marks, text: str) -> str:
     """No line moves."""
     parts, at = list[str](), 0
     for one in marks:
