@@ -31,9 +31,9 @@ from table import Table
 from tarloop import Toolbox
 
 
-def tarloop(root: Path, home: Path) -> AbstractContextManager[Client]:
+def tarloop(root: Path, home: Path, *words: str) -> AbstractContextManager[Client]:
     home.mkdir(exist_ok=True)
-    command = [str(Path(sys.executable).with_name("tarloop")), "mcp", "-C", str(root)]
+    command = [str(Path(sys.executable).with_name("tarloop")), "mcp", "-C", str(root), *words]
     return serena_peer.serving(command, {"PATH": os.environ["PATH"], "HOME": str(home)})
 
 
@@ -81,7 +81,7 @@ async def overhead(table: Table, root: Path, scratch: Path, symbol: Symbol) -> N
     }
     folders: dict[str, Any] = {"state_dir": scratch / "state", "cache_dir": scratch / "cache"}
     async with Toolbox(root, **folders) as box:
-        with tarloop(root, scratch / "home") as client:
+        with tarloop(root, scratch / "home", "--tools", ",".join(cases)) as client:
             for name, arguments in cases.items():
                 served, direct = [], []
                 for _ in range(200):

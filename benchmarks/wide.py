@@ -104,7 +104,8 @@ def command(root: Path, env: Variables) -> Iterator[Call]:
 
 @contextmanager
 def mcp(root: Path, env: Variables) -> Iterator[Call]:
-    with serena_peer.serving([TARLOOP, "mcp", "-C", root], env) as client:
+    named = ",".join(TOOLS)  # The server offers `think` only by name.
+    with serena_peer.serving([TARLOOP, "mcp", "-C", root, "--tools", named], env) as client:
 
         def call(tool: str, arguments: dict[str, Any]) -> Sequence[str]:
             result = client.request("tools/call", name=tool, arguments=arguments)

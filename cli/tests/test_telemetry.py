@@ -124,7 +124,7 @@ def ask():
 async def test_a_served_call_joins_its_clients_trace(tarloop, collector, workspace):
     from mcp import Client, StdioServerParameters
 
-    words = ["mcp", "-C", str(workspace)]
+    words = ["mcp", "-C", str(workspace), "--tools", "think"]
     server = StdioServerParameters(command=tarloop.path, args=words, env=dict(os.environ))
     async with Client(server) as client:
         meta = {"traceparent": f"00-{TRACE}-{PARENT}-01"}

@@ -11,7 +11,7 @@ from tarloop import Toolbox
 
 async def main(model: str, task: str) -> None:
     messages: list[Any] = [{"role": "user", "content": task}]
-    async with Toolbox(".") as box, AsyncAnthropic() as client:
+    async with Toolbox(".", model_reasons=True) as box, AsyncAnthropic() as client:
         tools: list[Any] = box.schemas()  # Already in Anthropic's form.
         for _ in range(50):
             reply = await client.messages.create(

@@ -25,7 +25,7 @@ def tools_of(box: Toolbox) -> list[StructuredTool]:
 
 
 async def main(model: str, task: str) -> None:
-    async with Toolbox(".") as box:
+    async with Toolbox(".", model_reasons=True) as box:
         graph = create_agent(f"openai:{model}", tools_of(box))
         state = await graph.ainvoke({"messages": [{"role": "user", "content": task}]})
     print(state["messages"][-1].text)

@@ -16,7 +16,7 @@ def function(name: str, description: str, input_schema: dict[str, Any]) -> Any:
 
 async def main(model: str, task: str) -> None:
     messages: list[Any] = [{"role": "user", "content": task}]
-    async with Toolbox(".") as box, AsyncOpenAI() as client:
+    async with Toolbox(".", model_reasons=True) as box, AsyncOpenAI() as client:
         tools = [function(**schema) for schema in box.schemas()]
         for _ in range(50):
             reply = await client.chat.completions.create(

@@ -22,7 +22,7 @@ def tools_of(box: Toolbox) -> list[Tool]:
 
 
 async def main(model: str, task: str) -> None:
-    async with Toolbox(".") as box, AsyncOpenAI() as client:
+    async with Toolbox(".", model_reasons=True) as box, AsyncOpenAI() as client:
         chat = OpenAIChatCompletionsModel(model, client)
         result = await Runner.run(Agent("coder", model=chat, tools=tools_of(box)), task)
     print(result.final_output)

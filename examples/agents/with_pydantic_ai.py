@@ -20,7 +20,7 @@ def tools_of(box: Toolbox) -> list[Tool[Any]]:
 
 
 async def main(model: str, task: str) -> None:
-    async with Toolbox(".") as box:
+    async with Toolbox(".", model_reasons=True) as box:
         result = await Agent(f"openai-chat:{model}", tools=tools_of(box)).run(task)
     print(result.output)
 

@@ -41,7 +41,10 @@ ModelName = Annotated[
 ]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The model server's address.")]
 ToolNames = Annotated[
-    str | None, typer.Option("--tools", metavar="A,B", help="The tools to offer. [default: all]")
+    str | None,
+    typer.Option(
+        "--tools", metavar="A,B", help="The tools to offer. [default: all that suit the model]"
+    ),
 ]
 Grammar = Annotated[
     Literal["native", "text"] | None,

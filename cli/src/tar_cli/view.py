@@ -86,7 +86,8 @@ class View:
         cost = "" if usage.cost is None else f", ${usage.cost:.4f}"
         tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
         self._line(f"cost: {run.steps} step{'s' * (run.steps != 1)}, {tokens}{cost}", "dim")
-        verbs = ["show", *["undo"] * bool(run.changed), *["resume"] * (run.outcome == "stopped")]
+        resumable = run.outcome == "stopped" and not run.refused
+        verbs = ["show", *["undo"] * bool(run.changed), *["resume"] * resumable]
         self._line(f"next: tarloop {'|'.join(verbs)} {run.id}", "dim")
 
     def differences(self, found: list[dict[str, Any]]) -> None:

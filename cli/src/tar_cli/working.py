@@ -86,11 +86,13 @@ def resume(
     own = is_own(earlier, folder) and same_provider
     if own:
         model, base_url = model or started.model, base_url or started.settings.get("base_url")
+    # Which tools are offered by default depends on the model.
+    chosen_anew = model != started.model and started.settings.get("default_tools")
     settings = Settings.load(
         Path(started.workspace),
         model=model,
         base_url=base_url,
-        tools=list(started.tools),
+        tools=None if chosen_anew else list(started.tools),
         grammar=started.settings.get("grammar"),
         tests=started.settings.get("tests"),
         max_steps=max_steps,

@@ -70,6 +70,9 @@ class Agent:
             if not (name := model or settings.model or catalog.suggested_model()):
                 raise NoModel("No model is named, and no provider's key variable is set.")
             self.model, self.model_name = catalog.driver(name, settings, api_key), name
+        if self.model.reasons:
+            self.toolbox.registry.suit_reasoning_model()
+            self._new_toolbox = partial(self._new_toolbox, model_reasons=True)
         for secret in self.model.secrets:
             self.toolbox.add_secret(secret)
         self._instructions = f"{INSTRUCTIONS}\n\n{instructions}".strip()
@@ -139,6 +142,8 @@ class Agent:
     ) -> Run:
         box, settings = self.toolbox, self.toolbox.settings
         kept: dict[str, Any] = {"grammar": settings.grammar, "tests": settings.tests}
+        if box.wanted_tools is None:
+            kept["default_tools"] = True
         if url := settings.base_url:
             kept["base_url"] = None if {"@", "?"} & set(url) else url  # These may hold a key.
         with RunSpan() as span:
@@ -158,7 +163,7 @@ class Agent:
                 if message or run.history[-1].role == "assistant":
                     await ctx.emit(Told(text=message or "Go on.", source="user"))
                 async with self.model.connect(ctx) as model:
-                    loop = Loop(box, ctx, run, model)
+                    loop = Loop(box, ctx, run, model, self.model.reasons)
                     verdict = await loop.finish()
                 await box.finish(ctx, verdict, loop.completion.answer)
             span.set({"tarloop.outcome": run.outcome})

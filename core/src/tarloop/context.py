@@ -7,9 +7,10 @@ from inspect import isawaitable
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar, cast
 
+from .budgets import budget_problem
 from .clocks import Clocks
-from .errors import ContextOverflow
-from .events import CallFinished, Event, Notice, Thought
+from .errors import ContextOverflow, ModelError
+from .events import CallFinished, Event, Notice, Thought, TryFailed
 from .run import Run
 from .settings import Settings
 from .tools import Tool
@@ -195,6 +196,13 @@ class Context:
         """Record a thought."""
         await self.emit(thought)
         await self._owner.hooks.each("record_thought", self, thought=thought)
+
+    async def charge(self, failed: TryFailed) -> None:
+        """Count a driver's failed try. Raises `ModelError` if the budget allows no other."""
+        await self.emit(failed)
+        total = self.run.usage if self.run else failed.usage
+        if problem := budget_problem(self.settings, total, failed.usage, "the model"):
+            raise ModelError(f"{problem} {failed.reason}")
 
     async def warn(self, text: str) -> None:
         """Tell the user, once in a run."""

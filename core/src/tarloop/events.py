@@ -52,6 +52,16 @@ class ModelReplied(Event):
     seconds: Seconds = 0
 
 
+class TryFailed(Event):
+    """A request that gave no reply, and that the provider bills all the same."""
+
+    type: Literal["try_failed"] = "try_failed"
+    reason: Text
+    usage: Usage
+    estimated: bool = False
+    """The server broke off before it reported `usage`."""
+
+
 class Thought(Event):
     type: Literal["thought"] = "thought"
     text: Text

@@ -17,13 +17,16 @@ from .values import Call
 _FORMAT = """\
 Write each turn in one of two forms. To use a tool:
 
-Thought: what you believe, and what you need to find out
-Call: tool_name {"argument": "value"}
+{before_call}Call: tool_name {{"argument": "value"}}
 
 Then stop. The tool's result follows as "Observation:"; never write that yourself. To finish:
 
-Thought: what the observations show
-Answer: your final answer"""
+{before_answer}Answer: your final answer"""
+_WITH_THOUGHTS = _FORMAT.format(
+    before_call="Thought: what you believe, and what you need to find out\n",
+    before_answer="Thought: what the observations show\n",
+)
+_WITHOUT_THOUGHTS = _FORMAT.format(before_call="", before_answer="")
 
 # Without this, small models tend to take a result for a new task, and repeat their call.
 _NEXT = 'If that settles the task, reply with "Answer:" and what it shows.'
@@ -77,16 +80,19 @@ class NativeGrammar:
 
 
 class TextGrammar(NativeGrammar):
-    def __init__(self, tools: Sequence[Tool]) -> None:
+    def __init__(self, tools: Sequence[Tool], thoughts: bool = True) -> None:
+        """`thoughts` says whether the model is asked to write one before each call and answer."""
         super().__init__(tools)
+        self._format = _WITH_THOUGHTS if thoughts else _WITHOUT_THOUGHTS
         listed = (f"- {t.name}: {t.description} {to_json(t.input_schema).decode()}" for t in tools)
         parts = [
-            _FORMAT,
+            self._format,
             "Tools, each with the JSON schema of its arguments:\n" + "\n".join(listed),
         ]
         for number, (tool, example) in enumerate(worked_examples(tools), 1):
+            thought = f"Thought: {example.thought}\n" if thoughts else ""
             parts.append(
-                f"Example {number}\nTask: {example.task}\nThought: {example.thought}\n"
+                f"Example {number}\nTask: {example.task}\n{thought}"
                 f"Call: {tool.name} {json.dumps(example.arguments)}\n"
                 f"Observation: {example.observation}\nAnswer: {example.answer}"
             )
@@ -136,7 +142,7 @@ class TextGrammar(NativeGrammar):
             return Turn(kept, _thought(text[:thought_end]))
         if text and not marked and not _STRAY_CALL.search(text):
             return Turn(kept, answer=text)
-        complaint = f"That turn had no call and no answer outside a code fence. {_FORMAT}"
+        complaint = f"That turn had no call and no answer outside a code fence. {self._format}"
         return Turn(kept, _thought(text[:thought_end]), complaint=complaint)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from . import events
+from .budgets import budget_problem
 from .completion import Completion
 from .context import Context
 from .errors import ContextOverflow, ModelError, TarloopError
@@ -29,15 +30,16 @@ _CUT = "Your reply was cut off at the output limit."
 class Loop:
     """One run's steps."""
 
-    def __init__(self, box: Toolbox, ctx: Context, run: Run, model: Model) -> None:
+    def __init__(self, box: Toolbox, ctx: Context, run: Run, model: Model, reasons: bool) -> None:
         self.ctx = ctx
         self.run = run
         self.model = model
         self.box = box
-        kind = TextGrammar if ctx.settings.grammar == "text" else NativeGrammar
-        self.grammar = kind(list(self.box.tools.values()))
+        tools, as_text = list(box.tools.values()), ctx.settings.grammar == "text"
+        self.grammar = TextGrammar(tools, thoughts=not reasons) if as_text else NativeGrammar(tools)
         self.completion = Completion()
         self._wasted = 0
+        self._was_cut = False
         self._last_usage: Usage | None = None
         """This model's. A resumed run's total may come from another."""
         self._first_step = run.steps
@@ -58,28 +60,17 @@ class Loop:
         return Verdict(outcome="stopped", reason=reason)
 
     def _reason_to_stop(self) -> str | None:
-        settings, usage, last = self.ctx.settings, self.run.usage, self._last_usage
+        settings = self.ctx.settings
         if self.ctx.stop_reason:
             return self.ctx.stop_reason
         if self._wasted >= MAX_WASTED_TURNS:
-            return (
+            said = (
                 f"The model gave neither a call nor a whole answer {self._wasted} times in a row."
             )
+            return f"{said} It was cut off at its output limit." if self._was_cut else said
         if self.run.steps - self._first_step >= settings.max_steps:
             return f"The step budget of {settings.max_steps} is used up."
-        if settings.max_tokens:
-            if last and not (last.input_tokens or last.output_tokens):
-                return f"The token budget cannot be kept: {self.model.name} reports no usage."
-            if usage.input_tokens + usage.output_tokens >= settings.max_tokens:
-                return f"The token budget of {settings.max_tokens:,} is used up."
-        if settings.max_cost:
-            if last and last.cost is None:
-                return (
-                    f"The money budget cannot be kept: the price of {self.model.name} is unknown."
-                )
-            if (usage.cost or 0) >= settings.max_cost:
-                return f"The money budget of ${settings.max_cost:g} is used up."
-        return None
+        return budget_problem(settings, self.run.usage, self._last_usage, self.model.name)
 
     async def _step(self) -> Verdict | None:
         turn = await self._ask()
@@ -88,8 +79,9 @@ class Loop:
         if turn.thought:
             await self.ctx.think(events.Thought(text=turn.thought))
         self._wasted = self._wasted + 1 if turn.complaint else 0
+        self._was_cut = turn.reply.finish == "length"
         if turn.reply.finish == "refusal":
-            raise ModelError(f"The model or its provider refused. {turn.reply.text}".strip())
+            raise self._refusal(turn.reply.text)
         if turn.complaint:
             if turn.advice:
                 await self.ctx.warn(turn.advice)
@@ -100,6 +92,15 @@ class Loop:
             self.completion.work_went_on()
             await self._call(turn.reply.calls)
         return None
+
+    def _refusal(self, reason: str) -> ModelError:
+        parts = ["The model or its provider refused.", " ".join(reason.split())[:1000]]
+        if asking := [name for name, tool in self.box.tools.items() if tool.asks_for_reasoning]:
+            parts.append(
+                "Some providers refuse tools that ask for a model's reasoning. "
+                f"Leave out: {', '.join(asking)}."
+            )
+        return ModelError(" ".join(filter(None, parts)))
 
     async def _ask(self) -> Turn:
         ctx, run = self.ctx, self.run
@@ -116,7 +117,10 @@ class Loop:
             except ContextOverflow as overflow:
                 ctx.overflow = overflow
         ctx.overflow, self._last_usage = None, reply.usage
-        turn = self._check(self.grammar.read(reply))
+        if reply.finish == "refusal":
+            turn = Turn(reply.replace(calls=(), provider={}))
+        else:
+            turn = self._check(self.grammar.read(reply))
         await ctx.emit(events.ModelReplied(step=run.steps + 1, reply=turn.reply, seconds=seconds))
         return turn
 

@@ -14,6 +14,7 @@ class Reply(Value):
     text: Text = ""
     calls: tuple[Call, ...] = ()
     finish: Literal["stop", "length", "refusal"] = "stop"
+    """With a refusal, `text` is the reason, and no call runs."""
     usage: Usage = Field(default_factory=Usage)
     reasoning: Text = ""
     """Reasoning that the provider shows apart from the text. It is recorded as a thought."""

@@ -31,6 +31,8 @@ class Model:
     name = "custom"
     secrets: Sequence[str] = ()
     """Values, such as the API key, that must reach no prompt, trace or log."""
+    reasons = False
+    """Whether the model has reasoning of its own. It is then not asked to write any out."""
 
     @classmethod
     def create(cls, name: str, settings: Settings, api_key: str | None) -> "Model":

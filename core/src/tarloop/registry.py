@@ -30,6 +30,7 @@ class Registry:
         self.hosts: dict[str, Tool] = {}
         self.unloaded: dict[str, str] = {}
         """The plugins that could not be loaded, each with the cause."""
+        self._model_reasons = False
         self._ctx = ctx
         self.hooks = hooks
         self._given: dict[str, list[Tool]] = {}
@@ -70,6 +71,11 @@ class Registry:
             except (Exception, SystemExit) as error:
                 self.hooks.failed(impl, "register_tools", self._ctx, error)
         self._offer(complete=True)
+
+    def suit_reasoning_model(self) -> None:
+        """From now on, offer a tool that asks for the model's reasoning only if it was named."""
+        self._model_reasons = True
+        self._offer(self.complete)
 
     def find(self, name: str) -> Tool | None:
         """Any installed tool, offered or not. A host's function cannot stand in for one."""
@@ -121,7 +127,8 @@ class Registry:
     def _offer(self, complete: bool) -> None:
         known = self._installed() | self.hosts
         self.offered, self.complete = {}, complete
-        for name in known if self.wanted is None else self.wanted:
+        usual = [n for n, t in known.items() if not (t.asks_for_reasoning and self._model_reasons)]
+        for name in usual if self.wanted is None else self.wanted:
             if name in known:
                 try:
                     if self.wanted is None or not self._ctx.toolbox.one_shot:

@@ -32,6 +32,8 @@ class Run:
         self.history = [Message("user", started.task)]
         self.steps = 0
         self.usage = Usage()
+        self.refused = False
+        """Whether the model's last reply was a refusal."""
         self.unanswered: dict[str, Call] = {}
         self.finished: ev.RunFinished | None = None
         self.files: dict[str, tuple[str | None, str | None]] = {}
@@ -85,10 +87,14 @@ class Run:
             reply = event.reply
             self.steps = event.step
             self.usage += reply.usage
-            self.unanswered = {call.id: call for call in reply.calls}
-            self.history.append(
-                Message("assistant", reply.text, reply.calls, False, reply.provider)
-            )
+            self.refused = reply.finish == "refusal"
+            if not self.refused:  # What it holds is incomplete, or is the provider's own words.
+                self.unanswered = {call.id: call for call in reply.calls}
+                self.history.append(
+                    Message("assistant", reply.text, reply.calls, False, reply.provider)
+                )
+        elif kind == "try_failed" and isinstance(event, ev.TryFailed):
+            self.usage += event.usage
         elif kind == "call_finished" and isinstance(event, ev.CallFinished):
             if call := self.unanswered.pop(event.call.id, None):
                 text = event.result.text if event.shown is None else event.shown

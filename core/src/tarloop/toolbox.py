@@ -35,6 +35,8 @@ class Toolbox:
         approve: Decides on each change; True allows them all. Without it, changes are denied.
         settings: Used in place of those that the files and the environment give.
         one_shot: There will be one call, so plugins need not note the starting state.
+        model_reasons: The model that gets the tools has, or may have, reasoning of its own. A tool
+            that asks for its reasoning is then offered only if `tools` names it.
         overrides: Any setting, such as `max_steps=10` or `sandbox={"enabled": False}`.
     """
 
@@ -47,6 +49,7 @@ class Toolbox:
         approve: calls.Approver | bool | None = None,
         settings: Settings | None = None,
         one_shot: bool = False,
+        model_reasons: bool = False,
         **overrides: Any,
     ) -> None:
         self.workspace = Path(workspace).expanduser().resolve()
@@ -74,6 +77,8 @@ class Toolbox:
             self.context, self.hooks, self.settings.tools if tools is None else tools
         )
         self.registry.load(plugins)
+        if model_reasons:
+            self.registry.suit_reasoning_model()
 
     @classmethod
     def child(cls, parent: Context, workspace: str | Path, **overrides: Any) -> Self:

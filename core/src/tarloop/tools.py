@@ -47,6 +47,8 @@ class Tool:
         timeout_s: Replaces the `tool_timeout_s` setting. `math.inf` if the tool keeps its own.
         pure: The result depends on nothing but the arguments, files, environment and settings.
         needs_run: It works on a run's record, so `Toolbox.schemas` lists it only while one is kept.
+        asks_for_reasoning: It has the model write out its reasoning. A model with reasoning of its
+            own, whose provider may refuse that, is offered the tool only if it is named.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class Tool:
         timeout_s: float | None = None,
         pure: bool = False,
         needs_run: bool = False,
+        asks_for_reasoning: bool = False,
     ) -> None:
         self.function = function
         self.name = name or getattr(function, "__name__", "")
@@ -76,6 +79,7 @@ class Tool:
         self.timeout_s = timeout_s
         self.pure = pure
         self.needs_run = needs_run
+        self.asks_for_reasoning = asks_for_reasoning
         self.marks: set[str] = set()
         """Words that plugins attach for each other. The core does not read them."""
         self._preview = preview

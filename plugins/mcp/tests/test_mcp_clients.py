@@ -15,7 +15,6 @@ from tarloop import Result, Toolbox
 NODE_MODULES = Path(__file__).parents[3] / ".tools/node/node_modules"
 # A call, its status, and something that its text must hold.
 TOUR = [
-    ("think", {"thought_process": "Postage may be wrong."}, "ok", ""),
     ("cs", {"query": "postage", "mode": "def"}, "ok", "shop.py:1"),
     ("read", {"path": "shop.py"}, "ok", "else 490"),
     ("dr", {"query": "json.dumps"}, "ok", "sort_keys"),
@@ -39,11 +38,11 @@ def check(host, transport, tools, answers):
         for t in tools
     ]
     left_out = {"rewind"} if transport == "http" else set()
-    known = Toolbox(host.root).tools
+    known = Toolbox(host.root, model_reasons=True).tools
     assert listed == [tool.schema() for name, tool in known.items() if name not in left_out]
     assert {tool["name"] for tool in tools} == {name for name, *_ in TOUR} - left_out
     hints = {tool["name"]: tool["annotations"] for tool in tools}
-    assert {name for name in hints if hints[name]["readOnlyHint"]} == {"cs", "read", "think"}
+    assert {name for name in hints if hints[name]["readOnlyHint"]} == {"cs", "read"}
     destructive = {name for name in hints if hints[name].get("destructiveHint")}
     assert destructive == {"edit", "write", "rewind"} - left_out
     results = [Result(**answer["structuredContent"]) for answer in answers]

@@ -135,3 +135,29 @@ async def test_tools_that_the_server_dropped_are_noticed(serve, agent, tokens, w
     server = await serve(Turn("I have no tools.", tokens=tokens))
     run = await agent(server, tools=[lookup]).run("Look it up.")
     assert ("--grammar text" in notices(run)) == warned
+
+
+@pytest.mark.parametrize("id", ["functions.add:0", "call_1__thought__" + "Ab+/" * 500])
+async def test_a_models_own_call_ids_go_back_to_it_and_to_no_other(serve, agent, id):
+    server = await serve(Turn("", ((id, {"a": 1}),)), Turn("1"))
+    stopped = await agent(server, max_steps=1).run("Add.")
+    run = await agent(server).resume(stopped.trace)
+    await agent(server, "anthropic").resume(run, "Sure?")
+    assert [seen.raw.count(id.encode()) for seen in server.requests] == [0, 2, 0]
+
+
+async def test_claude_behind_a_gateway_is_asked_to_cache_and_gets_its_thinking_back(serve, agent):
+    pieces = [{"thinking": "H"}, {"thinking": "m."}, {"thinking": "", "signature": "signed"}]
+    thinking = [chunk(thinking_blocks=[{"type": "thinking", "index": 0, **p}]) for p in pieces]
+    call = {"index": 0, "id": "p", "function": {"name": "add", "arguments": '{"a": 1}'}}
+    usage = {"usage": {"prompt_tokens": 5000}}
+    server = await serve(
+        sse(*thinking, chunk("tool_calls", tool_calls=[call]), usage),
+        sse(chunk("stop", content="1"), usage),
+    )
+    run = await agent(server, name="anthropic/claude-sonnet-5.6").run("Add.")
+    body = server.requests[1].body
+    assert body["cache_control"] == {"type": "ephemeral"}
+    block = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+    assert body["messages"][2]["thinking_blocks"] == [block]
+    assert "reports no prompt caching" in notices(run)

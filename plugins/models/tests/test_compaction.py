@@ -22,6 +22,7 @@ def too_long(needed, window):
     [
         too_long(900, 500),
         error(500, "Too long", type="exceed_context_size_error", n_prompt_tokens=900, n_ctx=500),
+        error(429, "Request too large for m on tokens per min (TPM): Limit 500, Requested 900."),
         error(400, "prompt is too long: 900 tokens > 500 maximum"),
         error(400, "maximum context length is 500 tokens. However, your messages resulted in 900"),
         error(400, "maximum context length is 500 tokens. However, you requested about 900 tokens"),
@@ -125,6 +126,14 @@ async def test_the_notes_keep_follow_ups_conclusions_and_the_latest_verdict(work
         assert part in notes.text
     assert "9 tests" not in notes.text
     assert [message.role for message in kept] == ["assistant", "tool"]
+
+
+async def test_the_notes_list_calls_and_never_quote_a_models_own_reasoning(workspace):
+    turns = [Reply(reasoning="In private.", calls=(call("dump", size=n),)) for n in (3000, 3001)]
+    model = ScriptedModel([*turns, ContextOverflow("Full."), "Done."])
+    await Agent(model, workspace=workspace, tools=[dump]).run("Look.")
+    notes = model.requests[-1].messages[0].text
+    assert ('dump {"size":3000}: ok' in notes, "In private." in notes) == (True, False)
 
 
 async def test_a_turn_too_large_by_itself_is_removed_and_the_model_is_told(workspace):

@@ -38,6 +38,7 @@ QUOTA = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}]
         (error(429, "Later", {"retry_after": "3600"}), "max_wait_s"),
         (error(429, "Later", {"retry_after": formatdate(time.time() + 9999)}), "max_wait_s"),
         (sse({"error": {"code": 402, "message": "Empty"}}), "credit"),
+        (sse({"type": "error", "code": "data_residency_mismatch", "message": "Far"}), "Far"),
         (whole({"error": {"code": 401, "message": "Who?"}}), "TARLOOP_API_KEY"),
     ],
 )
@@ -73,6 +74,7 @@ async def test_a_retry_waits_as_long_as_the_server_asks(serve, agent, response):
     [
         sse(chunk(content="No"), {"error": {"message": "Overloaded"}}),
         sse(chunk(content="No"), {"type": "error", "error": {"type": "overloaded_error"}}),
+        sse({"error": {"code": "rate_limit_exceeded", "message": "Slower"}}),
         sse(chunk(content="No"), chunk("error")),
         error(503, "Busy", {"retry_after": "nan"}),
         Response([], end="hang up"),

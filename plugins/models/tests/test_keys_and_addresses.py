@@ -152,7 +152,7 @@ async def test_tls_to_a_plain_server_names_the_scheme(serve, agent):
 
 
 @pytest.mark.needs("openssl")
-async def test_tls_is_verified_against_ssl_cert_file(serve, agent, monkeypatch, tmp_path):
+async def test_tls_is_verified_against_the_system_or_a_file(serve, agent, monkeypatch, tmp_path):
     command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run(command.split() + names, cwd=tmp_path, check=True, capture_output=True)
@@ -164,6 +164,11 @@ async def test_tls_is_verified_against_ssl_cert_file(serve, agent, monkeypatch, 
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
     assert (await agent(server).run("Well?")).answer == "Yes."
     assert server.connections == 1
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.setenv("SSL_CERT_DIR", "")  # Unset, and unlike before: contexts are cached.
+    system = ssl.get_default_verify_paths()._replace(openssl_cafile=str(tmp_path / "cert"))
+    monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: system)
+    assert (await agent(server).run("Well?")).answer == "Yes."
 
 
 async def test_a_local_server_loads_nothing_heavy(serve, workspace):

@@ -78,6 +78,22 @@ async def test_requests_fit_the_makers_types(serve, agent, prefix, stream, gramm
         validate(prefix, seen.body)
 
 
+@pytest.mark.parametrize(
+    ("prefix", "name"),
+    [
+        ("anthropic", "claude-sonnet-5-6"),
+        ("anthropic", "claude-sonnet-5-5"),
+        ("openai", "gpt-6.2-sol"),
+        ("gemini", "gemini-4-hydrogen"),
+    ],
+)
+async def test_what_a_models_name_adds_fits_too(serve, agent, prefix, name):
+    server = await serve(Turn("Yes."))
+    for models in ({}, {"reasoning_effort": "none"}):
+        await agent(server, prefix, name=name, models=models).run("Well?")
+        validate(prefix, server.requests.pop().body)
+
+
 @pytest.mark.parametrize("prefix", PREFIXES)
 async def test_the_types_catch_a_misspelt_field(serve, agent, prefix):
     server = await serve(Turn("Yes."))

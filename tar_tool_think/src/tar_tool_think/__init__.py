@@ -19,7 +19,7 @@ _EXAMPLE = Example(
 
 
 # The order of the arguments is deliberate: a model decides how to think before what to think.
-@tool(effects="read", examples=[_EXAMPLE])
+@tool(effects="read", examples=[_EXAMPLE], asks_for_reasoning=True)
 async def think(
     ctx: Context,
     *,

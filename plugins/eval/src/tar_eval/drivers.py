@@ -53,6 +53,7 @@ class _Paced(Model):
     def __init__(self, inner: Model, line: Line) -> None:
         self._inner, self._line = inner, line
         self.provider, self.name, self.secrets = inner.provider, inner.name, inner.secrets
+        self.reasons = inner.reasons
 
     @asynccontextmanager
     async def connect(self, ctx: Context) -> AsyncIterator[Model]:

@@ -41,14 +41,16 @@ async def judge(task: Task, answer: str, line: Line) -> Judged:
     host = line.host
     async with host.record(f"Judge an answer to {task.id}") as ctx, line.model(0).connect(ctx) as m:
         reply = await m.complete(request)
+    assert ctx.run
+    usage = ctx.run.usage + reply.usage  # With that of any failed tries.
     found = {(int(number), word.lower() == "yes") for number, word in _GRADE.findall(reply.text)}
     if sorted(number for number, _ in found) != list(criteria):
         reason = f"The judge did not grade each criterion. It began: {reply.text[:150]!r}"
-        return Judged(None, reason, reply.usage)
+        return Judged(None, reason, usage)
     met = sorted(number for number, yes in found if yes)
     share = sum(criteria[n].weight for n in met) / sum(c.weight for c in criteria.values())
     reason = (
         f"Criteria met: {', '.join(map(str, met)) or 'none'} of {len(criteria)}. That is "
         f"{share:.0%} of the weight, and {task.rubric.threshold:.0%} is needed."
     )
-    return Judged(share >= task.rubric.threshold - 1e-9, reason, reply.usage)
+    return Judged(share >= task.rubric.threshold - 1e-9, reason, usage)

@@ -118,6 +118,7 @@ def _plan(options: Options, settings: Settings, nowhere: Path) -> Plan:
         models=models if needed else [],
         seeds=options.seeds,
         tools=tools,
+        tools_named=bool(settings.tools),
         base_url=settings.base_url,
         judge=judge,
         judge_url=options.judge_url or (settings.base_url if alike else None),

@@ -11,7 +11,7 @@ DEFAULT_PORT = 8737
 def mcp(
     folder: Annotated[Path, typer.Option("-C", metavar="DIR", help="The workspace.")] = Path(),
     tools: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The tools to offer. [default: all]")
+        str | None, typer.Option(metavar="A,B", help="The tools to offer. [default: all but think]")
     ] = None,
     http: Annotated[
         bool,
@@ -52,7 +52,8 @@ def mcp(
     async def work() -> None:
         sandbox = {"enabled": False} if no_sandbox else None
         settings = Settings.load(folder.expanduser().resolve(), tools=tools, sandbox=sandbox)
-        await serve(Toolbox(folder, settings=settings, approve=True), transport)
+        # A host does not say which model it runs, and those of coding agents have own reasoning.
+        await serve(Toolbox(folder, settings=settings, approve=True, model_reasons=True), transport)
 
     interruptible(work())
 

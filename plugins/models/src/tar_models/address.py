@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from tarloop import UsageError
 
 _LOCAL_NAMES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
+_AZURE_NAMES = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,15 @@ class Address:
             return not ip_address(self.host).is_global
         except ValueError:
             return "." not in self.host or self.host.endswith(_LOCAL_NAMES)
+
+    @property
+    def names_deployment(self) -> bool:
+        """Whether this is Azure's older kind of address, which has only Chat Completions."""
+        return "/openai/deployments/" in self.parts.path
+
+    @property
+    def is_azure(self) -> bool:
+        return self.host.endswith(_AZURE_NAMES) or self.names_deployment
 
     def belongs_to(self, other: "Address") -> bool:
         """Whether this is the other's service, or one of its regions."""

@@ -1,15 +1,22 @@
 """`anthropic:`, over the Messages API."""
 
+import re
 from collections.abc import Sequence
 
-from tarloop import Call, ContextOverflow, Message, Reply, Request, Usage
+from tarloop import Call, ContextOverflow, Message, Reply, Request, Usage, UsageError
 
-from .api import NOTHING, Api, Finish, Json, Reader, fingerprint, given, refill, whole_call
+from .api import NOTHING, Api, Json, Reader, fingerprint, given, refill, whole_call
 from .failures import Transient
 from .remote import Remote
 
-_FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
+API_VERSION = "2026-10-21"
 _DELTAS = ("text", "partial_json", "thinking", "signature")
+_CAN_DISABLE = re.compile(r"(?:sonnet|opus)-5(?![-.]\d\b)|haiku-5[-.]5")
+"""Those that can stop thinking, of the models that think by default."""
+_USUAL_OUTPUT_TOKENS = 16_384
+_UNSTREAMED_OUTPUT_TOKENS = 21_333
+"""What Anthropic expects a model to write in the ten minutes that a silent request may last."""
+_ROOM_AFTER_BUDGET = 8192
 
 
 class MessagesReader(Reader):
@@ -21,11 +28,27 @@ class MessagesReader(Reader):
         self._pieces: dict[tuple[int, str], list[str]] = {}
         self._usage: Json = {}
         self._reason = ""
+        self._details: Json = {}
+
+    def count(self, event: Json) -> None:
+        """The counts are running totals."""
+        holder = event["message"] if event.get("type") == "message_start" else event
+        self._usage |= {key: value for key, value in (holder.get("usage") or {}).items() if value}
+
+    def usage(self) -> Usage:
+        usage = self._usage
+        read = usage.get("cache_read_input_tokens", 0)
+        written = usage.get("cache_creation_input_tokens", 0)
+        return Usage(
+            input_tokens=usage.get("input_tokens", 0) + read + written,
+            output_tokens=usage.get("output_tokens", 0),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            reasoning_tokens=usage.get("output_tokens_details", {}).get("thinking_tokens") or 0,
+        )
 
     def take(self, event: Json) -> str | None:
         match given(event, "type", ""):
-            case "message_start":
-                self._count(event["message"])
             case "content_block_start":
                 self.begin()
                 self._places[event["index"]] = len(self._blocks)
@@ -38,8 +61,7 @@ class MessagesReader(Reader):
                         self._pieces.setdefault((place, key), []).append(delta[key])
                 return str(delta.get("text", ""))
             case "message_delta":
-                self._count(event)
-                self._reason = event["delta"].get("stop_reason") or self._reason
+                self._take_ending(event["delta"])
                 self.finished = bool(self._reason)
             case "message_stop":
                 self.closed = True
@@ -48,14 +70,17 @@ class MessagesReader(Reader):
     def take_whole(self, body: Json) -> None:
         self._blocks = [*body["content"]]
         self.begin(len(self._blocks))
-        self._reason = body.get("stop_reason") or ""
-        self._count(body)
+        self._take_ending(body)
 
-    def _count(self, holder: Json) -> None:
-        """The counts are running totals."""
-        self._usage |= {key: value for key, value in (holder.get("usage") or {}).items() if value}
+    def _take_ending(self, holder: Json) -> None:
+        self._reason = holder.get("stop_reason") or self._reason
+        self._details = holder.get("stop_details") or self._details
 
     def reply(self) -> Reply:
+        if self._reason == "refusal":  # Whatever came before it is incomplete.
+            category, explanation = self._details.get("category"), self._details.get("explanation")
+            said = [category and f"The category is {category}.", explanation]
+            return Reply(text=" ".join(filter(None, said)), finish="refusal")
         if self._reason == "model_context_window_exceeded":
             raise ContextOverflow("The model's window filled up while it replied.")
         if self._reason == "schema_enforcement_failed":
@@ -77,22 +102,12 @@ class MessagesReader(Reader):
                 if block.get("signature") or block.get("data") or not self.model.at_provider:
                     kept.append(block)
         data = {"blocks": kept, "after": fingerprint(self.request)} if thoughts else {}
-        usage = self._usage
-        read = usage.get("cache_read_input_tokens", 0)
-        written = usage.get("cache_creation_input_tokens", 0)
         return Reply(
             text="".join(texts),
             calls=tuple(calls),
-            finish=_FINISHES.get(self._reason, "stop"),
+            finish="length" if self._reason == "max_tokens" else "stop",
             reasoning="\n\n".join(filter(None, thoughts)),
             provider=self.model.remember(data),
-            usage=Usage(
-                input_tokens=usage.get("input_tokens", 0) + read + written,
-                output_tokens=usage.get("output_tokens", 0),
-                cache_read_tokens=read,
-                cache_write_tokens=written,
-                reasoning_tokens=usage.get("output_tokens_details", {}).get("thinking_tokens") or 0,
-            ),
         )
 
 
@@ -109,10 +124,22 @@ class Anthropic(Remote):
     url_variable = "ANTHROPIC_BASE_URL"
     optional = ("top_p", "temperature", "stop_sequences", "cache_control")
 
-    def own_headers(self, key: str) -> dict[str, str]:
-        # The present version of the API has no sampling fields.
+    def check(self) -> None:
+        budget, limit = self.options.reasoning_budget, self.options.max_output_tokens
+        if budget and limit and budget >= limit:
+            raise UsageError(
+                "Thinking counts as output, so models.reasoning_budget must be less than "
+                "models.max_output_tokens."
+            )
+
+    @property
+    def needs_old_version(self) -> bool:
+        """The present API has no sampling fields, and the clouds lack it for older models."""
         sampled = self.options.temperature is not None or self.options.top_p is not None
-        version = {"anthropic-version": "2023-06-01" if sampled else "2026-10-21"}
+        return sampled or (not self.at_provider and self.family.is_before("anthropic", (4, 7)))
+
+    def own_headers(self, key: str) -> dict[str, str]:
+        version = {"anthropic-version": "2023-06-01" if self.needs_old_version else API_VERSION}
         return version | ({"x-api-key": key} if key else {})
 
     def route(self) -> str:
@@ -120,17 +147,10 @@ class Anthropic(Remote):
 
     def fields(self, request: Request) -> Json:
         options = self.options
-        thinking: Json = {}
-        if options.reasoning_budget == 0 or options.reasoning_effort == "none":
-            thinking = {"type": "disabled"}
-        elif options.reasoning_budget:
-            thinking = {"type": "enabled", "budget_tokens": options.reasoning_budget}
-        elif options.reasoning_effort:
-            thinking = {"type": "adaptive", "display": "summarized"}
-        effort = None if options.reasoning_effort == "none" else options.reasoning_effort
+        thinking, effort = self._thinking()
         return {
             "model": self.name,
-            "max_tokens": options.max_output_tokens,
+            "max_tokens": options.max_output_tokens or self._output_limit(),
             "system": request.system or None,
             "tools": [tool.schema() for tool in request.tools],
             "stream": self.stream or None,
@@ -142,6 +162,35 @@ class Anthropic(Remote):
             "output_config": {"effort": effort},
         }
 
+    def _thinking(self) -> tuple[Json, str | None]:
+        """The field `thinking`, and the effort."""
+        options, family = self.options, self.family
+        summarised = {"type": "adaptive", "display": "summarized"}
+        by_default = family.maker == "anthropic" and family.reasons
+        if options.reasoning_off:
+            effort = None if options.reasoning_effort == "none" else options.reasoning_effort
+            if not by_default or _CAN_DISABLE.search(family.name):
+                return {"type": "disabled"}, effort
+            if "sonnet" in family.name and family.version == (5, 5):
+                return {"type": "between_tools"}, effort
+            return summarised, effort or "low"
+        if budget := options.reasoning_budget:
+            return {"type": "enabled", "budget_tokens": budget}, options.reasoning_effort
+        asked = by_default or options.reasoning_effort
+        return summarised if asked else {}, options.reasoning_effort
+
+    def _output_limit(self) -> int:
+        """The API requires one. Thinking counts toward it, so it is the model's own maximum."""
+        family, most = self.family, _USUAL_OUTPUT_TOKENS
+        if family.is_before("anthropic", (3, 7)):
+            most = 4096
+        elif family.maker == "anthropic" and family.version >= (4, 5):
+            most = 64_000 if family.version == (4, 5) else 128_000
+        if not self.stream:
+            most = min(most, _UNSTREAMED_OUTPUT_TOKENS)
+        budget = self.options.reasoning_budget or 0
+        return most if budget < most else budget + _ROOM_AFTER_BUDGET
+
     def model_turn(self, message: Message, request: Request) -> list[Json]:
         calls = [
             {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
@@ -150,7 +199,7 @@ class Anthropic(Remote):
         # Thinking is bound to all before it, so it cannot go back after a compaction, or once
         # the instructions or tools have changed.
         kept = self.recall(message)
-        bound = kept and kept["after"] == fingerprint(request)
+        bound = kept.get("after") == fingerprint(request)
         blocks = kept["blocks"] if bound else _text(message.text)
         blocks = refill(blocks, calls, lambda block: block["type"] == "tool_use")
         if not blocks or blocks[-1]["type"] not in ("text", "tool_use"):

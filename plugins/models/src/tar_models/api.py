@@ -19,6 +19,7 @@ from tarloop import (
     Reply,
     Request,
     Settings,
+    Usage,
     UsageError,
 )
 
@@ -46,6 +47,8 @@ class Reader(ABC):
     def __init__(self, model: "Api", request: Request) -> None:
         self.model = model
         self.request = request
+        self.events = 0
+        """How many events have been taken."""
         self._begun = 0
 
     def begin(self, parts: int = 1) -> None:
@@ -53,6 +56,14 @@ class Reader(ABC):
         self._begun += parts
         if self._begun > MAX_PARTS:
             raise ModelError(f"The server's reply has over {MAX_PARTS:,} calls or blocks.")
+
+    @abstractmethod
+    def count(self, event: Json) -> None:
+        """Note the usage in an event or a whole response, even in one that is an error."""
+
+    @abstractmethod
+    def usage(self) -> Usage:
+        """What the server has reported so far."""
 
     @abstractmethod
     def take(self, event: Json) -> str | None:
@@ -66,7 +77,8 @@ class Reader(ABC):
         """Take the `[DONE]` that ends some streams."""
 
     @abstractmethod
-    def reply(self) -> Reply: ...
+    def reply(self) -> Reply:
+        """The reply, without its usage."""
 
 
 class Api(Model, ABC):
@@ -96,6 +108,8 @@ class Api(Model, ABC):
         self.address = address
         self.options = options
         self.stream = stream
+        self.family = options.family(name)
+        self.reasons = options.reasons(name)
         self.at_provider = self._is_provider(address)
         self.refused: set[str] = set()
         """Fields that the server has refused, remembered for later runs."""
@@ -132,6 +146,7 @@ class Api(Model, ABC):
         self.key_fix = (
             f"{'Check the key in' if key else 'Put the key for this server in'} {variable}."
         )
+        self.check()
 
     @classmethod
     def create(cls, name: str, settings: Settings, api_key: str | None) -> Self:
@@ -176,8 +191,15 @@ class Api(Model, ABC):
     def _is_provider(cls, address: Address) -> bool:
         return bool(cls.default_url and address.belongs_to(Address.parse(cls.default_url)))
 
+    def check(self) -> None:
+        """Raises `UsageError` for an address or options that this API cannot take."""
+
     def own_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
+
+    def cache_control(self) -> Json | None:
+        """Claude caches only when it is asked to. Gateways pass this field on to it."""
+        return {"type": "ephemeral"} if self.family.maker == "anthropic" else None
 
     def remember(self, data: Json) -> Json:
         """`Reply.provider` for data that only this model can take back."""

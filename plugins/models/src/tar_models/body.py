@@ -1,6 +1,7 @@
 """The body of each request of a run. Every message is serialised once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from pydantic_core import to_json
@@ -29,6 +30,8 @@ class Body:
         self._head = to_json(self._fields | {model.history_field: []}).removesuffix(b"]}")
         self._seen: list[Message] = []
         self._entries: list[bytes] = []
+        self._own_ids: dict[str, str] = {}
+        """For the id that the loop gave a call, the one that this model had given it."""
         self._fixed = (request.system, request.tools)
         self.words = 0
         self.tool_words = count_words(to_json([tool.schema() for tool in request.tools]))
@@ -45,6 +48,7 @@ class Body:
         new = messages[len(seen) :]
         if not seen or messages[: len(seen)] != seen or (new and new[0].role != "assistant"):
             new = messages
+            self._own_ids.clear()
             self._entries = [to_json(entry) for entry in self._model.opening(request)]
             self.words = count_words(request.system.encode())
         for replies, group in groupby(new, lambda message: message.role == "assistant"):
@@ -53,6 +57,7 @@ class Body:
         return b"".join((self._head, b",".join(self._entries), b"]}"))
 
     def _add(self, group: Sequence[Message], replies: bool, request: Request) -> None:
+        group = [self._with_own_ids(message) for message in group]
         if replies:
             entries = [entry for m in group for entry in self._model.model_turn(m, request)]
         else:  # Many chat templates insist that the two sides take turns.
@@ -61,6 +66,18 @@ class Body:
         self._entries += map(to_json, entries)
         for message in group:
             self.words += count_words(message.text.encode())
+
+    def _with_own_ids(self, message: Message) -> Message:
+        """Some models read their ids in the prompt, and some gateways keep a signature in them."""
+        own = self._own_ids
+        if ids := self._model.recall(message).get("ids"):
+            usable = len(set(ids)) == len(message.calls) and set(ids).isdisjoint(own.values())
+            own.update(
+                zip((call.id for call in message.calls), ids if usable else (), strict=False)
+            )
+        if all(own.get(call.id, call.id) == call.id for call in message.calls):
+            return message
+        return replace(message, calls=tuple(c.replace(id=own[c.id]) for c in message.calls))
 
     def _drop(self, path: str) -> bool:
         value = _take(self._fields, path)
@@ -93,5 +110,9 @@ def _find(fields: Json, path: str) -> tuple[Json, str]:
 
 
 def _take(fields: Json, path: str) -> object:
+    """Remove a field, and a table that held nothing else. Returns its value, or None."""
     table, name = _find(fields, path)
-    return table.pop(name, None)
+    value = table.pop(name, None)
+    if value is not None and not table and "." in path:
+        _take(fields, path.rpartition(".")[0])
+    return value

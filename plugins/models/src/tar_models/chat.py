@@ -17,12 +17,12 @@ _FINISHES: dict[str, Finish] = {
     "model_length": "length",
     "max_tokens": "length",
     "content_filter": "refusal",
+    "refusal": "refusal",
 }
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _JOINED = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _MAX_GUESSES = 20
 _REASONING = ("reasoning_content", "reasoning")
-_AZURE = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
 
 def function_tool(tool: Tool) -> Json:
@@ -36,6 +36,20 @@ def split_thinking(text: str) -> tuple[str, str]:
         return "", text
     thinking, _, rest = text.partition("<think>")[2].partition("</think>")
     return thinking.strip(), rest.lstrip()
+
+
+def _is_signed(block: Json) -> bool:
+    return "signature" in block or "data" in block
+
+
+def _why_refused(choice: Json) -> str:
+    """The finish reason, in the upstream provider's word if a gateway gives it, and any filters."""
+    results = choice.get("content_filter_results") or {}
+    filters = [
+        name for name, one in results.items() if isinstance(one, dict) and one.get("filtered")
+    ]
+    reason = choice.get("native_finish_reason") or choice["finish_reason"]
+    return f"The reason: {', '.join([str(reason), *filters])}."
 
 
 @dataclass(slots=True)
@@ -68,9 +82,28 @@ class ChatReader(Reader):
         self._open: dict[object, _Draft] = {}
         self._finish: Finish | None = None
         self._usage: Json = {}
+        self._thinking: list[tuple[Json, list[str]]] = []
+        self._refusal: list[str] = []
+        self._why_refused = ""
+
+    def count(self, event: Json) -> None:
+        self._usage = event.get("usage") or self._usage
+
+    def usage(self) -> Usage:
+        usage = self._usage
+        cached = usage.get("prompt_tokens_details") or {}
+        output = usage.get("completion_tokens_details") or {}
+        written = cached.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+        return Usage(
+            input_tokens=usage.get("prompt_tokens") or 0,
+            output_tokens=usage.get("completion_tokens") or 0,
+            cache_read_tokens=cached.get("cached_tokens") or 0,
+            cache_write_tokens=written or 0,
+            reasoning_tokens=output.get("reasoning_tokens") or 0,
+            cost=cost if isinstance(cost := usage.get("cost"), int | float) else None,
+        )
 
     def take(self, event: Json) -> str | None:
-        self._usage = event.get("usage") or self._usage
         choices: list[Json] = given(event, "choices", [])
         if not choices:
             return None
@@ -80,7 +113,6 @@ class ChatReader(Reader):
         self.finished = bool(self._finish)
 
     def take_whole(self, body: Json) -> None:
-        self._usage = body.get("usage") or {}
         choice = body["choices"][0]
         self._take_choice(choice, choice["message"], whole=True)
 
@@ -89,6 +121,7 @@ class ChatReader(Reader):
             if reason in _BROKEN_OFF:
                 raise ServerSaid(choice.get("error") or f"the reply was broken off ({reason})")
             self._finish = _FINISHES.get(reason, self._finish or "stop")
+            self._why_refused = _why_refused(choice)
         pieces: list[Json] = given(part, "tool_calls", [])
         for piece in pieces:
             self._take_call(piece, whole)
@@ -97,6 +130,8 @@ class ChatReader(Reader):
                 self._reasoning.setdefault(name, []).append(part[name])
         for detail in part.get("reasoning_details") or ():
             self._take_detail(detail, whole)
+        for block in part.get("thinking_blocks") or ():
+            self._take_thinking(block)
         if isinstance(blocks := part.get("content"), list):
             text = "".join(block["text"] for block in blocks if block.get("type") == "text")
         else:
@@ -105,6 +140,7 @@ class ChatReader(Reader):
         self.finished = bool(reason) or (self.finished and not (pieces or text))
         if part.get("refusal"):
             text, self._finish = part["refusal"], "refusal"
+            self._refusal.append(text)
         self._text.append(text)
         return text
 
@@ -140,7 +176,18 @@ class ChatReader(Reader):
             pieces.append(detail.pop(key, None) or "")
             last |= {name: value for name, value in detail.items() if value}
 
+    def _take_thinking(self, piece: Json) -> None:
+        """LiteLLM streams one of Claude's blocks in pieces, of which the last has the signature."""
+        if not self._thinking or _is_signed(self._thinking[-1][0]):
+            self.begin()
+            self._thinking.append(({}, []))
+        block, texts = self._thinking[-1]
+        texts.append(piece.get("thinking") or "")
+        block |= {name: value for name, value in piece.items() if value and name != "index"}
+
     def reply(self) -> Reply:
+        if self._finish == "refusal":
+            return Reply(text="".join(self._refusal) or self._why_refused, finish="refusal")
         kept: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         thinking, text = split_thinking("".join(self._text))
         reasoning = next(iter(kept.values()), thinking)
@@ -149,28 +196,19 @@ class ChatReader(Reader):
                 key = _JOINED[detail["type"]]
                 detail[key] = (detail.get(key) or "") + "".join(pieces)
             kept.setdefault("reasoning_details", []).append(detail)
+        for block, texts in self._thinking:
+            if _is_signed(block):
+                text_field = {} if "data" in block else {"thinking": "".join(texts)}
+                kept.setdefault("thinking_blocks", []).append(block | text_field)
         data: Json = {"fields": kept} if kept else {}
         if any(draft.extra for draft in self._calls):
             data["extras"] = [draft.extra for draft in self._calls]
-        usage = self._usage
-        cached = usage.get("prompt_tokens_details") or {}
         return Reply(
             text=text,
             calls=tuple(Call.parse(d.name, "".join(d.arguments), d.id) for d in self._calls),
             finish=self._finish or "stop",
             reasoning=reasoning,
             provider=self.model.remember(data),
-            usage=Usage(
-                input_tokens=usage.get("prompt_tokens") or 0,
-                output_tokens=usage.get("completion_tokens") or 0,
-                cache_read_tokens=cached.get("cached_tokens") or 0,
-                cache_write_tokens=cached.get("cache_write_tokens") or 0,
-                reasoning_tokens=(usage.get("completion_tokens_details") or {}).get(
-                    "reasoning_tokens"
-                )
-                or 0,
-                cost=cost if isinstance(cost := usage.get("cost"), int | float) else None,
-            ),
         )
 
 
@@ -178,7 +216,15 @@ class Chat(Remote):
     prefix = "openai-chat"
     provider = "openai"
     reader = ChatReader
-    optional = ("stop", "stream_options", "temperature", "top_p", "seed", "reasoning_effort")
+    optional = (
+        "stop",
+        "stream_options",
+        "temperature",
+        "top_p",
+        "seed",
+        "reasoning_effort",
+        "cache_control",
+    )
     renamed = {"max_tokens": "max_completion_tokens"}  # noqa: RUF012
     window_fix = (
         "Enlarge the server's window (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size; "
@@ -186,8 +232,7 @@ class Chat(Remote):
     )
 
     def own_headers(self, key: str) -> dict[str, str]:
-        azure = self.address.host.endswith(_AZURE) or "/openai/deployments/" in str(self.address)
-        if azure:
+        if azure := self.address.is_azure:
             self.provider = "azure.ai.openai"
         # An Entra token, which is a JWT, goes as a bearer there too.
         return {"api-key": key} if azure and key and "." not in key else super().own_headers(key)
@@ -208,6 +253,7 @@ class Chat(Remote):
             "top_p": options.top_p,
             "seed": options.seed,
             "reasoning_effort": options.reasoning_effort,
+            "cache_control": self.cache_control(),
         }
 
     def opening(self, request: Request) -> list[Json]:

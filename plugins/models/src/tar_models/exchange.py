@@ -4,16 +4,16 @@ import asyncio
 import codecs
 import ssl
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from time import monotonic
 from typing import Any, TypeVar, cast
 
 import httpx2 as httpx
 from pydantic_core import from_json, to_json
 
-from tarloop import ModelError, Reply, Request, UsageError
+from tarloop import ModelError, Reply, Usage, UsageError
 
-from .api import Api, Reader
+from .api import Api, Json, Reader
 from .failures import Misdirected, ServerSaid, Transient
 from .transport import BROKEN, CONNECT_TIMEOUT_S, described, is_unreachable, open_transport
 
@@ -53,9 +53,8 @@ class Exchange:
             "timeout": {"connect": CONNECT_TIMEOUT_S, "read": seconds, "write": seconds}
         }
 
-    async def send(self, content: bytes, request: Request) -> Reply:
+    async def send(self, content: bytes, reader: Reader) -> Reply:
         """Raises `ServerSaid` with the server's error, or `Transient` if the exchange broke."""
-        reader = self._model.reader(self._model, request)
         outgoing = httpx.Request(
             "POST",
             self._url,
@@ -82,7 +81,7 @@ class Exchange:
                 await self._read_whole(response, kind, reader)
         finally:
             await response.aclose()
-        return self._checked(lambda: _sound(reader.reply()))
+        return self._checked(lambda: _sound(reader.reply()).replace(usage=_usage(reader)))
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -100,7 +99,7 @@ class Exchange:
             raise ServerSaid(said or "no reason", response.status_code, response.headers)
         if "html" in kind:
             raise ModelError(f"{self._model.address} serves web pages. Check --base-url.")
-        self._checked(lambda: reader.take_whole(_parse(content)))
+        self._checked(lambda: reader.take_whole(_parse(content, reader)))
 
     async def _read_stream(self, response: httpx.Response, by_line: bool, reader: Reader) -> None:
         on_text, done = reader.request.on_text, False
@@ -123,7 +122,8 @@ class Exchange:
                     done = True
                     reader.take_end()
                 elif data.strip():
-                    text = self._checked(lambda: reader.take(_parse(data)))  # noqa: B023
+                    text = self._checked(lambda: reader.take(_parse(data, reader)))  # noqa: B023
+                    reader.events += 1
                     if on_text and text and isinstance(text, str):
                         on_text(text)
                     done = reader.closed
@@ -150,7 +150,8 @@ class Exchange:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return ModelError(
                 f"The certificate of {model.address} is not trusted: {cause.verify_message}. "
-                "To trust your own authority, name its file in SSL_CERT_FILE."
+                "To trust your own authority, add it to the system's store or name its file in "
+                "SSL_CERT_FILE."
             )
         if is_unreachable(error):
             fix = "Check whether it speaks http:// or https://." if cause else model.start_fix
@@ -220,25 +221,37 @@ async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:
     yield b"".join(held).decode(errors="replace")
 
 
-def _sound(reply: Reply) -> Reply:
+def reported_usage(reader: Reader) -> Usage:
+    """What the server said that a try had used before it failed. Nothing, if that is malformed."""
+    with suppress(*_MALFORMED):
+        return _usage(reader)
+    return Usage()
+
+
+def _usage(reader: Reader) -> Usage:
     """A count that cannot be true is unknown. It would upset the run's cost and its budget."""
+    usage = reader.usage()
+    if wrong := [name for name, n in vars(usage).items() if n and not 0 < n < _MAX_COUNT]:
+        return usage.replace(**{name: None if name == "cost" else 0 for name in wrong})
+    return usage
+
+
+def _sound(reply: Reply) -> Reply:
+    """The reply. Raises `ValueError` if a trace that held it could not be read."""
     if reply.provider:
         spare = 200 - MAX_KEPT_DEPTH  # The parser stops at 200.
         from_json(b"[" * spare + to_json(reply.provider) + b"]" * spare, allow_inf_nan=False)
-    wrong = [name for name, n in vars(reply.usage).items() if n and not 0 < n < _MAX_COUNT]
-    if wrong:
-        unknown = {name: None if name == "cost" else 0 for name in wrong}
-        return reply.replace(usage=reply.usage.replace(**unknown))
     return reply
 
 
-def _parse(data: str | bytes) -> Any:
+def _parse(data: str | bytes, reader: Reader) -> Json:
     if len(data) > MAX_JSON_BYTES:
         raise ModelError(f"An event of the server's response is over {MAX_JSON_BYTES >> 20} MiB.")
     try:
-        event = from_json(data, allow_inf_nan=False)
+        event: Json = from_json(data, allow_inf_nan=False)
     except ValueError as error:
         raise Transient(f"The server's reply is cut or is not JSON: {error}.") from error
+    reader.count(event)
     if event.get("error") or event.get("type") == "error":
         raise ServerSaid(event)
     return event

@@ -14,28 +14,39 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|max context length"
     r"|reduce the length of the messages|input token count|number of tokens allowed"
     r"|prompt is too long|exceeds? (?:the )?(?:available |model's )?context|request_too_large"
-    r"|longer than the (?:maximum model|context) length",
+    r"|longer than the (?:maximum model|context) length|input is too long",
     re.IGNORECASE,
 )
 _NEEDED = re.compile(
     r"(?:n_prompt_tokens\W+|too long: |token count \(|resulted in |requested (?:about )?"
-    r"|request has |request \(|prompt contains (?:at least )?)(\d+)(?!\d| output)"
+    r"|request has |request \(|, Requested |prompt contains (?:at least )?)(\d+)(?!\d| output)"
 )
 _WINDOW = re.compile(
     r"(?:n_ctx\W+|tokens > |tokens allowed \(?|context length (?:is|of) |limit of "
-    r"|context size \()(\d+)"
+    r"|context size \(|\(TPM\): Limit )(\d+)"
 )
+_OVER_RATE_LIMIT = re.compile(r"Request too large for .*\(TPM\): Limit")
+"""One request is more than a whole minute's allowance, so no wait helps."""
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_hard_limit|credit.balance|(?:spend|usage)_limit|quotaId\W+\w*PerDay"
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|invalid_api_key|authentication_error")
 _NO_MODEL = re.compile(
-    r"model_not_found|DeploymentNotFound|not a valid model|\"model: "
+    r"model_not_found|DeploymentNotFound|not a valid model|model identifier is invalid|\"model: "
     r"|\bmodels?\b.{0,120}(?:not found|not exist)",
     re.IGNORECASE,
 )
 _NO_TOOLS = re.compile(r"enable-auto-tool-choice|--jinja|not support tools|support tool use")
-_FILTERED = re.compile(r'"content_filter"|content_policy_violation')
+_REFUSAL = re.compile(r'"(content_filter|\w+_policy|\w*policy_violation)"[,}]')
+_PASSING_CODE = re.compile(
+    r"server|internal|overload|rate|too_?many|throttl|time|unavailable|busy|slow|capacity"
+    r"|upstream|stream|connect|network|unknown|^(?:error|api_error)$",
+    re.IGNORECASE,
+)
+_STALE_REASONING = re.compile(
+    r"bound to a different conversation|Invalid `signature` in `thinking`"
+    r"|invalid_encrypted_content|(?:Corrupted|Invalid) thought signature"
+)
 _INVALID = re.compile(r"invalid_request|invalid_prompt|INVALID_ARGUMENT|permission_error")
 _RETRY_DELAY = re.compile(r'"retryDelay":"([\d.]+)s"')
 
@@ -65,6 +76,13 @@ class ServerSaid(Exception):
         code = str(fields.get("code"))
         self.status = int(code) if status == 200 and re.fullmatch(r"[45]\d\d", code) else status
         self.headers = headers
+        self.code = code if fields.get("code") and not code.isdigit() else ""
+        """The error's code, if that is a word."""
+
+    @property
+    def refuses_reasoning(self) -> bool:
+        """Whether signed reasoning that we sent back does not fit this conversation or account."""
+        return self.status in (200, 400) and bool(_STALE_REASONING.search(self.detail))
 
     def objects_to(self, field: str) -> bool:
         """Whether the request was refused for having this field."""
@@ -81,9 +99,13 @@ class ServerSaid(Exception):
         status, detail = self.status, self.detail
         said = f"{server} said{'' if status == 200 else f' ({status})'}: {self.words[:400]}"
         said = said if said.endswith(".") else f"{said}."
-        if status == 413 or (status != 429 and _OVERFLOW.search(detail)):
+        too_long = status == 413 or (status != 429 and _OVERFLOW.search(detail))
+        if too_long or _OVER_RATE_LIMIT.search(self.words):
             needed, window = (_number(pattern, detail) for pattern in (_NEEDED, _WINDOW))
             return overflow(needed, window, said)
+        if (found := _REFUSAL.search(detail)) and status < 500:
+            kind = "content filter" if found[1] == "content_filter" else f"policy ({found[1]})"
+            return ModelError(f"The provider's {kind} refused the request. {said}")
         if status == 402 or _NO_CREDIT.search(detail):
             return ModelError(f"The account's credit or quota is used up. {said}")
         if status in (401, 403) or _BAD_KEY.search(detail):
@@ -96,14 +118,13 @@ class ServerSaid(Exception):
             )
         if _NO_TOOLS.search(detail):
             return ModelError(f"Turn on the server's tool calling, or use --grammar text. {said}")
-        if _FILTERED.search(detail):
-            return ModelError(f"The provider's content filter refused the request. {said}")
         if status in (400, 404) and _NO_MODEL.search(detail):
             return ModelError(f"There is no model {model!r}. {model_fix} {said}")
         if status in (404, 405):
             return ModelError(f"Check --base-url (most end in /v1) and the model's prefix. {said}")
         passing = status in (408, 409, 429) or (status >= 500 and status != 501)
-        passing = passing or (status == 200 and not _INVALID.search(detail))
+        if status == 200 and not _INVALID.search(detail):  # With no status, the code must tell.
+            passing = not self.code or bool(_PASSING_CODE.search(self.code))
         if {"true": True, "false": False}.get(self.headers.get("x-should-retry", ""), passing):
             return Transient(said, self._wait_s())
         return ModelError(said)

@@ -1,6 +1,6 @@
 """Compares what was sent with what the server says it read. Some lose input without a word."""
 
-from tarloop import Reply
+from tarloop import Reply, Usage
 
 from .api import Api
 from .body import Body
@@ -10,6 +10,8 @@ _NOISE = 40
 """A difference of this many tokens or fewer shows nothing."""
 _TOKENS_PER_WORD = 1.6
 """Between prose and code."""
+_CACHEABLE_TOKENS = 4096
+"""Every Claude caches a prompt of this size."""
 
 
 class Gauge:
@@ -19,6 +21,7 @@ class Gauge:
         """The last request that was answered, as we and the server counted it."""
         self._reasoned = False
         self._warned = False
+        self._uncached = 0
 
     def check_room(self, body: Body) -> None:
         """Raises `ContextOverflow` if the request leaves the set window no room for a reply."""
@@ -34,6 +37,35 @@ class Gauge:
         window = self._model.options.context_window
         setting = f", and models.context_window is {window:,}" if window else ""
         return f"The request has roughly {_estimate(body):,} tokens{setting}."
+
+    def estimate(self, body: Body, reported: Usage, events: int) -> Usage:
+        """What a broken stream has cost. Each of its events stands for at least one token."""
+        grown = int((body.words - self._words) * _TOKENS_PER_WORD)
+        sent = self._tokens + grown if self._tokens and grown >= 0 else _estimate(body)
+        return reported.replace(
+            input_tokens=reported.input_tokens or sent,
+            output_tokens=max(reported.output_tokens, events),
+        )
+
+    def waste(self, reply: Reply) -> str | None:
+        """A warning, if the reply was cut off, or the caching that we ask for does not happen."""
+        usage, model = reply.usage, self._model
+        if reply.finish == "length":
+            counted = " Its reasoning counts toward that." if model.reasons else ""
+            return (
+                f"A reply was cut off at the output limit.{counted} If the model allows more, "
+                "raise models.max_output_tokens."
+            )
+        missed = not (usage.cache_read_tokens or usage.cache_write_tokens)
+        asked = model.family.maker == "anthropic" and "cache_control" not in model.options.omit
+        large = usage.input_tokens > _CACHEABLE_TOKENS
+        self._uncached = self._uncached + 1 if asked and missed and large else 0
+        if self._uncached == 2:
+            return (
+                f"{model.address} reports no prompt caching, so each step may pay for the whole "
+                "history again. If it is a gateway, turn caching on there."
+            )
+        return None
 
     def loss(self, body: Body, reply: Reply) -> str | None:
         """A warning, if the server read less than it was sent."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from tarloop import Message, ModelError, Reply, Request, Usage
+from tarloop import Call, Message, ModelError, Reply, Request, Usage
 
 from .api import NOTHING, Api, Finish, Json, Reader, given, refill, whole_call
 from .failures import Transient
@@ -16,6 +16,7 @@ _FINISHES: dict[str, Finish] = {
     "CONTINUATION": "length",
 }
 _MISHAPS = ("MALFORMED_", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "OTHER", "FINISH_REASON_")
+_LEAST_PRO_BUDGET = 128
 _UNSIGNED = "skip_thought_signature_validator"
 """The documented signature for a call that Gemini did not make."""
 
@@ -26,12 +27,28 @@ class GeminiReader(Reader):
         self._parts: list[Json] = []
         self._usage: Json = {}
         self._reason = ""
+        self._explanation = ""
+
+    def count(self, event: Json) -> None:
+        self._usage = event.get("usageMetadata") or self._usage
+
+    def usage(self) -> Usage:
+        usage = self._usage
+        thoughts = usage.get("thoughtsTokenCount", 0)
+        return Usage(
+            input_tokens=usage.get("promptTokenCount", 0),
+            output_tokens=usage.get("candidatesTokenCount", 0) + thoughts,
+            cache_read_tokens=usage.get("cachedContentTokenCount", 0),
+            reasoning_tokens=thoughts,
+        )
 
     def take(self, event: Json) -> str | None:
-        self._usage = event.get("usageMetadata") or self._usage
         candidate = (given(event, "candidates", list[Json]()) or [{}])[0]
-        if blocked := (event.get("promptFeedback") or {}).get("blockReason"):
+        feedback = event.get("promptFeedback") or {}
+        if blocked := feedback.get("blockReason"):
             self._reason = f"a blocked prompt, {blocked}"
+        said = candidate.get("finishMessage") or feedback.get("blockReasonMessage")
+        self._explanation = said or self._explanation
         self._reason = candidate.get("finishReason") or self._reason
         self.finished = bool(self._reason)
         parts: list[Json] = given(given(candidate, "content", {}), "parts", [])
@@ -49,7 +66,9 @@ class GeminiReader(Reader):
             raise Transient(f"The model's reply ended with {self._reason}.")
         if self._reason == "MISSING_THOUGHT_SIGNATURE":
             raise ModelError("Gemini misses a thought signature in the history. Start a new run.")
-        finish = _FINISHES.get(self._reason, "refusal")
+        if not (finish := _FINISHES.get(self._reason)):
+            said = f"The reason: {self._reason}. {self._explanation}"
+            return Reply(text=said.strip(), finish="refusal")
         calls = []
         kept: list[Json] = []
         for part in self._parts:
@@ -59,20 +78,12 @@ class GeminiReader(Reader):
             elif part.get("text") or part.get("thoughtSignature"):
                 kept.append(part)
         signed = any("thoughtSignature" in part for part in kept)
-        usage = self._usage
-        thoughts = usage.get("thoughtsTokenCount", 0)
         return Reply(
-            text=f"The reason: {self._reason}." if finish == "refusal" else _text(kept, False),
+            text=_text(kept, thought=False),
             calls=tuple(calls),
             finish=finish,
             reasoning=_text(kept, thought=True),
             provider=self.model.remember({"parts": kept} if signed else {}),
-            usage=Usage(
-                input_tokens=usage.get("promptTokenCount", 0),
-                output_tokens=usage.get("candidatesTokenCount", 0) + thoughts,
-                cache_read_tokens=usage.get("cachedContentTokenCount", 0),
-                reasoning_tokens=thoughts,
-            ),
         )
 
 
@@ -89,6 +100,7 @@ class Gemini(Remote):
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     history_field = "contents"
+    optional = ("generationConfig.thinkingConfig.includeThoughts",)
 
     def own_headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
@@ -109,7 +121,6 @@ class Gemini(Remote):
             }
             for tool in request.tools
         ]
-        level = options.reasoning_effort
         return {
             "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
             "tools": [{"functionDeclarations": declared}] if declared else None,
@@ -119,17 +130,34 @@ class Gemini(Remote):
                 "temperature": options.temperature,
                 "topP": options.top_p,
                 "seed": options.seed,
-                "thinkingConfig": {
-                    "thinkingLevel": level and level.upper(),
-                    "thinkingBudget": options.reasoning_budget,
-                    "includeThoughts": bool(level or options.reasoning_budget) or None,
-                },
+                "thinkingConfig": self._thinking(),
             },
         }
 
+    def _thinking(self) -> Json:
+        options, family = self.options, self.family
+        if not options.reasoning_off:
+            level = options.reasoning_effort
+            return {
+                "thinkingLevel": level and level.upper(),
+                "thinkingBudget": options.reasoning_budget,
+                "includeThoughts": self.reasons or None,
+            }
+        if not family.reasons:
+            return {"thinkingBudget": options.reasoning_budget}
+        if not family.is_before("google", (3, 0)):  # The lowest level that all of them have.
+            return {"thinkingLevel": "LOW", "includeThoughts": True}
+        if "-pro" in family.name:
+            return {"thinkingBudget": _LEAST_PRO_BUDGET, "includeThoughts": True}
+        return {"thinkingBudget": 0}
+
+    def _id(self, call: Call) -> Json:
+        """Older models have no ids, and Vertex refuses them there."""
+        return {} if self.family.is_before("google", (3, 0)) else {"id": call.id}
+
     def model_turn(self, message: Message, request: Request) -> list[Json]:
         calls = [
-            {"functionCall": {"id": call.id, "name": call.name, "args": call.arguments}}
+            {"functionCall": {**self._id(call), "name": call.name, "args": call.arguments}}
             for call in message.calls
         ]
         kept = self.recall(message).get("parts") or (
@@ -144,7 +172,7 @@ class Gemini(Remote):
         answers = [
             {
                 "functionResponse": {
-                    "id": result.calls[0].id,
+                    **self._id(result.calls[0]),
                     "name": result.calls[0].name,
                     "response": {"error" if result.is_error else "output": result.text},
                 }

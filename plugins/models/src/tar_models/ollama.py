@@ -20,6 +20,16 @@ class OllamaReader(Reader):
         self._calls: list[Call] = []
         self._last: Json = {}
 
+    def count(self, event: Json) -> None:
+        self._last = event
+
+    def usage(self) -> Usage:
+        return Usage(
+            input_tokens=self._last.get("prompt_eval_count") or 0,
+            output_tokens=self._last.get("eval_count") or 0,
+            cache_read_tokens=self._last.get("prompt_eval_cached_count") or 0,
+        )
+
     def take(self, event: Json) -> str | None:
         message: Json = given(event, "message", {})
         self._text.append(given(message, "content", ""))
@@ -28,7 +38,6 @@ class OllamaReader(Reader):
             self.begin()
             name, arguments = call["function"]["name"], call["function"].get("arguments")
             self._calls.append(whole_call(name, arguments, call.get("id")))
-        self._last = event
         self.finished = self.closed = given(event, "done", False)
         return self._text[-1]
 
@@ -44,11 +53,6 @@ class OllamaReader(Reader):
             finish="length" if self._last.get("done_reason") == "length" else "stop",
             reasoning=thinking or tagged,
             provider=self.model.remember({"thinking": thinking} if thinking else {}),
-            usage=Usage(
-                input_tokens=self._last.get("prompt_eval_count") or 0,
-                output_tokens=self._last.get("eval_count") or 0,
-                cache_read_tokens=self._last.get("prompt_eval_cached_count") or 0,
-            ),
         )
 
 

@@ -7,12 +7,16 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from tarloop import Section, Settings
 
+from .families import Family
+
 Priced = Literal["input", "output", "cache_read", "cache_write"]
 
 
 class Options(Section):
     """How a model is asked. What is None is not sent, so the model's own default holds."""
 
+    base_model: str | None = None
+    own_reasoning: bool | None = None
     preset: Literal["paper"] | None = None
     temperature: NonNegativeFloat | None = None
     top_p: float | None = Field(default=None, gt=0, le=1)
@@ -34,6 +38,22 @@ class Options(Section):
     needs_finish_reason: bool = True
     quantize: str | None = None
 
+    @property
+    def reasoning_off(self) -> bool:
+        """Whether the user wants no reasoning, or the least that the model allows."""
+        return self.reasoning_effort == "none" or self.reasoning_budget == 0
+
+    def family(self, name: str) -> Family:
+        """That of the model which answers to this name."""
+        return Family.of(self.base_model or name)
+
+    def reasons(self, name: str) -> bool:
+        """Whether the model of this name has reasoning of its own, under these options."""
+        if self.own_reasoning is not None:
+            return self.own_reasoning
+        asked = bool(self.reasoning_effort or self.reasoning_budget) and not self.reasoning_off
+        return asked or self.family(name).reasons
+
 
 class Models(Options):
     """Options for every model, and under `match` for those whose `prefix:name` fits a pattern."""
@@ -42,14 +62,19 @@ class Models(Options):
     match: dict[str, Options] = Field(default_factory=dict)
 
 
-PRESETS = {"paper": {"temperature": 0.2, "top_p": 0.95, "max_output_tokens": 8192}}
+_PAPER_SAMPLING = {"temperature": 0.2, "top_p": 0.95}
+_PAPER_OUTPUT_TOKENS = 8192
 
 KNOWN: dict[str, dict[str, Any]] = {
-    # Anthropic requires an output limit, and Ollama's own window is too small for tools.
-    "anthropic:*": {"max_output_tokens": 16_384},
-    "ollama:*": {"context_window": 32_768},
-    "local:*": {"max_output_tokens": 4096, "temperature": 0.2},
+    "ollama:*": {"context_window": 32_768},  # Ollama's own window is too small for tools.
+    "local:*": {"max_output_tokens": 4096, "temperature": 0.2, "own_reasoning": False},
     "local:*SmolLM2-*": {"max_output_tokens": 256},
+    # Its makers' advice against endless repetition.
+    "local:*Qwen3*": {
+        "temperature": 0.7,
+        "top_p": 0.8,
+        "body": {"top_k": 20, "presence_penalty": 1.5},
+    },
 }
 
 
@@ -59,5 +84,11 @@ def options_for(model: str, settings: Settings) -> Options:
     known = [values for pattern, values in KNOWN.items() if fnmatchcase(model, pattern)]
     chosen = [table, *(own for pattern, own in table.match.items() if fnmatchcase(model, pattern))]
     given = {key: getattr(own, key) for own in chosen for key in own.model_fields_set}
-    layers = [*known, PRESETS.get(given.get("preset") or "", {}), given]
-    return table.model_copy(update={k: v for layer in layers for k, v in layer.items()})
+    options = table.model_copy(update={k: v for layer in [*known, given] for k, v in layer.items()})
+    if options.preset != "paper":
+        return options
+    preset = dict(_PAPER_SAMPLING)
+    # The paper's limit is for the reply alone, and reasoning would use it up.
+    if not options.reasons(model.partition(":")[2]):
+        preset["max_output_tokens"] = _PAPER_OUTPUT_TOKENS
+    return options.model_copy(update=preset | given)

@@ -31,7 +31,8 @@ async def cost_of(model: Api, usage: Usage) -> float | None:
             cache_read_tokens=usage.cache_read_tokens,
             cache_write_tokens=usage.cache_write_tokens,
         )
-        price = genai_prices.calc_price(counted, model.name, provider_api_url=str(model.address))
+        name = model.options.base_model or model.name
+        price = genai_prices.calc_price(counted, name, provider_api_url=str(model.address))
     except (LookupError, ValueError):
         return None
     return float(price.total_price)

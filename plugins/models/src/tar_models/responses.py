@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic_core import to_json
 
-from tarloop import Call, Message, Reply, Request, Usage
+from tarloop import Call, Message, Reply, Request, Usage, UsageError
 
 from .api import NOTHING, Api, Finish, Json, Reader, fingerprint, given, refill
 from .failures import ServerSaid
@@ -16,6 +16,22 @@ class ResponsesReader(Reader):
         super().__init__(model, request)
         self._items: list[Json] = []
         self._response: Json = {}
+        self._usage: Json = {}
+
+    def count(self, event: Json) -> None:
+        self._usage = (event.get("response") or event).get("usage") or self._usage
+
+    def usage(self) -> Usage:
+        usage = self._usage
+        cached = usage.get("input_tokens_details") or {}
+        output = usage.get("output_tokens_details") or {}
+        return Usage(
+            input_tokens=usage.get("input_tokens") or 0,
+            output_tokens=usage.get("output_tokens") or 0,
+            cache_read_tokens=cached.get("cached_tokens") or 0,
+            cache_write_tokens=cached.get("cache_write_tokens") or 0,
+            reasoning_tokens=output.get("reasoning_tokens") or 0,
+        )
 
     def take(self, event: Json) -> str | None:
         match given(event, "type", ""):
@@ -42,7 +58,9 @@ class ResponsesReader(Reader):
         finish: Finish = "stop"
         if self._response.get("status") == "incomplete":
             reason = (self._response.get("incomplete_details") or {}).get("reason")
-            finish = "refusal" if reason == "content_filter" else "length"
+            if reason == "content_filter":
+                return Reply(text=f"The reason: {reason}.", finish="refusal")
+            finish = "length"
         texts, thoughts, calls = [], [], []
         kept: list[Json] = []
         for item in self._items:
@@ -62,22 +80,12 @@ class ResponsesReader(Reader):
             # The ids would make the server look for the reasoning that went with them.
             kept = [_without_id(item) for item in kept]
         special = any(item["type"] == "reasoning" or item.get("phase") for item in kept)
-        usage = self._response.get("usage") or {}
-        cached = usage.get("input_tokens_details") or {}
         return Reply(
             text="\n\n".join(texts),
             calls=tuple(calls),
             finish=finish,
             reasoning="\n\n".join(thoughts),
             provider=self.model.remember({"items": kept} if special else {}),
-            usage=Usage(
-                input_tokens=usage.get("input_tokens") or 0,
-                output_tokens=usage.get("output_tokens") or 0,
-                cache_read_tokens=cached.get("cached_tokens") or 0,
-                cache_write_tokens=cached.get("cache_write_tokens") or 0,
-                reasoning_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens")
-                or 0,
-            ),
         )
 
 
@@ -105,9 +113,22 @@ class Responses(Remote):
         "top_p",
         "include",
         "prompt_cache_key",
+        "cache_control",
         "reasoning.summary",
         "reasoning.effort",
     )
+
+    def check(self) -> None:
+        if self.address.names_deployment:
+            raise UsageError(
+                "Azure has no Responses API under /deployments/. End the base URL in /openai/v1, "
+                "and give the deployment's name as the model's."
+            )
+
+    def own_headers(self, key: str) -> dict[str, str]:
+        if self.address.is_azure:
+            self.provider = "azure.ai.openai"
+        return super().own_headers(key)
 
     def route(self) -> str:
         return "/responses"
@@ -132,12 +153,13 @@ class Responses(Remote):
             "store": False,
             "include": ["reasoning.encrypted_content"],
             "prompt_cache_key": fingerprint(request),
+            "cache_control": self.cache_control(),
             "max_output_tokens": options.max_output_tokens,
             "temperature": options.temperature,
             "top_p": options.top_p,
             "reasoning": {
                 "effort": effort,
-                "summary": None if effort in (None, "none") else "auto",
+                "summary": "auto" if self.reasons and not options.reasoning_off else None,
             },
         }
 

@@ -19,7 +19,7 @@ async def compact(ctx: Context) -> None:
     run = ctx.run
     assert run
     now, goal = _size(run.history), _goal(ctx, run)
-    for event in _candidates(run, goal):
+    for event in _candidates(ctx, run, goal):
         kept = run.history[len(run.history) - event.kept :]
         if len(run.started.task) + len(event.summary) + 3 + _size(kept) < now:
             log("info", "history compacted", messages=len(run.history), kept=event.kept)
@@ -37,7 +37,7 @@ def _goal(ctx: Context, run: Run) -> int:
     return max(0, int(room * _FILL))
 
 
-def _candidates(run: Run, goal: int) -> Iterator[ev.Compacted]:
+def _candidates(ctx: Context, run: Run, goal: int) -> Iterator[ev.Compacted]:
     """Ways to compact, the gentlest first."""
     history = run.history
     starts = [at for at, message in enumerate(history) if message.role == "assistant"]
@@ -48,23 +48,30 @@ def _candidates(run: Run, goal: int) -> Iterator[ev.Compacted]:
         if turns and size > goal:  # The last turn goes only when nothing else helps.
             break
         turns += 1
-    replies = [at for at, event in enumerate(run.events) if event.type == "model_replied"]
+    replies = [at for at, event in enumerate(run.events) if _is_turn(event)]
     for kept in range(min(turns, len(starts) - 1), 0, -1):
-        notes = _notes(run, replies[-kept], room)
+        notes = _notes(ctx, run, replies[-kept], room)
         yield ev.Compacted(summary=notes, kept=len(history) - starts[-kept])
     for notes_room in (room, 0) if replies else ():
-        yield ev.Compacted(summary=_notes(run, len(run.events), notes_room), kept=0)
+        yield ev.Compacted(summary=_notes(ctx, run, len(run.events), notes_room), kept=0)
 
 
-def _notes(run: Run, cut: int, room: int) -> str:
+def _is_turn(event: ev.Event) -> bool:
+    """Whether the event added a reply to the history."""
+    return isinstance(event, ev.ModelReplied) and event.reply.finish != "refusal"
+
+
+def _notes(ctx: Context, run: Run, cut: int, room: int) -> str:
     """What the events before `cut` come to. The user's words and the verdicts always stay."""
     before = run.events[:cut]
-    turns = sum(event.type == "model_replied" for event in before)
+    turns = sum(map(_is_turn, before))
     parts = [f"[Your first {turns} turns were removed to fit the context. These notes remain.]"]
     said = [e.text for e in before if isinstance(e, ev.Told) and e.source == "user"]
+    conclusions = _conclusions(before, room)
     sections = {
         "Later messages from the user": said,
-        "Your conclusions": _conclusions(before, room),
+        "Your conclusions": conclusions,
+        "Your last calls": _calls(ctx, before, room - sum(len(line) + 3 for line in conclusions)),
         "Files changed": [clip(", ".join(run.changed), 600)] if run.changed else [],
         "Latest verdicts": _verdicts(run.events, cut),
     }
@@ -77,10 +84,13 @@ def _notes(run: Run, cut: int, room: int) -> str:
 
 
 def _conclusions(events: Sequence[ev.Event], room: int) -> list[str]:
-    """How each thought and earlier answer ends: as many of the newest as there is room for."""
+    """How each thought and earlier answer ends: as many of the newest as there is room for.
+
+    A model's own reasoning is not quoted back to it, since its provider may refuse that.
+    """
     found: dict[str, None] = {}
     for event in reversed(events):
-        if isinstance(event, ev.Thought):
+        if isinstance(event, ev.Thought) and event.source != "reasoning":
             text = event.text
         elif isinstance(event, ev.RunFinished):
             text = event.answer
@@ -92,6 +102,22 @@ def _conclusions(events: Sequence[ev.Event], room: int) -> list[str]:
                 break
             found[line] = None
     return list(reversed(found))
+
+
+def _calls(ctx: Context, events: Sequence[ev.Event], room: int) -> list[str]:
+    """What the model did: as many of the newest calls as there is room for."""
+    lines = []
+    for event in reversed(events):
+        if isinstance(event, ev.CallFinished):
+            call, tool = event.call, ctx.toolbox.tools.get(event.call.name)
+            if tool and not tool.asks_for_reasoning:
+                line = (
+                    f"{call.name} {to_json(call.arguments).decode()[:100]}: {event.result.status}"
+                )
+                if (room := room - len(line) - 3) < 0:
+                    break
+                lines.append(line)
+    return lines[::-1]
 
 
 def _verdicts(events: Sequence[ev.Event], cut: int) -> list[str]:

@@ -67,14 +67,10 @@ def _session(tls: ssl.SSLContext) -> aiohttp.ClientSession:
 
 @lru_cache(maxsize=4)
 def _tls(file: str | None, folder: str | None, scheme: str) -> ssl.SSLContext:
-    """Shared, since loading certificates is slow. Plain HTTP needs none."""
-    if scheme != "https":
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if folder and not file:
-        return ssl.create_default_context(capath=folder)
-    import certifi
-
-    return ssl.create_default_context(cafile=file or certifi.where())
+    """Trusts `file`, `folder` or the system's store. Shared, since loading certificates is slow."""
+    return (
+        httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    )
 
 
 def _proxy(url: httpx.URL) -> str | None:

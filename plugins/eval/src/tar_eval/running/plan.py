@@ -32,6 +32,8 @@ class Plan:
     """Those that shape a run, so that they must be the same on every machine."""
     hidden: list[str] = field(default_factory=list)
     """Where tasks and results lie."""
+    tools_named: bool = False
+    """Whether the user chose `tools`. Otherwise they are all that are installed."""
 
     def cells(self, task: Task) -> Iterator[Cell]:
         for strategy in self.strategies:

@@ -87,7 +87,7 @@ class Worker:
                 made = await (
                     without_tools.attempt(*given)
                     if plain
-                    else with_tools.attempt(*given, self._plan.tools)
+                    else with_tools.attempt(*given, self._plan.tools, self._plan.tools_named)
                 )
                 run = made.run
                 assert run

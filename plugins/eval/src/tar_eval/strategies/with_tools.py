@@ -39,12 +39,15 @@ MAX_CHANGE_BYTES = 20 << 20
 
 
 async def attempt(
-    strategy: str, bundle: Bundle, site: Site, line: Line, seed: int, tools: list[str]
+    strategy: str, bundle: Bundle, site: Site, line: Line, seed: int, tools: list[str], named: bool
 ) -> Attempt:
     removed = strategy.removeprefix(ABLATION)
     shell = strategy == "shell"
+    model = line.model(seed)
+    if model.reasons and not named:  # As under `tarloop run`.
+        tools = [name for name in tools if name != "think"]
     agent = Agent(
-        line.model(seed),
+        model,
         workspace=site.root,
         settings=site.settings,
         tools=[_shell(bundle.task.language)] if shell else [t for t in tools if t != removed],

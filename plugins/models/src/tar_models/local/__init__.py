@@ -23,6 +23,7 @@ class Local(Model):
         self.source = source
         """A hub id, or an absolute path."""
         self.options = options
+        self.reasons = options.reasons(name)
 
     @staticmethod
     def installed() -> bool:

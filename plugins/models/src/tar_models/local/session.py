@@ -20,6 +20,8 @@ from ..failures import overflow
 from ..options import Options
 from . import prompt
 
+_SAMPLING = ("top_k", "min_p", "presence_penalty", "frequency_penalty")
+"""The fields of `models.body` that mistralrs takes."""
 _PASSED = (
     *("HOME", "PATH", "TMPDIR", "LANG", "LC_", "XDG_", "PYTHON", "LD_LIBRARY_PATH", "DYLD_"),
     *("HF_", "SSL_CERT_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
@@ -42,6 +44,7 @@ class Session(Model):
             "top_p": options.top_p,
             "stop_seqs": list(request.stop) or None,
         }
+        job |= {name: options.body[name] for name in _SAMPLING if name in options.body}
         if request.tools:
             job |= {"grammar": prompt.grammar(request.tools), "grammar_type": "lark"}
         load = {"source": self._source, "quantize": options.quantize}
