@@ -169,6 +169,8 @@ UNUSED = added("import os\n")
 STRAY = {"ruff.toml": LINT["ruff.toml"]}
 FORMAT = {"scripts/lint": "ruff format --check .\n"}
 HOOK = "repos:\n- repo: a\n  rev: v0.0.1\n  hooks:\n  - id: ruff\n"
+LET_OFF = '[lint.per-file-ignores]\n"a/b.py" = ["F401"]\n'
+SILENT = "# ruff: noqa\nimport os\n"
 WITH_RUFF = {
     "new error": (LINT, UNUSED, "failed", "pkg/lib.py:3:8: [F401]"),
     "older error": (LINT | UNUSED, added("import os\n\ny = 1\n"), "fine", "compile, ruff"),
@@ -193,6 +195,22 @@ WITH_RUFF = {
     ),
     "command narrowed": (
         LINT, UNUSED | {"Makefile": ("pkg", "pkg/use.py")}, "tests-changed", "to Makefile"
+    ),
+    "settings follow a moved folder": (
+        {"Makefile": "lint:\n\truff check a\n", "a/b.py": "import os\n", "ruff.toml": LET_OFF},
+        {"Makefile": (" a", " c"), "a/b.py": None, "c/b.py": "import os\n"}
+        | {"ruff.toml": ("a/", "c/")},
+        "fine",
+        "ruff",
+    ),
+    "error in a moved folder": (
+        {"Makefile": "lint:\n\truff check a\n", "a/b.py": ""},
+        {"Makefile": (" a", " c"), "a/b.py": None, "c/b.py": "import os\n"},
+        "failed",
+        "c/b.py:1",
+    ),
+    "silenced file moved": (
+        LINT | {"pkg/a.py": SILENT}, {"pkg/a.py": None, "pkg/b.py": SILENT}, "fine", "ruff"
     ),
     "command dropped": (
         LINT, UNUSED | {"Makefile": None, "ruff.toml": None}, "tests-changed", "F401"

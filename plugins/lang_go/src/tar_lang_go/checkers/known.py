@@ -43,6 +43,7 @@ KNOWN = (
         dropped="-f",
         valued="-f",
         stops_at="compile",
+        cache_variable="STATICCHECK_CACHE",
         line=_RULE_LAST,
     ),
     KnownChecker(
@@ -58,6 +59,7 @@ KNOWN = (
         valued=r"--(out-format|new-from-[\w-]+)",
         rewrites="--fix",
         stops_at="typecheck",
+        cache_variable="GOLANGCI_LINT_CACHE",
         line=_RULE_LAST,
     ),
     _GOFMT,

@@ -69,8 +69,8 @@ class NodeCheckers(Checkers):
 
     def pinned(self, name: str, files: Mapping[str, str], folder: str) -> str:
         manifest = files.get(posixpath.normpath(f"{folder}/package.json"), "")
-        found = re.search(rf'[/"]{re.escape(name)}":\s*"[~^]?(\d+\.\d+[\w.-]*)"', manifest)
-        return found[1] if found else ""
+        found = re.search(rf'[/"]{re.escape(name)}":\s*"([~^]?)(\d+)(\.\d[\w.-]*)"', manifest)
+        return "" if not found else found[2] + found[3] * (found[1] != "^")
 
     def installed_program(self, toolchain: Toolchain, name: str) -> Path | None:
         """One from elsewhere would lack the plugins that the project's settings import."""

@@ -121,7 +121,8 @@ KNOWN = (
         dropped="--fix",
         rewrites="--fix",
         expands_globs=True,
-        line=r"(?P<path>/[^:]+):(?P<line>\d+):(?P<column>\d+): (?P<message>.*) \((?P<code>\S+)\)$",
+        line=r"(?P<path>/[^:]+):(?P<line>\d+):(?P<column>\d+): (?P<message>.*?) \((?P<code>\S+)\)"
+        r"(?: \((?P<severity>warning)\))?$",
     ),
     KnownChecker(
         name="oxlint",

@@ -44,11 +44,23 @@ async def cache_for(
     await in_thread(lambda: cache.end(sources))
 
 
+def cache_variables(ctx: Context, check: ProjectCheck, layer: Layer) -> dict[str, str]:
+    """Those that give a checker a cache for this copy of the files alone, if it needs one."""
+    if not (variable := check.checker.cache_variable):
+        return {}
+    name = _name(check.name, str(layer.copy_root or ctx.workspace))
+    return {variable: str(ctx.service(Sandbox).cache / "checkers" / name)}
+
+
+def _name(*subject: object) -> str:
+    return hashlib.sha256(ascii(subject).encode()).hexdigest()[:16]
+
+
 class _Cache:
     """For a checker that takes a file for unchanged if its size and whole-second time are."""
 
     def __init__(self, ctx: Context, *subject: object) -> None:
-        name = hashlib.sha256(ascii(subject).encode()).hexdigest()[:16]
+        name = _name(*subject)
         self._root = ctx.workspace
         self.folder = ctx.service(Sandbox).cache / "checkers" / name
         key = workspace_key(ctx.service(Workspace).origin)

@@ -41,6 +41,8 @@ class KnownChecker:
     trailing: str = ""
     """Those that go after. They make it change nothing, and print what can be read. `{cache}`
     stands for a folder that lasts, and is emptied if a file's size and time could mislead."""
+    cache_variable: str = ""
+    """The variable that moves its cache, if that would give one copy's paths in another."""
     with_files: str = ""
     """Those that it needs when it is given single files, such as to heed its exclusions."""
     hook_takes_files: bool = False

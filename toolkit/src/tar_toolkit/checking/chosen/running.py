@@ -21,7 +21,7 @@ from ..commands import is_missing, placed, unplaced, with_an_error
 from ..readers import ReportedProblem, read_lines, read_pattern
 from ..running import MAX_REPORT_BYTES, checker_timeout, run_checker
 from ..scope import OWN_COMMAND
-from .caches import cache_for
+from .caches import cache_for, cache_variables
 from .known import ProjectCheck
 
 _FILES_PER_RUN = 1_000
@@ -70,10 +70,11 @@ async def _toolchain(ctx: Context, check: ProjectCheck) -> Toolchain:
 
 
 async def _fits(ctx: Context, toolchain: Toolchain, program: Path, pin: str) -> bool:
-    """Whether the first two numbers of its version are those of the pin."""
+    """Whether its version starts with the pin's first two numbers, or with its only one."""
     argv = [str(program), "--version"]
     done = await run_checker(ctx, argv, env=toolchain.env, readable=toolchain.folders)
-    return _RELEASE.findall(done.output)[:1] == _RELEASE.findall(pin)[:1]
+    wanted, found = re.findall(r"\d+", pin)[:2], _RELEASE.search(done.output)
+    return found is not None and found[0].split(".")[: len(wanted)] == wanted
 
 
 def files_for(check: ProjectCheck, paths: Iterable[str], root: Path) -> list[str]:
@@ -142,8 +143,10 @@ async def _run(ctx: Context, check: ProjectCheck, program: Path, arguments: list
     checker, sandbox = check.checker, ctx.service(Sandbox)
     checkers: Checkers = check.pack.load("checkers")
     found = await _toolchain(ctx, check)
+    variables = dict(check.variables) | {"NO_COLOR": "1"}
     end = arguments.index("--") if "--" in arguments else len(arguments)
     async with sandbox.layer() as layer, cache_for(ctx, check, found, layer) as (folder, first):
+        variables |= cache_variables(ctx, check, layer)
         trailing = [word.replace("{cache}", str(folder)) for word in shlex.split(checker.trailing)]
         words = [*checker.command.split()[1:], *checker.leading.split()]
         words += [*arguments[:end], *trailing, *arguments[end:]]
@@ -151,7 +154,7 @@ async def _run(ctx: Context, check: ProjectCheck, program: Path, arguments: list
             return await sandbox.run(
                 [*first, *argv],
                 cwd=ctx.workspace / check.folder,
-                env=toolchain.env | dict(check.variables) | {"NO_COLOR": "1"},
+                env=toolchain.env | variables,
                 readable=(*toolchain.folders, program),
                 max_output=MAX_REPORT_BYTES,
                 timeout_s=checker_timeout(ctx),

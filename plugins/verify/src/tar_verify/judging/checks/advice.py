@@ -25,7 +25,7 @@ async def advise(bench: Bench, pack: Language, chosen: Set[Check]) -> Outcome:
         return outcome
     if len(paths) > MOST_FILES:
         paths = paths[:MOST_FILES]
-        outcome.left_out.append((f"only on {MOST_FILES} files", "advice"))
+        outcome.left_out.append((f"on {MOST_FILES} files only", "advice"))
     with suppress(TarloopError):
         report = await (await Scope.of(bench.ctx, paths)).check(kinds, [pack])
         names = {row.check: row.checker for row in report.checks}

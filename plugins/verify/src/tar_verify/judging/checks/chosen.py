@@ -18,11 +18,12 @@ from tar_toolkit.checking import (
 from tar_toolkit.diagnostics import Diagnostic, new_diagnostics
 from tar_toolkit.text import count, some
 from tar_toolkit.toolchains import stamp
-from tarloop import CannotCheck
+from tarloop import CannotCheck, in_thread
 
 from ..bench import Bench
 from ..change import Version
 from ..judgement import Finding
+from .moves import Moves
 from .reports import (
     FIX,
     RESTORE,
@@ -79,7 +80,8 @@ class Chosen:
 
     def is_needed(self) -> bool:
         """Whether the change has a file that it may read, or settings."""
-        return bool(self._files(self._change.paths)) or any(
+        paths, root = self._change.paths, self._bench.ctx.workspace
+        return any(files_for(one, paths, root) for one in (self.check, self._later) if one) or any(
             self.check.inside(path) is not None for path in self._settings
         )
 
@@ -100,7 +102,8 @@ class Chosen:
             if unlike := self._program.unlike:
                 if self._program.path and not self.check.checker.formats:
                     new = await self._new(self.check, self._change.final)
-                    outcome.advisories += as_advice(new.counting, name)
+                    near = [one for one in new.counting if one.path in self._change.paths]
+                    outcome.advisories += as_advice(near, name)
                 raise _LeftOut(unlike)
             outcome = await self._judge(silencers)
         except _LeftOut as why:
@@ -119,21 +122,20 @@ class Chosen:
 
     async def _judge(self, silencers: Silencers) -> Outcome:
         """The start's command and settings count. New ones can only make a failure less grave."""
-        check, change, name = self.check, self._change, self.check.name
+        check, name = self.check, self.check.name
         causes = self._settings + [check.source] * (self._later != check)
-        version = change.restoring(self._settings) if self._settings else change.final
-        new = await self._new(check, version)
+        new = await (self._as_at_start() if causes else self._new(check, self._change.final))
         outcome, errors = Outcome(advisories=as_advice(new.others, name)), new.counting
-        if errors and (wanted := await self._missing_version()):
-            text = f"The change asks for {name} {wanted}, and the installed one finds new errors."
-            advice = "Install that version."
-            outcome.doubts.append(Finding(text, as_lines(errors), advice, "not-run"))
-        elif errors and causes and not (errors := await self._under_new_settings()):
+        if errors and causes and not (errors := await self._under_new_settings()):
             # A new style, or a comment that only stricter settings need, lets nothing through.
             let_off = [one for one in new.counting if not silencers.is_needless(one)]
             if let_off and not check.checker.formats:
                 text = f"{name} passes only with the changes to {some(dict.fromkeys(causes), 3)}."
                 outcome.doubts.append(Finding(text, as_lines(let_off), RESTORE, "tests-changed"))
+        elif errors and (wanted := await self._missing_version()):
+            text = f"The project asks for {name} {wanted}, and the installed one finds new errors."
+            advice = "Install that version."
+            outcome.doubts.append(Finding(text, as_lines(errors), advice, "not-run"))
         elif errors:
             text = f"{name} finds {count(len(errors), 'new error')}."
             advice = f"Format the files with {name}." if check.checker.formats else FIX
@@ -142,19 +144,27 @@ class Chosen:
             outcome.add(silencers.judge((await self._new(self._later, silencers.bare)).counting))
         return outcome
 
-    async def _missing_version(self) -> str:
-        """The version that the change moves to, if that is not the installed one."""
+    async def _as_at_start(self) -> _New:
+        """By the start's command and settings, whose paths may follow files that have moved."""
         check, change = self.check, self._change
+        version = change.restoring(self._settings) if self._settings else change.final
+        moves = await in_thread(lambda: Moves(change))
+        check = replace(check, arguments=tuple(map(moves.followed, check.arguments)))
+        new = await self._new(check, version, may_stop=True)
+        # Only as a second try, since a word in the settings may just look like a path.
+        if new.counting and moves.places and self._settings:
+            return await self._new(check, moves.restoring(self._settings), may_stop=True)
+        return new
+
+    async def _missing_version(self) -> str:
+        """The version that the final files ask for, if that is not the installed one."""
+        check, files = self._later or self.check, self._change.after
         checkers: Checkers = check.pack.load("checkers")
         program = check.checker.command.split()[0]
-        old, new = (
-            one.version or checkers.pinned(program, files, check.folder)
-            for one, files in ((check, change.before), (self._later or check, change.after))
-        )
-        if not new or new == old:
+        if not (pin := check.version or checkers.pinned(program, files, check.folder)):
             return ""
-        found = await find_program(self._bench.ctx, replace(check, version=new), change.after)
-        return new if found.unlike else ""
+        found = await find_program(self._bench.ctx, replace(check, version=pin), files)
+        return pin if found.unlike else ""
 
     async def _under_new_settings(self) -> list[Diagnostic]:
         later = self._later
@@ -171,11 +181,12 @@ class Chosen:
             return set()
         return {one.path for one in await self._errors(self.check, spoiled)}.intersection(paths)
 
-    async def _new(self, check: ProjectCheck, version: Version) -> _New:
+    async def _new(self, check: ProjectCheck, version: Version, may_stop: bool = False) -> _New:
         """The errors in a version that the start does not have.
 
         A checker of single files first sees only the changed ones. Whatever that finds must be
         confirmed by the project's own command, which knows best what it leaves out.
+        A checker that stops and names no place raises `CannotCheck`, unless it `may_stop`.
         """
         start, paths = self._change.first, self._change.paths
         if check.checker.per_file and len(paths) <= _MOST_NAMED:
@@ -191,6 +202,8 @@ class Chosen:
         if any(map(is_unplaced, old)):
             raise _LeftOut("not working here")
         if stopped := list(filter(is_unplaced, now)):
+            if may_stop:
+                return _New(stopped, [])
             raise CannotCheck(stopped[0].message)
         new = new_diagnostics(old, now)
         stops_at = check.checker.stops_at

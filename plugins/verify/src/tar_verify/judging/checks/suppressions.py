@@ -13,6 +13,7 @@ from tar_toolkit.text import count, some
 from ..bench import Bench
 from ..change import Version
 from ..judgement import Finding
+from .moves import moved_files
 from .reports import Outcome, as_lines
 
 _NEEDLESS = re.compile(r"(?i)\b(unused|unnecessary|useless|unfulfilled)\b")
@@ -32,8 +33,10 @@ class Silencers:
     def of(cls, bench: Bench) -> "Silencers":
         """It blocks."""
         change, of_lines, of_files, contents = bench.change, {}, {}, {}
+        origins = {new: old for old, new in moved_files(change)}
         for path in filter(language_of, filter(change.now.files.__contains__, change.paths)):
-            conventions, old, new = bench.packs.of(path), change.old(path), change.new(path)
+            conventions = bench.packs.of(path)
+            old, new = change.old(origins.get(path, path)), change.new(path)
             if marks := _new_marks(conventions.silencer, old, new):
                 of_lines[path] = marks
             if marks := _new_marks(conventions.file_silencer, old, new):
