@@ -153,7 +153,7 @@ async def test_a_linked_environment_does_not_stop_narrowing(project):
     project.write({"test_a.py": "def test_a(): pass", "test_b.py": "def test_b(): pass"})
     (project.root / ".venv").symlink_to(project.environment)
     async with project.box() as box:
-        await box.call("tr")
+        await box.call("tr", {"only": "affected"})
         project.write({"test_b.py": "def test_b(): assert 1"})
         result = await box.call("tr", {"only": "affected"})
     assert project.outcomes(result) == {"test_b.py::test_b": "passed"}

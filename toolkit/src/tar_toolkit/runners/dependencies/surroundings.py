@@ -52,7 +52,7 @@ async def environment_of(ctx: Context, suites: Iterable[KnownSuite]) -> str:
     # An agent's hooks and its user's shell differ in their PATH, and the toolchain has its own.
     variables = sorted(item for item in sandbox.variables().items() if item[0] != "PATH")
     commands = (ctx.settings.model_extra or {}).get("tr")
-    marks = [repr(variables), sandbox.settings.model_dump_json(), repr(commands)]
+    marks = [repr(variables), repr(sandbox.settings.model_dump()), repr(commands)]
     for suite in suites:
         root = ctx.workspace / suite.name
         try:
