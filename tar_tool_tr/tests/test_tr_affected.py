@@ -297,8 +297,26 @@ async def test_other_processes_and_granted_variables(project, tmp_path, monkeypa
     assert "environment has changed" in (await project.once({"only": "affected"}, **settings)).text
 
 
-async def test_a_runner_that_records_nothing_always_runs(project):
+@pytest.mark.parametrize("leak", ["os.chdir('..')", "os.environ['MODE'] = '1'"])
+async def test_a_test_that_leaves_its_process_changed_runs_with_the_others(project, tmp_path, leak):
+    project.write({
+        "place.py": "import os\nHOME = os.getcwd()\ndef is_usual():\n    return True",
+        "test_a.py": f"""
+            import os, place
+            def test_leaks(): {leak}
+            def test_tidy(monkeypatch): monkeypatch.setenv("OTHER", "1")
+            def test_usual(): assert place.is_usual()
+            """,
+    })  # fmt: skip
+    await project.once({"only": "affected"}, cache_dir=tmp_path / "cache")
+    edit(project, "place.py", "True", "os.getcwd() == HOME and 'MODE' not in os.environ")
+    result = await project.once({"only": "affected"}, cache_dir=tmp_path / "cache")
+    expected = {"test_a.py::test_leaks": "passed", "test_a.py::test_usual": "failed"}
+    assert project.outcomes(result) == expected
+
+
+async def test_a_runner_that_records_nothing_always_runs(project, tmp_path):
     project.write({"tarloop.toml": "[tr]\ncommand = 'true'"})
-    await project.once()
-    result = await project.once({"only": "affected"})
+    await project.once(cache_dir=tmp_path / "cache")
+    result = await project.once({"only": "affected"}, cache_dir=tmp_path / "cache")
     assert result.status == "pass" and "was not recorded" in result.text

@@ -156,7 +156,7 @@ async def test_a_linked_environment_does_not_stop_narrowing(project):
         await box.call("tr", {"only": "affected"})
         project.write({"test_b.py": "def test_b(): assert 1"})
         result = await box.call("tr", {"only": "affected"})
-    assert project.outcomes(result) == {"test_b.py::test_b": "passed"}
+    assert project.outcomes(result) == {"test_b.py::test_b": "passed"}, result.text
 
 
 @pytest.mark.needs("node", "jest")

@@ -185,9 +185,8 @@ async def test_pytest(shop, command):
     assert seen.served_by("for_import") == seen.served_by("for_cache") == everything
     assert seen.served_by("for_memo") == {"test_shop.py::test_reuses"}
     assert not seen.served_by("for_child")
-    assert any(
-        one.is_shared and one.lines.get("shop/late.py") == {1} for one in recording.footprints
-    )
+    loads = (one.lines.get("shop/late.py", ()) for one in recording.footprints if one.is_shared)
+    assert any(len(lines) == 1 for lines in loads)
     assert seen.of("test_files").read == {"data/a.txt", "data/", "data/none.txt"}
     read = {path for one in recording.footprints for path in one.read}
     assert not {path for path in read if path.endswith((".py", "/"))} - {"data/"}

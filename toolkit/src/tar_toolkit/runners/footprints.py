@@ -32,6 +32,8 @@ class Footprint:
     """Whether this ran for the tests and not in one of them: on import, or in a shared fixture."""
     is_partial: bool = False
     """Whether they also ran something that could not be observed, such as another program."""
+    leaves_state: bool = False
+    """Whether they left their process changed for later tests, as by moving to another folder."""
 
 
 @dataclass

@@ -33,7 +33,8 @@ _COVERAGE = (
     rf"|--(no-)?(coverage(\.enabled)?|collect-?[cC]overage|experimental-test-coverage){_SWITCH}"
     rf"|--(coverage\.[\w.]+|test-coverage-\w+){_VALUE}?"
 )
-_TYPE_TESTS = re.compile(r"-d\.[cm]?tsx?$")
+TYPE_TESTS = re.compile(r"-d\.[cm]?tsx?$")
+"""The files that vitest only checks with the compiler."""
 _BAIL = r"|(-b|--(no-)?bail)(=[^\0]*|\0\d+)?"
 _TAKES_VALUE = re.compile(r"(?!--(test|coverage|runInBand|verbose)$)-[^=]+")
 
@@ -42,7 +43,7 @@ def own_arguments(job: Job, step: Step) -> Words:
     """The script's arguments, less the paths among them if others are selected."""
     joined = "".join(f"\0{word}" for word in step.arguments)
     dropped = _DROPPED[step.runner] + _COVERAGE * is_short(job) + _BAIL * can_bail(job, step)
-    if job.select and not any(p.is_dir() or _TYPE_TESTS.search(p.name) for p in job.paths):
+    if job.select and not any(p.is_dir() or TYPE_TESTS.search(p.name) for p in job.paths):
         dropped += "|--typecheck"
     words = re.sub(rf"\0({dropped})(?=\0|$)", "", joined).split("\0")[1:]
     if not job.select or step.runner == "mocha":

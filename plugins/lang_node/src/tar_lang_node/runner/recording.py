@@ -24,7 +24,7 @@ from tarloop import CannotCheck, in_thread
 
 from .. import NODE
 from ..toolchain import find_node
-from .arguments import INSIDE
+from .arguments import INSIDE, TYPE_TESTS
 from .code_lines import code_lines
 
 AnyToolchain = TypeVar("AnyToolchain", bound=Toolchain)
@@ -80,12 +80,13 @@ async def _digest(job: Job, report: SuiteReport, watched: list[str]) -> Recordin
     lines = await in_thread(lambda: {path: code_lines(path, _text(job, path)) for path in watched})
     outcomes = [(file_of(test), outcome) for test, outcome in report.outcomes.items()]
     outcomes = [(file, outcome) for file, outcome in outcomes if file.endswith(NODE.suffixes)]
+    passed = {file for file, outcome in outcomes if outcome in PASSING}
     question = {
         "sources": list(sources),
         "watched": lines,
         "ends": {path: _text(job, path).count("\n") + 2 for path in watched},
         "outcomes": list({file for file, _ in outcomes}),
-        "passed": list({file for file, outcome in outcomes if outcome in PASSING}),
+        "passed": [file for file in passed if not TYPE_TESTS.search(file)],
         "testFiles": job.suite.files or [f for f in sources if "test" in f or "spec" in f],
     }
     (job.folder / "question.json").write_text(json.dumps(question))

@@ -130,6 +130,7 @@ class _Reader:
 
     def _footprint(self, found: set[str], is_shared: bool) -> Footprint:
         footprint = Footprint(is_shared=is_shared, is_partial=facts.PARTIAL in found)
+        footprint.leaves_state = facts.LEFT_STATE in found
         for fact in found:
             if fact[:1] == facts.LINES and fact in self._places:
                 path, lines = self._places[fact]

@@ -85,6 +85,8 @@ class Reach:
         for path in self._edited if not reached.everything else ():
             with self._going_on():
                 self._load_once(path)
+        if reached.tests or reached.files:  # They must find what they find in a whole run.
+            reached.tests |= record.leaving
 
     def _changed(self, path: str, older: Files) -> None:
         before, after = older.get(path), self._now.get(path)

@@ -61,6 +61,8 @@ class Record:
     units: list[Unit] = field(default_factory=list)
     unseen: set[str] = field(default_factory=set)
     """The tests that did something that was not observed."""
+    leaving: set[str] = field(default_factory=set)
+    """The tests that left their process changed for later ones."""
     packed: dict[str, bytes] = field(default_factory=dict)
 
     def places(self, path: str) -> Places:
@@ -123,6 +125,7 @@ class Record:
             "failing": list(self.failing),
             "units": self.units,
             "unseen": list(self.unseen),
+            "leaving": list(self.leaving),
             "sizes": {name: len(packed) for name, packed in self.packed.items()},
         }
         data = b"".join([json.dumps(head).encode(), b"\n", *self.packed.values()])
@@ -140,7 +143,7 @@ class Record:
             head["seconds"] = dict(zip(head["tests"], head["seconds"], strict=True))
             head["suites"] = [KnownSuite(*suite) for suite in head["suites"]]
             head["units"] = [Unit(*unit) for unit in head["units"]]
-            sets = {key: set(head[key]) for key in ("due", "failing", "unseen")}
+            sets = {key: set(head[key]) for key in ("due", "failing", "unseen", "leaving")}
             return cls(**head | sets, packed=packed)
         except (AttributeError, KeyError, TypeError, ValueError):
             return None

@@ -42,7 +42,7 @@ def forget(record: Record, tests: set[str]) -> None:
     for test in tests:
         record.tests.pop(test, None)
     record.due, record.failing = record.due - tests, record.failing - tests
-    record.unseen = record.unseen - tests
+    record.unseen, record.leaving = record.unseen - tests, record.leaving - tests
     record.tests_changed()
 
 
@@ -80,6 +80,8 @@ def take_in(
     partial = record.selected(t for each in footprints if each.is_partial for t in each.tests)
     unobserved = {test for test in ran - own if outcomes[test] in PASSING}
     record.unseen = (record.unseen - ran) | partial | unobserved
+    leaving = record.selected(t for each in footprints if each.leaves_state for t in each.tests)
+    record.leaving = (record.leaving - ran) | leaving
     _add_places(record, sources, footprints, ran - failing, watched)
 
 

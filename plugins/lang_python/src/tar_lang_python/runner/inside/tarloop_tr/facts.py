@@ -23,6 +23,7 @@ LINES = "L"  # With `1,2,3 path`.
 CODE_LINES = "C"  # The same, for the lines that can be seen to run.
 READ = "R"  # With a path.
 PARTIAL = "P"
+LEFT_STATE = "S"  # A test left another working folder, module path or variables behind.
 BLIND = "B"  # Any Python code may have run unseen.
 UNSEEN = "U"  # With a source that was loaded, but cannot be observed.
 TWIN = "W"  # With a watched source, of which a copy or a compiled form may have been loaded.

@@ -38,13 +38,18 @@ class Monitor(Observer):
         _MONITORING.register_callback(self._tool, events.PY_START, self._on_start)
         _MONITORING.register_callback(self._tool, events.PY_RESUME, self._on_start)
         _MONITORING.register_callback(self._tool, events.LINE, self._on_line)
-        self.recorder.rearm = _MONITORING.restart_events
+        self._repeating: set[str] = set()  # The functions that go on reporting their starts.
+        self.recorder.rearm = self._rearm
         handlers["exec"] = self.on_exec
         handlers["function.__new__"] = lambda frame, code: self._arm(code)
         handlers["object.__setattr__"] = lambda frame, target, name, value: self._arm(value)
         for event in ("settrace", "setprofile", "addaudithook", "monitoring.register_callback"):
             handlers[f"sys.{event}"] = self._on_tracer
         return True
+
+    def _rearm(self) -> None:
+        self._repeating.clear()
+        _MONITORING.restart_events()
 
     def on_exec(self, caller: FrameType | None, code: CodeType) -> None:
         self._arm(code)
@@ -63,10 +68,12 @@ class Monitor(Observer):
         try:
             _, function, fact = self._known.get(id(code)) or self._learn(code)
             frame = Real.frame(1)
-            if function:
-                self.recorder.function_starts(function, frame)
-            if fact:
+            repeats = function and self.recorder.function_starts(function, frame, can_repeat=True)
+            if fact and function not in self._repeating:
                 self.recorder.note(fact, frame)
+            if repeats:
+                self._repeating.add(function)
+                return None
         except RecursionError:
             return None
         return _MONITORING.DISABLE

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from .. import facts
 from . import caches
@@ -22,6 +23,12 @@ _IMPORTS = ("_call_with_frames_removed", "exec_module")
 _COMPILERS = (b"import numba", b"from numba", b"import triton", b"import taichi")
 _FRESH_LOOKS = 3
 """In how many units a function that keeps results gets all that it calls reported anew."""
+_MAX_ENTRIES = 1000
+"""How many starts of such a function a unit hears of. After that, it may be running at any time."""
+_SUSPENDS = 0x20 | 0x80 | 0x200
+"""The flags of generators and coroutines."""
+_AFTER_ALL_LINES = 1 << 30
+"""Stands for loading a source, since its first line may be in a function."""
 
 
 class Unit:
@@ -34,8 +41,21 @@ class Unit:
         self.facts: set[str] = set()
         self.scopes: dict[int, tuple[CodeType, str]] = {}
         """By its `id`, code that ran in it and beneath which all counts for another unit too."""
+        self.passing: set[int] = set()
+        """The scopes that are dropped once they have ended, as their next start is reported."""
+        self.entries: dict[int, int] = {}
         self.is_test = name.startswith(facts.TEST)
         self.seconds = 0.0
+        self.state = _process_state() if self.is_test else None
+
+
+def _process_state() -> object:
+    """What a test can leave changed for later ones, outside the project's own objects."""
+    try:
+        folder = Real.getcwd()
+    except OSError:
+        folder = ""
+    return folder, list(sys.path), Real.environ.copy()
 
 
 class Recorder:
@@ -95,6 +115,7 @@ class Recorder:
         found = self._children(unit.place)
         if unit.is_test:
             found += [*unit.facts, f"{facts.SECONDS}{unit.seconds:.6f}"]
+            found += [facts.LEFT_STATE] * (unit.state != _process_state())
         if found:
             self._log.add(unit.name, found)
 
@@ -132,9 +153,11 @@ class Recorder:
             unit.facts.add(fact)
         else:
             self.note_for(unit.name, fact)
-        if unit.scopes:
-            for name in self._scopes_above(frame, unit):
-                self.note_for(name, fact)
+        for _, scope in list(unit.scopes.values()) if unit.scopes else ():
+            if (scope, fact) not in self._logged:
+                for name in self._scopes_above(frame, unit):
+                    self.note_for(name, fact)
+                return
 
     def note_for(self, unit: str, fact: str) -> None:
         """Log a fact of the unit that has this name."""
@@ -143,11 +166,18 @@ class Recorder:
             self._logged.add((unit, fact))
 
     def _scopes_above(self, frame: FrameType | None, unit: Unit) -> list[str]:
+        """Going up the stack is the recorder's largest cost, so scopes that have ended go."""
         found = []
+        is_only_stack = frame and not Real.threads() and "greenlet" not in sys.modules
+        ended = set(unit.passing) if is_only_stack else set()
         while frame and (code := frame.f_code).co_name not in _CALLS_TESTS:
-            if scope := unit.scopes.get(id(code)):
+            if scope := unit.scopes.get(key := id(code)):
                 found.append(scope[1])
+                ended.discard(key)
             frame = frame.f_back
+        for key in ended:
+            unit.scopes.pop(key, None)
+        unit.passing -= ended
         return found
 
     def source(self, filename: str) -> str | None:
@@ -173,7 +203,7 @@ class Recorder:
             if unit.name != facts.PROCESS or self._units[0].place != _TOP:
                 unit.scopes[id(code)] = code, shared
         if path:
-            found = [f"{facts.LINES}1 {path}"]
+            found = [f"{facts.LINES}{1 if path in self.watched else _AFTER_ALL_LINES} {path}"]
             if not is_visible:
                 found += [f"{facts.LINES}0 {path}", facts.UNSEEN + path]
             for fact in found:
@@ -181,21 +211,33 @@ class Recorder:
                 if is_import:
                     self.note_for(shared, fact)
 
-    def function_starts(self, place: str, frame: FrameType) -> None:
-        """Hear of a function of the workspace, which `place` names as `line path`."""
+    def function_starts(self, place: str, frame: FrameType, can_repeat: bool = False) -> bool:
+        """Hear of a function of the workspace, which `place` names as `line path`.
+
+        Returns whether its next start must be reported too, which is only if `can_repeat`.
+        """
         unit = self._units[-1]
         if unit.name == facts.PROCESS:
-            return
+            return False
         if (scope := self._keepers.get(place)) is None:
             scope = self._keepers[place] = self._scope_of(place, frame)
-        if scope and id(code := frame.f_code) not in unit.scopes:
-            unit.scopes[id(code)] = code, scope
+        if not scope:
+            return False
+        key = id(code := frame.f_code)
+        unit.scopes[key] = code, scope
+        unit.entries[key] = entries = unit.entries.get(key, 0) + 1
+        if can_repeat and entries < _MAX_ENTRIES and not code.co_flags & _SUSPENDS:
+            unit.passing.add(key)
+        else:
+            unit.passing.discard(key)
+        if entries == 1:
             if scope != facts.SHARED:
                 self.note(facts.USES + scope)
             # What the unit has already run would go unreported beneath it.
             self._looks[place] = looks = self._looks.get(place, 0) + 1
             if looks <= _FRESH_LOOKS:
                 self.rearm()
+        return key in unit.passing
 
     def _scope_of(self, place: str, frame: FrameType) -> str:
         path, code = place.partition(" ")[2], frame.f_code
