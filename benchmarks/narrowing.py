@@ -1,20 +1,19 @@
 """Whether the affected tests ever pass where the whole suite fails.
 
-    python benchmarks/narrowing.py FOLDER [NAME ...] [--seed 1] [--edits 100] [--results FILE]
+    python benchmarks/narrowing.py FOLDER [NAME ...] [--edits 100] [--seconds S] [--results FILE]
     python benchmarks/narrowing.py FOLDER [NAME ...] --history
 
-FOLDER holds checkouts that are set up and whose tests pass, each described by a NAME.json:
-
-    {"name": "shop", "language": "python", "path": "shop", "head": "4f41a8e...",
-     "command": "pytest -q", "commits": ["4f41a8e...", "02cfc1b..."]}
-
-`path` is relative to FOLDER, and `commits` has the newest first. `tr` finds the tests by itself.
+FOLDER holds prepared checkouts, as checkouts.py describes them. `tr` finds the tests by itself.
 No checkout is changed: each edit is put on the tests' private layer.
 
 Each project's tests are recorded once. For each edit, the affected tests run until one fails. Only
-if none does, the whole suite runs, and if that fails the edit is a miss. One in `--confirm` of the
-narrow runs that fail is held against the whole suite too. With --results, each edit is a line in
-that file, and those already there are not tried again. The exit code is 1 after a miss.
+if none does, the whole suite runs, and if that fails the edit is a miss. An edit that affects every
+test cannot be missed, so nothing runs for it and it does not count as breaking. One in `--confirm`
+of the narrow runs that fail is held against the whole suite too.
+
+A project ends after `--edits` narrowed edits, ten times as many in all, or `--seconds`. With
+--results, each edit is a line in that file, and those already there are not tried again. The exit
+code is 1 after a miss.
 
 --history instead goes through the commits, oldest first, and says how much of the suite each ran.
 """
@@ -23,6 +22,7 @@ import argparse
 import asyncio
 import difflib
 import json
+import math
 import statistics
 import sys
 import tempfile
@@ -32,18 +32,23 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from checkouts import Checkout, read_checkouts
 from narrowing_edits import Edit, seeded_edits
 
 from tar_toolkit.languages import installed
-from tar_toolkit.runners import Dependencies, RunRequest, TestReport, Watch, file_of
+from tar_toolkit.runners import Affected, Dependencies, RunRequest, TestReport, Watch, file_of
 from tar_toolkit.snapshots import Snapshot, Snapshots, is_copied, mode_of
 from tar_toolkit.views import open_view
 from tarloop import Result, Toolbox
 
-Finding = Literal["caught", "harmless", "MISSED", "false alarm", "only a check fails", "unclear"]
+Finding = Literal[
+    "not narrowed", "caught", "harmless", "MISSED", "false alarm", "only a check fails", "unclear"
+]
 """`only a check fails`: the tests pass, and a step such as a linter in the test script fails."""
+_LONGEST_SUITE_S = 3600
+_TRIES_PER_EDIT = 10
 _BREAKING = ("caught", "MISSED")
 _MANIFESTS = {name for pack in installed() for name in pack.manifests}
 
@@ -80,8 +85,7 @@ class Project:
         started, before = time.monotonic(), self.files[edit.path]
         files = {edit.path: edit.apply(before)}
         affected = await self._box.context.service(Dependencies).affected(self._with(files))
-        select = None if affected.everything else affected.select
-        finding, detail = await self._judge(files, select, confirm)
+        finding, detail = await self._judge(files, affected, confirm)
         old, new = (t.decode(errors="replace").splitlines() for t in (before, files[edit.path]))
         diff = "\n".join(difflib.unified_diff(old, new, edit.path, edit.path, lineterm=""))
         share, seconds = 1 - affected.left_out / len(self._tests), time.monotonic() - started
@@ -95,9 +99,11 @@ class Project:
         return old.with_files({p: keep(mode_of(old.files[p]), data) for p, data in files.items()})
 
     async def _judge(
-        self, files: dict[str, bytes], select: list[str] | None, confirm: bool
+        self, files: dict[str, bytes], affected: Affected, confirm: bool
     ) -> tuple[Finding, str]:
-        is_caught = bool(select) and _is_broken(await self._run(files, select or []))
+        if affected.everything:
+            return "not narrowed", ""
+        is_caught = bool(affected.select) and _is_broken(await self._run(files, affected.select))
         if is_caught and not confirm:
             return "caught", ""
         whole = await self._run(files, [])
@@ -109,7 +115,7 @@ class Project:
             return "false alarm" if is_caught else "harmless", ""
         if not _is_broken(whole):
             return "unclear", whole.text
-        return "caught" if is_caught or select is None else "MISSED", whole.text
+        return "caught" if is_caught else "MISSED", whole.text
 
     async def _run(self, files: dict[str, bytes], select: list[str]) -> Result:
         with RunRequest(files=files, fail_fast=True, is_aside=True).applied():
@@ -129,34 +135,37 @@ def _only_checks_fail(result: Result) -> bool:
 
 
 async def try_edits(
-    box: Toolbox, described: dict[str, Any], options: argparse.Namespace, trials: list[Trial]
+    box: Toolbox, checkout: Checkout, options: argparse.Namespace, trials: list[Trial]
 ) -> None:
     """Add to `trials` those of a project that it lacks."""
-    name, seed = described["name"], options.seed
+    name, seed, started = checkout.name, options.seed, time.monotonic()
     done = {trial.number for trial in trials if trial.project == name}
-    if done.issuperset(range(options.edits)):
+    narrowed = sum(trial.project == name and not trial.everything for trial in trials)
+    if narrowed >= options.edits:
         return
-    started = time.monotonic()
     with RunRequest(watch=Watch()).applied():
-        result = await box.call("tr")
+        result = await box.call("tr", {"timeout_s": _LONGEST_SUITE_S})
     if result.status != "pass" or not (whole := TestReport.from_data(result.data)):
         print(f"{name} is left out, since its tests do not pass:\n{result.text}", flush=True)
         return
     project = Project(box, whole, time.monotonic() - started)
-    edits = seeded_edits(project.files, described["language"], f"{seed} {name}")
-    for number, edit in enumerate(islice(edits, options.edits)):
+    edits = seeded_edits(project.files, checkout.pack, f"{seed} {name}")
+    for number, edit in enumerate(islice(edits, _TRIES_PER_EDIT * options.edits)):
+        if narrowed >= options.edits or time.monotonic() - started > options.seconds:
+            break
         if number not in done:
-            confirm = (number + 1) % options.confirm == 0
+            confirm = options.confirm > 0 and (narrowed + 1) % options.confirm == 0
             trials.append(trial := await project.attempt(name, seed, number, edit, confirm))
+            narrowed += not trial.everything
             if options.results:
                 with options.results.open("a") as file:
                     print(json.dumps(asdict(trial)), file=file)
 
 
-async def follow_history(box: Toolbox, described: dict[str, Any]) -> None:
+async def follow_history(box: Toolbox, checkout: Checkout) -> None:
     """Run the affected tests on each commit, with the record that the earlier ones left."""
     ctx, shares = box.context, []
-    for number, commit in enumerate(reversed(described["commits"])):
+    for number, commit in enumerate(reversed(checkout.commits)):
         snapshot = ctx.service(Snapshots).of_revision(commit)
         started = time.monotonic()
         affected = await ctx.service(Dependencies).affected(snapshot)
@@ -174,7 +183,7 @@ async def follow_history(box: Toolbox, described: dict[str, Any]) -> None:
             flush=True,
         )
     if shares:
-        print(f"{described['name']}: {statistics.median(shares):.1%} at the median", flush=True)
+        print(f"{checkout.name}: {statistics.median(shares):.1%} at the median", flush=True)
 
 
 def summary(title: str, trials: list[Trial]) -> Iterator[str]:
@@ -183,8 +192,8 @@ def summary(title: str, trials: list[Trial]) -> Iterator[str]:
     breaking = [trial for trial in trials if trial.finding in _BREAKING]
     findings = ", ".join(f"{n} {name}" for name, n in Counter(t.finding for t in trials).items())
     yield (
-        f"{title}: {len(trials)} edits, of which {len(breaking)} break the suite and"
-        f" {sum(not trial.everything for trial in breaking)} of those were narrowed ({findings})."
+        f"{title}: {len(trials)} edits, of which {len(breaking)} were narrowed and"
+        f" break the suite ({findings})."
         f" {statistics.median(trial.share for trial in trials):.0%} of the tests chosen at the"
         f" median; {statistics.mean(trial.seconds for trial in trials):.1f} s an edit"
     )
@@ -206,20 +215,16 @@ async def measure(options: argparse.Namespace) -> list[Trial]:
     if options.results and options.results.exists():
         stored = (Trial(**json.loads(line)) for line in options.results.read_text().splitlines())
         trials = [trial for trial in stored if trial.seed == options.seed]
-    for file in sorted(options.folder.glob("*.json")):
-        if options.names and file.stem not in options.names:
-            continue
-        described = json.loads(file.read_text())
+    for checkout in read_checkouts(options.folder, options.names):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-            own: dict[str, Any] = {
-                "state_dir": Path(home, "state"),
-                "cache_dir": Path(home, "cache"),
-            }
-            async with Toolbox(options.folder / described["path"], tools=["tr"], **own) as box:
+            state, cache = Path(home, "state"), Path(home, "cache")
+            async with Toolbox(
+                checkout.root, tools=["tr"], state_dir=state, cache_dir=cache
+            ) as box:
                 if options.history:
-                    await follow_history(box, described)
+                    await follow_history(box, checkout)
                 else:
-                    await try_edits(box, described, options, trials)
+                    await try_edits(box, checkout, options, trials)
     return trials
 
 
@@ -228,7 +233,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the checkouts, each with its NAME.json")
     parser.add_argument("names", nargs="*", help="try only these")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--edits", type=int, default=100, help="for each project")
+    parser.add_argument("--edits", type=int, default=100, help="narrowed ones, for each project")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="for each project")
     parser.add_argument("--confirm", type=int, default=20, help="check one in so many failures")
     parser.add_argument("--results", type=Path, help="a file of JSON lines, to resume from")
     parser.add_argument("--history", action="store_true", help="go through the commits instead")
