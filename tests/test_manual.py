@@ -84,6 +84,12 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
+def answer_at_once(request):
+    """Only `doctor --try-model` gets a call."""
+    tools = [tool["function"]["name"] for tool in request.get("tools", ())]
+    return ("ping", {"word": "hello"}) if tools == ["ping"] else "Done."
+
+
 @pytest.fixture
 def shop(workspace, tarloop, chat_server, monkeypatch):
     """A repository with a run in it, and a model that answers at once."""
@@ -93,7 +99,7 @@ def shop(workspace, tarloop, chat_server, monkeypatch):
     subprocess.run(["sh", "-ec", script], cwd=workspace, check=True)
     make_environment(workspace / ".venv")
     monkeypatch.setenv("TARLOOP_MODEL", "openai-chat:scripted")
-    monkeypatch.setenv("TARLOOP_BASE_URL", chat_server("Done.").url)
+    monkeypatch.setenv("TARLOOP_BASE_URL", chat_server(answer_at_once).url)
     monkeypatch.chdir(workspace)
     Agent(tools=[]).run_sync("Hello", trace=workspace.parent / "trace.jsonl")
     return workspace

@@ -212,6 +212,30 @@ def test_doctor_names_what_is_wrong(tarloop, monkeypatch):
     assert (done.returncode, "max_steps" in done.stdout) == (1, True)
 
 
+def test_doctor_asks_the_model_for_one_call_and_only_on_demand(tarloop, chat_server, workspace):
+    (workspace / "AGENTS.md").write_text("Private rules.")
+
+    def model(server, *words):
+        code, findings = tarloop.json("doctor", *words, *server.flags)
+        return code, " ".join(f["text"] for f in findings if f["topic"] == "model")
+
+    server = chat_server(("ping", {"word": "hello"}))
+    assert ("not contacted" in model(server)[1], server.requests) == (True, [])
+    code, text = model(server, "--try-model")
+    assert (code, "called a tool" in text, len(server.requests)) == (0, True, 1)
+    assert "Private rules." not in json.dumps(server.requests)
+    for step, cause in [(503, "Refused by the script"), ("Hello.", "called no tool")]:
+        code, text = model(server := chat_server(step), "--try-model")
+        assert (code, cause in text, len(server.requests)) == (1, True, 1)
+
+
+def test_a_run_goes_on_with_the_tools_that_suit_another_model(tarloop, chat_server):
+    server = chat_server(400)
+    tarloop("run", "Go", *server.flags)
+    tarloop("resume", "last", "--model", "openai-chat:gpt-oss")
+    assert ["thought_process" in json.dumps(sent) for sent in server.requests] == [True, False]
+
+
 def test_logs_are_json_lines_on_request(tarloop, chat_server, monkeypatch):
     monkeypatch.setenv("TARLOOP_LOG", "info")
     done = tarloop("run", "Go", *chat_server("Done.").flags)

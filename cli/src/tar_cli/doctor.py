@@ -1,4 +1,4 @@
-"""What `tarloop doctor` looks at. It sends nothing to any model."""
+"""What `tarloop doctor` looks at. It contacts the model only if asked to."""
 
 import os
 from collections.abc import AsyncIterator
@@ -9,7 +9,9 @@ from tar_toolkit.languages import installed
 from tar_toolkit.sandbox import SandboxSettings, diagnose
 from tar_toolkit.toolchains import Toolchains
 from tarloop import Agent, NoModel, Settings, TarloopError, Toolbox
+from tarloop.events import Notice
 
+from . import probe
 from .installed import plugin_rows
 
 _MOST_PROJECTS = 10
@@ -21,9 +23,12 @@ class Finding(NamedTuple):
     text: str
 
 
-async def examine(folder: Path) -> list[Finding]:
+async def examine(
+    folder: Path, try_model: bool = False, model: str | None = None, base_url: str | None = None
+) -> list[Finding]:
+    """The findings, with `model` and `base_url` in place of those in the settings."""
     try:
-        settings = Settings.load(folder.resolve())
+        settings = Settings.load(folder.resolve(), model=model, base_url=base_url)
         sandbox = settings.section(SandboxSettings)
     except TarloopError as error:
         return [Finding("fail", "settings", str(error))]
@@ -33,7 +38,8 @@ async def examine(folder: Path) -> list[Finding]:
     rows = plugin_rows()
     broken = [Finding("fail", "plugins", row["error"]) for row in rows if row["error"]]
     found += broken or [Finding("ok", "plugins", f"all {len(rows)} load")]
-    found += [_model(folder, settings), await _sandbox(folder, sandbox)]
+    found += await _try_model(settings) if try_model else [_model(folder, settings)]
+    found.append(await _sandbox(folder, sandbox))
     try:
         async with Toolbox(folder, tools=[], settings=settings, one_shot=True) as box:
             found += [one async for one in _environments(box.context.service(Toolchains))]
@@ -57,7 +63,21 @@ def _model(folder: Path, settings: Settings) -> Finding:
         return Finding("unknown", "model", f"{error} Only `run` and `resume` need one.")
     except TarloopError as error:
         return Finding("fail", "model", str(error))
-    return Finding("ok", "model", f"{name} (not contacted)")
+    return Finding("ok", "model", f"{name} (not contacted; --try-model does that)")
+
+
+async def _try_model(settings: Settings) -> list[Finding]:
+    try:
+        run = await probe.ask_once(settings)
+    except TarloopError as error:
+        return [Finding("fail", "model", str(error))]
+    name = run.started.model
+    if problem := probe.problem(run):
+        verdict = Finding("fail", "model", f"{name}: {problem}")
+    else:
+        verdict = Finding("ok", "model", f"{name} called a tool ({probe.measures(run)})")
+    notices = [event.text for event in run.events if isinstance(event, Notice)]
+    return [verdict, *(Finding("unknown", "model", text) for text in notices)]
 
 
 async def _sandbox(folder: Path, settings: SandboxSettings) -> Finding:

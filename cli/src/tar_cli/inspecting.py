@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -45,13 +46,22 @@ def plugins(as_json: o.Json = False) -> None:
         print(printable(f"{row['kind']:9} {row['name']:16} {source:28} {row['error'] or 'ok'}"))
 
 
-def doctor(folder: o.Folder = Path(), as_json: o.Json = False) -> None:
+def doctor(
+    folder: o.Folder = Path(),
+    try_model: Annotated[
+        bool,
+        typer.Option("--try-model", help="Ask the model for a tool call, in one small request."),
+    ] = False,
+    model: o.ModelName = None,
+    base_url: o.BaseUrl = None,
+    as_json: o.Json = False,
+) -> None:
     """Check the set-up, and say what to fix."""
     from tarloop import exit_code, interruptible, printable
 
     from .doctor import examine
 
-    if (findings := interruptible(examine(folder))) is None:
+    if (findings := interruptible(examine(folder, try_model, model, base_url))) is None:
         raise typer.Exit(exit_code("stopped"))
     if as_json:
         print(json.dumps([finding._asdict() for finding in findings]))

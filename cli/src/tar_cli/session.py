@@ -31,6 +31,7 @@ from .view import View
 _SET_UP = """\
 Choose a model in one of these ways:
   export ANTHROPIC_API_KEY=...      or OPENAI_API_KEY, or GEMINI_API_KEY
+  --model azure:NAME                or bedrock:NAME, or vertex:NAME, with your cloud login
   --model ollama:NAME               a local Ollama
   --model openai-chat:NAME --base-url URL      any Chat Completions server
   --model local:                    the embedded model, with the `local` extra

@@ -105,6 +105,13 @@ def test_an_ablated_tool_is_kept_from_the_final_check_too(workspace, chat_server
     assert accuracies(summary) == {"tar-without-tr": 0}
 
 
+def test_a_model_with_its_own_reasoning_is_not_offered_think(workspace, chat_server):
+    write_tasks(workspace / "tasks", repair())
+    evaluate(workspace, server := chat_server(player()), "tar", model=["openai-chat:gpt-oss"])
+    offered = [tool["function"]["name"] for tool in server.requests[0]["tools"]]
+    assert ("edit" in offered, "think" in offered) == (True, False)
+
+
 def test_errors_count_apart_and_only_they_are_repeated(workspace, chat_server):
     broken = repair("broken", solution={"files": {"calc.py": OVERFIT}})
     tasks = [repair("one"), repair("two"), broken, repair("old", cannot_run="It needs a GPU.")]

@@ -183,6 +183,7 @@ _WRITERS = {
     "/chat/completions": _chat,
     "/responses": _responses,
     "/v1/messages": _messages,
+    "awPredict": _messages,
     "enerateContent": _gemini,
     "/api/chat": _ollama,
 }

@@ -1,6 +1,6 @@
 """Where requests go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import ip_address
 from typing import Self
 from urllib.parse import SplitResult, urlsplit
@@ -52,6 +52,15 @@ class Address:
             and self.parts.scheme == other.parts.scheme
             and (self.parts.port or 443) == (other.parts.port or 443)
         )
+
+    def at(self, path: str) -> Self:
+        """The same server, with another path."""
+        return replace(self, parts=self.parts._replace(path=path))
+
+    def without(self, parameter: str) -> Self:
+        """The same address, without this parameter in its query."""
+        kept = [pair for pair in self.parts.query.split("&") if pair.partition("=")[0] != parameter]
+        return replace(self, parts=self.parts._replace(query="&".join(kept)))
 
     def join(self, route: str) -> str:
         """The URL of a route, whether or not the base already ends in a part of it."""

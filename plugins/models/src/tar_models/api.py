@@ -25,6 +25,7 @@ from tarloop import (
 
 from .address import Address
 from .options import Options, options_for
+from .seller import Seller
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -101,10 +102,17 @@ class Api(Model, ABC):
     start_fix = "Check --base-url, and that the server is running."
 
     def __init__(
-        self, name: str, address: Address, key: str, options: Options, stream: bool
+        self,
+        name: str,
+        address: Address,
+        key: str,
+        options: Options,
+        stream: bool,
+        seller: Seller | None = None,
     ) -> None:
         self.name = name
-        self.label = f"{self.prefix}:{name}"
+        self.label = f"{seller.prefix if seller else self.prefix}:{name}"
+        self.seller = seller
         self.address = address
         self.options = options
         self.stream = stream
@@ -125,7 +133,7 @@ class Api(Model, ABC):
             self.headers["authorization"] = (
                 "Basic " + b64encode(f"{user}:{password}".encode()).decode()
             )
-        self.headers |= self.own_headers(key)
+        self.headers |= self.own_headers(key) | dict(seller.key.headers if seller else {})
         self.headers |= {name.lower(): value for name, value in options.headers.items()}
         if not all(
             text.isascii() and text.isprintable() for pair in self.headers.items() for text in pair
@@ -146,6 +154,10 @@ class Api(Model, ABC):
         self.key_fix = (
             f"{'Check the key in' if key else 'Put the key for this server in'} {variable}."
         )
+        if seller:
+            self.secrets = [*self.secrets, *filter(None, seller.key.secrets)]
+            self.provider = seller.provider
+            self.key_fix, self.model_fix = seller.key_fix, seller.model_fix
         self.check()
 
     @classmethod

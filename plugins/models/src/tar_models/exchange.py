@@ -15,6 +15,7 @@ from tarloop import ModelError, Reply, Usage, UsageError
 
 from .api import Api, Json, Reader
 from .failures import Misdirected, ServerSaid, Transient
+from .seller import Proof
 from .transport import BROKEN, CONNECT_TIMEOUT_S, described, is_unreachable, open_transport
 
 T = TypeVar("T")
@@ -53,7 +54,18 @@ class Exchange:
             "timeout": {"connect": CONNECT_TIMEOUT_S, "read": seconds, "write": seconds}
         }
 
-    async def send(self, content: bytes, reader: Reader) -> Reply:
+    async def authorize(self, content: bytes) -> Proof:
+        """What a login adds to this try. Raises `ModelError` if the login fails."""
+        model = self._model
+        if not (login := model.seller and model.seller.login):
+            return Proof()
+        try:
+            async with asyncio.timeout(model.options.timeout_s):
+                return await login.authorize(str(self._url), model.headers, content)
+        except TimeoutError:
+            raise ModelError(f"The login took over models.timeout_s. {login.fix}") from None
+
+    async def send(self, content: bytes, proof: Proof, reader: Reader) -> Reply:
         """Raises `ServerSaid` with the server's error, or `Transient` if the exchange broke."""
         outgoing = httpx.Request(
             "POST",
@@ -62,6 +74,7 @@ class Exchange:
             content=content,
             extensions=self._extensions,
         )
+        outgoing.headers.update(proof.headers)
         try:
             # The transport's own clock starts only when the server has taken the whole request.
             async with asyncio.timeout(CONNECT_TIMEOUT_S + self._model.options.timeout_s):

@@ -10,6 +10,7 @@ from tarloop import Section, Settings
 from .families import Family
 
 Priced = Literal["input", "output", "cache_read", "cache_write"]
+ApiName = Literal["messages", "responses", "chat", "gemini"]
 
 
 class Options(Section):
@@ -37,6 +38,11 @@ class Options(Section):
     omit: list[str] = Field(default_factory=list)
     needs_finish_reason: bool = True
     quantize: str | None = None
+
+    api: ApiName | None = None
+    region: str | None = None
+    project: str | None = None
+    send_login: bool = False
 
     @property
     def reasoning_off(self) -> bool:

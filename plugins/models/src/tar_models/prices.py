@@ -32,7 +32,10 @@ async def cost_of(model: Api, usage: Usage) -> float | None:
             cache_write_tokens=usage.cache_write_tokens,
         )
         name = model.options.base_model or model.name
-        price = genai_prices.calc_price(counted, name, provider_api_url=str(model.address))
+        if model.seller and model.seller.price_list:
+            price = genai_prices.calc_price(counted, name, provider_id=model.seller.price_list)
+        else:
+            price = genai_prices.calc_price(counted, name, provider_api_url=str(model.address))
     except (LookupError, ValueError):
         return None
     return float(price.total_price)

@@ -63,9 +63,12 @@ class Session(Model):
                     await self._ctx.warn(f"{model.label} refuses {field}, so it is not sent.")
         content = body.write(request)
         self._gauge.check_room(body)
+        proof = await self._exchange.authorize(content)
+        for secret in proof.secrets:
+            self._ctx.toolbox.add_secret(secret)
         reader = model.reader(model, request)
         try:
-            reply = await self._exchange.send(content, reader)
+            reply = await self._exchange.send(content, proof, reader)
         except ServerSaid as said:
             self._reached = True
             if self._drop_field(said, body) or await self._drop_reasoning(said, request):

@@ -17,6 +17,7 @@ _BUDGETS = ("max_steps", "max_tokens", "max_cost", "max_seconds", "max_result_ch
 _CORE = {"stream", "grammar", "tool_timeout_s", *_BUDGETS}
 _TABLES = ("models", "verify", "tr")
 _NO_EFFECT = {"retries", "retry_wait_s", "max_wait_s", "timeout_s", "headers", "prices"}
+_NO_EFFECT |= {"region", "project", "send_login"}
 
 
 @dataclass(frozen=True)

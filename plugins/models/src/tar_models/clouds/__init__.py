@@ -1,0 +1,1 @@
+"""`azure:`, `bedrock:` and `vertex:`. Each gives a maker's API its own address and login."""
