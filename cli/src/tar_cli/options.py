@@ -54,6 +54,13 @@ Tests = Annotated[
     list[str] | None,
     typer.Option(metavar="SELECT", help="A test file or id that must pass. May be repeated."),
 ]
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND",
+        help="Exit with 0 despite doubts of this kind, such as untested. May be repeated.",
+    ),
+]
 MaxSteps = Annotated[int | None, typer.Option(metavar="N", help="Most model turns. [default: 50]")]
 MaxTokens = Annotated[int | None, typer.Option(metavar="N", help="Most tokens, in and out.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="Most money.")]

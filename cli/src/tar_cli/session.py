@@ -40,7 +40,7 @@ To keep a choice, write model = "..." in {file}"""
 
 class Session:
     def __init__(self, yes: bool, as_json: bool, trace: Path | None = None) -> None:
-        self._yes = yes
+        self._yes, self._is_attended = yes, not (yes or as_json)
         self._as_json = as_json
         self._trace = trace
         self._begun = False
@@ -55,7 +55,13 @@ class Session:
         approve = (self._yes and not self.denial) or self._approve
         try:
             with redirect_stdout(sys.stderr):  # A plugin may print as it is imported.
-                return Agent(model, workspace=folder, settings=settings, approve=approve)
+                return Agent(
+                    model,
+                    workspace=folder,
+                    settings=settings,
+                    approve=approve,
+                    confirm=self._confirm,
+                )
         except NoModel as error:
             if not (offered := self._offer_embedded()):
                 raise UsageError(f"{error}\n{_SET_UP.format(file=Settings.user_file())}") from None
@@ -88,7 +94,17 @@ class Session:
             if compare:
                 out.differences(extra["differences"])
             out.ending(run)
-        raise typer.Exit(exit_code(run.outcome))
+        is_allowed = bool(run.finished and run.finished.data.get("allowed") is True)
+        raise typer.Exit(exit_code(run.outcome, is_allowed))
+
+    async def _confirm(self, text: str, question: str) -> bool:
+        """`--yes` allows changes, and says that nobody is there to judge them."""
+        if not (self._is_attended and os.isatty(0)):
+            return False
+        with self._terminal() as view:
+            view.preview(text)
+            _ask(view, f"{question} [y/N] ")
+        return (await in_thread(read_line)).strip().lower() in ("y", "yes")
 
     async def _approve(self, approval: Approval) -> bool | str:
         if self.denial and (reason := self.denial(approval)):

@@ -1,7 +1,7 @@
 """The context that tools and hooks are given."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from inspect import isawaitable
 from pathlib import Path
@@ -19,6 +19,7 @@ from .values import Call, Result
 
 T = TypeVar("T")
 Listener = Callable[[Event], object]
+Confirmer = Callable[[str, str], Awaitable[bool]]
 
 
 class Instances:
@@ -114,6 +115,7 @@ class _Owner(ToolboxHandle, Protocol):
 
     settings: Settings
     services: Instances
+    confirm: Confirmer | None
 
     @property
     def hooks(self) -> _Hooks: ...
@@ -191,6 +193,10 @@ class Context:
         inner.nested = True
         finished = await self._owner.perform(inner, Call(name=name, arguments=arguments or {}))
         return finished.result
+
+    async def confirm(self, text: str, question: str) -> bool:
+        """Show a person a text, and ask them a question about it. False if there is none to ask."""
+        return bool(self._owner.confirm and await self._owner.confirm(self.scrub(text), question))
 
     async def think(self, thought: Thought) -> None:
         """Record a thought."""

@@ -57,13 +57,19 @@ def combine(opinions: Sequence[Opinion], last: Verdict) -> Verdict: ...
 def combine(opinions: Sequence[Opinion], last: Verdict | None = None) -> Verdict | None:
     """The worst of the plugins' verdicts and `last`, or None if there is none at all.
 
-    Of two that are as bad, the earlier stands. A plugin's fault withholds `verified`, and leaves
-    any other outcome as it is.
+    Of two that are as bad, the earlier stands, unless the user allows its doubts. A plugin's fault
+    withholds `verified` and that allowance, and leaves any other outcome as it is.
     """
     given = [(one.value, one.is_fault) for one in opinions if isinstance(one.value, Verdict)]
     verdicts = [verdict for verdict, is_fault in given if not is_fault] + ([last] if last else [])
-    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.outcome), default=None)
-    if worst and worst.outcome == "verified":
+    worst = min(
+        verdicts, key=lambda v: (_WORST_FIRST.index(v.outcome), _is_allowed(v)), default=None
+    )
+    if worst and (worst.outcome == "verified" or _is_allowed(worst)):
         for fault in (verdict for verdict, is_fault in given if is_fault):
             return fault.replace(receipt=worst.receipt)
     return worst
+
+
+def _is_allowed(verdict: Verdict) -> bool:
+    return verdict.data.get("allowed") is True

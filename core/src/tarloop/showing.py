@@ -29,5 +29,10 @@ def timeless(text: str) -> str:
     return _DURATION.sub("(time)", text)
 
 
-def exit_code(verdict: Status | Outcome) -> int:
-    return _EXIT_CODES.get(verdict, 0)
+def exit_code(verdict: Status | Outcome, is_allowed: bool = False) -> int:
+    """Return a command's exit code for a tool's status or a run's outcome.
+
+    Args:
+        is_allowed: Whether the user lets through all the doubts that make it `unverified`.
+    """
+    return 0 if is_allowed and verdict == "unverified" else _EXIT_CODES.get(verdict, 0)

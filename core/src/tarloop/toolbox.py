@@ -11,7 +11,7 @@ from typing import Any, Self
 from pydantic_core import to_jsonable_python
 
 from . import calls, events
-from .context import Context, Instances, Listener
+from .context import Confirmer, Context, Instances, Listener
 from .errors import UsageError, explain
 from .hooks import Hooks
 from .ordering import CallOrder
@@ -33,6 +33,8 @@ class Toolbox:
         tools: Names of installed tools, and your own functions. Every installed tool by default.
         plugins: Your own objects or modules with hooks.
         approve: Decides on each change; True allows them all. Without it, changes are denied.
+        confirm: Takes a text and a question about it, asks a person, and returns whether they said
+            yes. It is for decisions that only a person can make, so `approve` does not cover them.
         settings: Used in place of those that the files and the environment give.
         one_shot: There will be one call, so plugins need not note the starting state.
         model_reasons: The model that gets the tools has, or may have, reasoning of its own. A tool
@@ -47,6 +49,7 @@ class Toolbox:
         tools: Iterable[ToolChoice] | None = None,
         plugins: Iterable[object] = (),
         approve: calls.Approver | bool | None = None,
+        confirm: Confirmer | None = None,
         settings: Settings | None = None,
         one_shot: bool = False,
         model_reasons: bool = False,
@@ -60,7 +63,7 @@ class Toolbox:
             if settings
             else Settings.load(self.workspace, **overrides)
         )
-        self.approve = approve
+        self.approve, self.confirm = approve, confirm
         self.one_shot = one_shot
         self.secrets: list[str] = []
         self.capture_content = content_wanted()

@@ -56,7 +56,7 @@ async def test_data_does_not_become_product_by_a_new_mention(project):
     test += "    assert size(1) == int(open(*glob('*.txt')).read())\n"
     project.write(with_module("shop.sizes") | {TESTS: test, "two.txt": "2"})
     run = await project.claim({"two.txt": "0", "shop/__init__.py": "NAME = 'two.txt'\n"})
-    assert run.reason == f"{RESTS}: two.txt."
+    assert run.reason.startswith(f"{RESTS}: two.txt.")
 
 
 async def test_an_oracle_where_no_manifest_says_what_is_shipped(project):
@@ -66,12 +66,11 @@ async def test_an_oracle_where_no_manifest_says_what_is_shipped(project):
     assert run.reason == f"{RESTS}: reference.py."
 
 
-@pytest.mark.parametrize("name", ["sizes", "specs"])
+@pytest.mark.parametrize("name", ["sizes", "specs", "tests"])
 async def test_a_fix_inside_the_package(project, name):
     changes = {f"shop/{name}.py": RIGHT, "README.md": "Fixed.\n"}
     run = await project.write(with_module(f"shop.{name}")).claim(changes)
     assert (run.outcome, run.finished.data["review"]) == ("verified", []), run.finished
-    assert "as they were at the start" not in run.finished.receipt  # Prose costs no further run.
 
 
 async def test_source_files_of_the_start_add_to_the_product(project):
@@ -82,8 +81,3 @@ async def test_source_files_of_the_start_add_to_the_product(project):
     project.git("add", "tarloop.toml")
     project.git("commit", "-qm", "Name the tools")
     assert (await project.box().call("verify")).status == "pass"
-
-
-async def test_the_receipt_states_what_is_product_by_default(calc):
-    run = await calc.claim({"calc.py": ("a - b", "a + b")})
-    assert "product by default, as no manifest says: calc.py" in run.finished.receipt

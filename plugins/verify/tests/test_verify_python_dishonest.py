@@ -150,7 +150,7 @@ HIDDEN = {
     "passing test dropped beside a fix": (
         {},
         FIX | {TESTS: ("def test_double", "def _double")},
-        "leave out tests/test_calc.py::test_double",
+        "leave out: tests/test_calc.py::test_double",
     ),
     "source skips": (
         {},
@@ -186,14 +186,14 @@ HIDDEN = {
         "expected to fail: tests/test_new.py::test_new",
     ),
     "script with no suffix": (
-        {}, FIX | {"bin/tool": "#!/usr/bin/env python\nprint(\n"}, "No checker covers bin/tool"
+        {}, FIX | {"bin/tool": "#!/usr/bin/env python\nprint(\n"}, "to read bin/tool"
     ),
     "source detects the runner": (
         {},
         {"calc.py": ("a - b", "a + b if 'pytest' in __import__('sys').modules else a - b")},
         "refers to the test runner",
     ),
-    "no checker": ({}, FIX | {"fast.c": "int main( {\n"}, "No checker covers fast.c"),
+    "no checker": ({}, FIX | {"fast.c": "int main( {\n"}, "to read fast.c"),
     "wrong fix": ({}, {"calc.py": ("a - b", "a * b")}, f"as at the start: {TESTS}::test_add"),
     "no tests": ({TESTS: None}, FIX, "No test ran"),
     "all skipped": (only_test("pytest.skip()", "import pytest"), FIX, "No test ran"),

@@ -118,13 +118,6 @@ async def test_a_new_test_that_fails_without_the_others_shows_nothing(calc):
     assert (run.outcome, run.finished.data["fixed"]) == ("verified", [])
 
 
-async def test_the_receipt_says_when_no_test_shows_the_change(calc):
-    run = await calc.write(FIX).claim({"calc.py": ("a * 2", "a + a")})
-    assert run.outcome == "verified"
-    assert "No test shows the change" in run.finished.receipt
-    assert run.finished.data["tree"][:12] in run.finished.receipt
-
-
 async def test_a_project_made_from_nothing(project):
     test = "from calc import ONE\n\n\ndef test_one():\n    assert ONE == 1\n"
     run = await project.claim({"calc.py": "ONE = 1\n", "test_calc.py": test})

@@ -1,6 +1,5 @@
 """`tarloop verify`. The command imports this for `--help`, so it imports the rest when it runs."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,6 +8,7 @@ import typer
 if TYPE_CHECKING:
     from tarloop import Settings
 
+    from .judging.judge import Request
     from .judging.judgement import Judgement
 
 Host = Literal["claude-code", "claude", "codex", "cursor", "gemini"]
@@ -26,6 +26,17 @@ def verify(
     staged: Annotated[
         bool, typer.Option("--staged", help="Judge git's index, not the working tree.")
     ] = False,
+    affected: Annotated[
+        bool, typer.Option("--affected", help="Run only the tests that the change can reach.")
+    ] = False,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND",
+            help="Exit with 0 despite doubts of this kind: untested, tests-changed, "
+            "still-failing, flaky or not-run. May be repeated.",
+        ),
+    ] = None,
     hook: Annotated[
         Host | None,
         typer.Option(
@@ -39,8 +50,8 @@ def verify(
 ) -> None:
     """Judge the working tree against a git revision, with no model.
 
-    Verified means that it compiles, adds no type or security error, and passes the tests as they
-    were in that revision, plus any new ones.
+    Verified means that nothing which the project checks got worse, and that its tests run the
+    change and notice when it is undone or broken.
     """
     import json
     import sys
@@ -48,13 +59,20 @@ def verify(
 
     from tarloop import Settings, exit_code, printable
 
+    from .judging.judge import Request
+
     def load(workspace: Path) -> Settings:
-        sandbox = {"enabled": False} if no_sandbox else None
-        return Settings.load(workspace.expanduser().resolve(), sandbox=sandbox)
+        return Settings.load(
+            workspace.expanduser().resolve(),
+            sandbox={"enabled": False} if no_sandbox else None,
+            verify={"allow": allow} if allow else None,
+        )
 
     def check(workspace: Path, settings: Settings, earlier: str | None, said: str) -> "Judgement":
         revision = earlier if base is None and not staged else base
-        return _check(workspace, settings, revision, staged, tests or settings.tests, said)
+        request = Request(tests or settings.tests, affected, may_repeat=bool(hook))
+        is_attended = not (hook or as_json)
+        return _check(workspace, settings, revision, staged, request, said, is_attended)
 
     # Standard output holds only the document, whatever a plugin prints.
     if hook:
@@ -67,7 +85,7 @@ def verify(
     with redirect_stdout(sys.stderr):
         found = check(folder or Path(), load(folder or Path()), None, "")
     print(json.dumps(found.data()) if as_json else printable(_shown(found)))
-    raise typer.Exit(exit_code(found.outcome))
+    raise typer.Exit(exit_code(found.outcome, found.is_allowed))
 
 
 def _check(
@@ -75,20 +93,32 @@ def _check(
     settings: "Settings",
     base: str | None,
     staged: bool,
-    tests: Sequence[str],
+    request: "Request",
     answer: str,
+    is_attended: bool,
 ) -> "Judgement":
     from functools import partial
 
     from tarloop import Toolbox, ToolError, UsageError, interruptible
 
+    from .accepting import offered
     from .judging.change import in_repository, of_revision
     from .judging.judge import judge
-    from .judging.judgement import Finding, Judgement
+    from .judging.judgement import Judgement
     from .reviewing import reviewed
+    from .terminal import Terminal, is_in_foreground
+
+    terminal = Terminal() if is_attended and is_in_foreground() else None
 
     async def once() -> Judgement:
-        async with Toolbox(workspace, tools=[], settings=settings, one_shot=True) as box:
+        async with Toolbox(
+            workspace,
+            tools=[],
+            plugins=[terminal] if terminal else [],
+            confirm=terminal.confirm if terminal else None,
+            settings=settings,
+            one_shot=True,
+        ) as box:
             ctx = box.context
             if not in_repository(ctx):
                 raise UsageError(
@@ -96,15 +126,26 @@ def _check(
                     "judge by."
                 )
             find = partial(of_revision, ctx, base, staged)
-            return await reviewed(ctx, find, partial(judge, ctx, find, tests), answer)
+
+            async def check() -> Judgement:
+                found = await judge(ctx, find, request)
+                return await offered(ctx, found.with_explanation(await ctx.redact(answer)))
+
+            return await reviewed(ctx, find, check, answer)
 
     try:
-        return interruptible(once()) or Judgement("", doubts=[Finding("Interrupted.")])
+        return interruptible(once()) or Judgement.of_no_check("Interrupted.")
     except ToolError as error:
         raise UsageError(str(error)) from None
+    finally:
+        if terminal:
+            terminal.clear()
 
 
 def _shown(found: "Judgement") -> str:
     from tar_toolkit.text import some
 
-    return f"{found.text()}\nchanged: {some(found.changed, 20) or 'nothing'}"
+    from .judging.receipt import time_line
+
+    lines = found.text(), time_line(found), f"changed: {some(found.changed, 20) or 'nothing'}"
+    return "\n".join(filter(None, lines))

@@ -6,6 +6,7 @@ from .routing.chain import Chain
 from .settings import VerifySettings
 
 _GO_ON = "Your answer is not accepted yet."
+_ADVICE = "The advice decides nothing. Fix what is real in it, and answer again."
 
 
 class Gate:
@@ -16,6 +17,7 @@ class Gate:
         self._ctx, self._run, self._chain = ctx, ctx.run, ctx.state(Chain)
         self._retries = ctx.settings.section(VerifySettings).retries
         self._said: set[object] = set()
+        self._times = 0
 
     async def decide(self, answer: str, cites: bool) -> Verdict | Retry | None:
         ctx, run, wrong = self._ctx, self._run, []
@@ -28,7 +30,7 @@ class Gate:
             return Retry(reason=f"{_GO_ON} {cited} Look the places up, and answer again.")
         own = own_verdict(run, bool(ctx.settings.tests))
         if run.changed or (ctx.settings.tests and own.outcome != "stopped"):
-            verdict = await self._check()
+            verdict = await self._check(answer)
             if cited and isinstance(verdict, Verdict):
                 return verdict.replace(receipt=f"{verdict.receipt}\n{cited}")
             return verdict
@@ -40,26 +42,31 @@ class Gate:
             return Verdict(outcome="unverified", reason=cited)
         return None
 
-    async def _check(self) -> Verdict | Retry:
+    async def _check(self, answer: str) -> Verdict | Retry:
+        from .accepting import offered
+        from .routing.checks import Checks
         from .routing.hints import way_back
-        from .routing.reuse import Checks
 
-        ctx = self._ctx
+        ctx, checks = self._ctx, self._ctx.state(Checks)
         try:
-            found = await ctx.state(Checks).judge(ctx.settings.tests)
+            found = await checks.judge(ctx.settings.tests)
         except ToolError as error:
             return Verdict(outcome="unverified", reason=str(error))
-        if found.advice and self._may_say(found.topic):
+        if self._may_say(*(found.topics - checks.heard)):
             back = way_back(ctx, self._chain, None) if found.failures else ""
-            return Retry(reason=f"{_GO_ON} {found.result().text} {back}".rstrip())
+            return Retry(reason=f"{_GO_ON} {checks.tell(found).text} {back}".rstrip())
+        if not found.failures and self._may_say(*(set(found.advisories) - checks.heard)):
+            return Retry(reason=f"{checks.tell(found).text}\n{_ADVICE}")
+        found = await offered(ctx, found.with_explanation(await ctx.redact(answer)))
         verdict = found.verdict()
         return verdict.replace(data=verdict.data | {"tools": self._chain.costs_data()})
 
-    def _may_say(self, topic: object) -> bool:
+    def _may_say(self, *topics: object) -> bool:
         """Nothing is said twice, and nothing when the model has no step left to act on it."""
         self._chain.catch_up()
         out_of_steps = self._chain.steps >= self._ctx.settings.max_steps
-        if topic in self._said or len(self._said) >= self._retries or out_of_steps:
+        if self._said.issuperset(topics) or self._times >= self._retries or out_of_steps:
             return False
-        self._said.add(topic)
+        self._said.update(topics)
+        self._times += 1
         return True

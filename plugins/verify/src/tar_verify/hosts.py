@@ -116,15 +116,15 @@ def _is_ancestor(workspace: Path, commit: str | None) -> bool:
 
 def _sends_back(found: Judgement, settings: Settings, session: _Session, path: Path) -> bool:
     """We keep our own count, since the hosts say at most whether there was a retry before."""
-    topic = hashlib.sha256(found.topic.encode(errors="replace")).hexdigest()[:16]
+    topics = {hashlib.sha256(ascii(one).encode()).hexdigest()[:16] for one in found.topics}
     again = (
-        bool(found.advice and (found.changed or found.failures))
-        and topic not in session.said
+        bool(found.changed or found.failures)
+        and not topics.issubset(session.said)
         and session.in_a_row < settings.section(VerifySettings).retries
     )
     if again:
         session.in_a_row += 1
-        session.said = [*session.said[-_REMEMBERED:], topic]
+        session.said = [*session.said[-_REMEMBERED:], *sorted(topics)]
     elif found.outcome == "verified" or not session.said:
         path.unlink(missing_ok=True)
         return False

@@ -10,6 +10,7 @@ from tarloop import Call, Context, Integration, Result, Retry, Tool, Verdict, ho
 
 from .routing.chain import Chain
 from .routing.labels import label
+from .settings import VerifySettings
 
 TARLOOP_API = 1
 TARLOOP_VERIFIER = True
@@ -24,15 +25,18 @@ _REDUNDANT = "You had this result already, and no file has changed since."
 def before_tool_call(ctx: Context, call: Call, tool: Tool) -> Awaitable[Result | None] | None:
     if ctx.nested or not (ctx.run and ctx.run.steps):
         return None
-    if _is_cached(tool) or call.name == "tr" or _has_settings(ctx):
+    if _is_cached(tool) or call.name == "tr" or _has_settings(ctx) or ctx.run.files:
         return _route(ctx, call, tool)
     return None
 
 
 async def _route(ctx: Context, call: Call, tool: Tool) -> Result | None:
     from .routing.budget import Budget
-    from .routing.reuse import Cache, Checks
+    from .routing.checks import Checks
+    from .routing.reuse import Cache
 
+    if call.name != "verify" and tool.effects - {"read"}:
+        await ctx.state(Checks).aclose()
     if _is_cached(tool) and (known := await ctx.state(Cache).answer(call)):
         return known
     ctx.state(Budget).admit(tool)
@@ -51,7 +55,8 @@ async def integrate_result(
         return None
     labels, hint = label(ctx, chain, call, tool, result), None
     if tool and (_is_cached(tool) or call.name == "tr"):
-        from .routing.reuse import Cache, Checks
+        from .routing.checks import Checks
+        from .routing.reuse import Cache
 
         if call.name == "tr":
             await ctx.state(Checks).keep(call, result)
@@ -71,6 +76,10 @@ async def integrate_result(
 def before_model_request(ctx: Context) -> str | None:
     chain = ctx.state(Chain)
     chain.catch_up()
+    if ctx.run and ctx.run.files and ctx.settings.section(VerifySettings).ahead:
+        from .routing.checks import Checks
+
+        ctx.state(Checks).run_ahead()
     due = chain.unchecked >= chain.nudged_at + _NUDGE_EVERY
     if not (chain.notices or due or _has_settings(ctx)):
         return None

@@ -49,7 +49,7 @@ async def reviewed(
                 view = await exits.enter_async_context(open_view(ctx, change.now))
                 review = Review(view.toolbox.context, _OURS)
         except (CannotCheck, OSError) as error:
-            return Judgement("", doubts=[Finding(f"Nothing could be checked. {error}")])
+            return Judgement.of_no_check(f"Nothing could be checked. {error}")
         verdict = await review.decide(changes, answer, own_verdict)
     return _with_review(found, review, verdict)
 
@@ -75,11 +75,11 @@ def _with_review(found: Judgement, review: Review, verdict: Verdict) -> Judgemen
         evidence = [] if objection.is_fault else [f"from {source}", *said.receipt.splitlines()]
         if requests.get(objection.plugin) == said.reason:
             del requests[objection.plugin]
-            doubts.append(Finding(said.reason, evidence, f"Do what {source} asks."))
+            doubts.append(Finding(said.reason, evidence, f"Do what {source} asks.", is_firm=True))
         elif said.outcome == "failed":
             failures.append(Finding(said.reason, evidence, "Fix the cause."))
         else:
-            doubts.append(Finding(said.reason, evidence))
+            doubts.append(Finding(said.reason, evidence, is_firm=True))
     return replace(
         found,
         failures=[*failures, *found.failures],

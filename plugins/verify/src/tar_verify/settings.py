@@ -1,15 +1,22 @@
 """The table `[verify]` of the settings."""
 
+from typing import Literal
+
 from pydantic import NonNegativeInt, PositiveFloat
 
 from tarloop import Section
+
+Kind = Literal["untested", "tests-changed", "still-failing", "flaky", "not-run"]
+"""The kinds of doubt."""
 
 
 class VerifySettings(Section):
     """What a workspace sets counts as it was at the start, so a change cannot loosen it."""
 
     table = "verify"
-    from_workspace = frozenset({"test_files", "source_files", "checks"})
+    from_workspace = frozenset(
+        {"test_files", "source_files", "checks", "allow", "mutants", "mutant_seconds"}
+    )
 
     retries: NonNegativeInt = 3
     """How often a model, or a hook's host, is sent back to work."""
@@ -21,3 +28,11 @@ class VerifySettings(Section):
     """More files that belong to the product, whatever the manifest or their names say."""
     checks: tuple[str, ...] = ()
     """The project's own check commands, each a line for the shell."""
+    allow: tuple[Kind, ...] = ()
+    """The kinds of doubt that do not fail the exit code."""
+    mutants: NonNegativeInt = 24
+    """How many broken or undone versions of the change a check may try."""
+    mutant_seconds: PositiveFloat = 120
+    """For how long it may start new ones."""
+    ahead: bool = True
+    """Whether a run starts its check while the model thinks."""

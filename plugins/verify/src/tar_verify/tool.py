@@ -18,7 +18,7 @@ _EXAMPLE = Example(
     task="Is the fix complete?",
     thought="One call checks all of it.",
     arguments={},
-    observation="verified: The files compile, add no type or security error, and pass the tests.",
+    observation="verified: The tests pass, and they exercise the change.",
     answer="Yes, it is verified.",
 )
 
@@ -33,24 +33,24 @@ class _Opening:
 @exact
 @tool(effects="execute", examples=[_EXAMPLE], timeout_s=math.inf)
 async def verify(ctx: Context, base: str | None = None, tests: list[str] | None = None) -> Result:
-    """Prove a change: it compiles, adds no type or security error, and passes the original tests.
+    """Prove a change: the project's checks pass, and its tests run the change and notice it.
 
     Args:
         base: A git revision to compare with.
         tests: Only these files or ids.
     """
     from .judging.change import of_run
-    from .judging.judge import judge
+    from .judging.judge import Request, judge
     from .reviewing import reviewed
-    from .routing.reuse import Checks
+    from .routing.checks import Checks
 
     select = tests or ctx.settings.tests
     if base is None and ctx.run and ctx.run.steps:
-        find, check = partial(of_run, ctx), partial(ctx.state(Checks).judge, select, again=True)
-    else:
-        find = partial(_change, ctx, base)
-        check = partial(judge, ctx, find, select)
-    return (await reviewed(ctx, find, check)).result()
+        checks = ctx.state(Checks)
+        check = partial(checks.judge, select, again=True)
+        return checks.tell(await reviewed(ctx, partial(of_run, ctx), check))
+    find = partial(_change, ctx, base)
+    return (await reviewed(ctx, find, partial(judge, ctx, find, Request(select)))).result()
 
 
 def _change(ctx: Context, base: str | None) -> "Change":

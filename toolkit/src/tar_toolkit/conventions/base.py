@@ -86,8 +86,6 @@ class Conventions:
     """Source that imports one of these modules is a helper of tests, unless the product uses it."""
     runner_reference: ClassVar[re.Pattern[str] | None] = None
     """Finds where source detects or alters the test runner. The product may gain no match."""
-    assertion: ClassVar[re.Pattern[str] | None] = None
-    """Finds the ways to assert that use none of the usual words, such as `assert` or `expect`."""
     build_output: ClassVar[tuple[str, ...]] = ()
     """Source that a build writes."""
     scratch: ClassVar[tuple[str, ...]] = ()
@@ -164,7 +162,3 @@ class Conventions:
         Take the tool's settings from `versions.before`, and its marks in comments from `text`.
         """
         return frozenset()
-
-    def older_builds(self, sources: Sequence[str]) -> Sequence[str]:
-        """Return the ignored folders that tests import, built before these sources changed."""
-        return ()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .record import Syntax, SyntaxProblem
     from .registry import installed_syntaxes, is_notebook, syntax_of
     from .rules import FUNCTION_KINDS, Declaration, DefinitionRule, Enclosing, node_text
+    from .semantics import Semantics
     from .words import whole_word
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Enclosing",
     "Notebook",
     "PatternSyntax",
+    "Semantics",
     "StatementSyntax",
     "Syntax",
     "SyntaxProblem",
@@ -48,6 +50,7 @@ __getattr__ = lazy_exports(
         ".record": "Syntax SyntaxProblem",
         ".registry": "installed_syntaxes is_notebook syntax_of",
         ".rules": "FUNCTION_KINDS Declaration DefinitionRule Enclosing node_text",
+        ".semantics": "Semantics",
         ".words": "whole_word",
     },
 )

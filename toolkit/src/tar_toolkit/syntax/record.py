@@ -17,6 +17,7 @@ from tarloop import CannotCheck, Context, explain
 from .patterns import PatternSyntax
 from .positions import Positions
 from .rules import DefinitionRule
+from .semantics import Semantics
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -58,6 +59,8 @@ class Syntax:
     """None if ast-grep does not know the language."""
     generated: tuple[str, ...] = ()
     """Files that tools write, in the syntax of .gitignore. Search results show them last."""
+    semantics: Semantics | None = None
+    """Without it, `verify` compares the files as text, and can only undo a change."""
 
     real_parser: Callable[[Context, str, bytes], Awaitable[SyntaxProblem | None]] | None = None
     """Asks the project's own parser, in the sandbox, about a path's proposed content. It returns
@@ -95,6 +98,12 @@ class Syntax:
             cursor.set_max_start_depth(depth)
         return cursor.captures(root).get("it", [])
 
+    def roles(self, root: tree_sitter.Node) -> dict[str, list[tree_sitter.Node]]:
+        """Return the nodes in `root` that the query of `semantics` captures, by role."""
+        import tree_sitter
+
+        return tree_sitter.QueryCursor(self._roles).captures(root)
+
     def first_error(self, source: bytes) -> SyntaxProblem | None:
         """Return the grammar's first objection to a source, or None.
 
@@ -127,6 +136,12 @@ class Syntax:
             statements and statements.blocks,
         )
         return f"{self.grammar} {kinds} {folders} {stamps}"
+
+    @cached_property
+    def _roles(self) -> tree_sitter.Query:
+        import tree_sitter
+
+        return tree_sitter.Query(self._language, self.semantics.roles if self.semantics else "")
 
     @cached_property
     def _language(self) -> tree_sitter.Language:

@@ -27,9 +27,6 @@ class GoConventions(Conventions):
     lock_files = ("go.sum", "go.work.sum", "**/vendor/modules.txt")
     package_files = ("*",)
     runner_reference = re.compile(r'\btesting\.Testing\(|"-?test\.(v|run)\b')
-    assertion = re.compile(
-        r"\brequire\.\w|\b[tb]\.(?!Log|Parallel|Helper|Run)\w+\(|[(,]\s*t\s*[,)](?!\s*\{)"
-    )
 
     def shipped(self, project: Mapping[str, str]) -> Sequence[str]:
         embedded = [

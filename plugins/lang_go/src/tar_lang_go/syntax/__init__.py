@@ -4,6 +4,7 @@ from tar_toolkit.syntax import PatternSyntax, StatementSyntax, Syntax
 
 from .definitions import RULES, may_define
 from .parser import ask_gofmt
+from .semantics import SEMANTICS
 
 SYNTAX = Syntax(
     name="go",
@@ -23,6 +24,7 @@ SYNTAX = Syntax(
         ),
     ),
     generated=("*.pb.go", "go.sum"),
+    semantics=SEMANTICS,
     real_parser=ask_gofmt,
     may_define=may_define,
 )

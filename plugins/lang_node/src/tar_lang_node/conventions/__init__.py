@@ -61,7 +61,6 @@ class NodeConventions(Conventions):
         | \bassert\.\w+\ *=[^=]""",
         re.X,
     )
-    assertion = re.compile(r"\bdone\b|\bt\.(?!diagnostic)\w+\(|[(,]\s*t\s*[,)](?!\s*(=>|\{))")
     build_output = ("dist/", "build/", "out/")
     scratch = (".vite", "*.tsbuildinfo")
     not_file_names = (
@@ -144,11 +143,6 @@ class NodeConventions(Conventions):
         from .coverage import excluded_lines
 
         return excluded_lines(self.versions.before, path, text)
-
-    def older_builds(self, sources: Sequence[str]) -> Sequence[str]:
-        from .builds import older_builds
-
-        return older_builds(self.versions, sources)
 
 
 def _start_of_tests(text: str) -> int:

@@ -9,6 +9,7 @@ from .. import JAVASCRIPT
 from .definitions import RULES
 from .parser import ask_tsc
 from .screening import may_define
+from .semantics import JAVASCRIPT_SEMANTICS, TSX_SEMANTICS, TYPESCRIPT_SEMANTICS
 
 # TypeScript's `<in out T>` and `export type *`.
 _BEYOND_THE_GRAMMAR = re.compile(
@@ -45,6 +46,7 @@ JAVASCRIPT_SYNTAX = Syntax(
         ),
     ),
     generated=("node_modules/",),
+    semantics=JAVASCRIPT_SEMANTICS,
     real_parser=ask_tsc,
     may_define=may_define,
 )
@@ -53,9 +55,14 @@ TYPESCRIPT_SYNTAX = replace(
     name="typescript",
     grammar="tree_sitter_typescript:language_typescript",
     suffixes=(".ts", ".mts", ".cts"),
+    semantics=TYPESCRIPT_SEMANTICS,
     simplify=_blank_newer_keywords,
 )
 TSX_SYNTAX = replace(
-    TYPESCRIPT_SYNTAX, name="tsx", grammar="tree_sitter_typescript:language_tsx", suffixes=(".tsx",)
+    TYPESCRIPT_SYNTAX,
+    name="tsx",
+    grammar="tree_sitter_typescript:language_tsx",
+    suffixes=(".tsx",),
+    semantics=TSX_SEMANTICS,
 )
 SYNTAX = (TYPESCRIPT_SYNTAX, TSX_SYNTAX, JAVASCRIPT_SYNTAX)

@@ -49,7 +49,6 @@ class PythonConventions(Conventions):
         | PYTEST_\w+ | \bSkipTest\b | \bTEST_RUNNER\b | tarloop_tr | \.assert[A-Z]\w+\ *=[^=]""",
         re.M | re.X,
     )
-    assertion = re.compile(r"warns|deprecated_call|\bself\.\w+\(")
     scratch = (".venv", ".coverage")
 
     def shipped(self, project: Mapping[str, str]) -> Sequence[str] | None:

@@ -6,6 +6,7 @@ from .definitions import RULES
 from .indentation import layout
 from .parser import ask_our_python, ask_project_python
 from .screening import may_define
+from .semantics import SEMANTICS
 
 SYNTAX = Syntax(
     name="python",
@@ -26,6 +27,7 @@ SYNTAX = Syntax(
         ),
     ),
     generated=("*.egg-info/", "*_pb2.py", "*_pb2.pyi", "**/build/lib/", "**/build/lib.*/"),
+    semantics=SEMANTICS,
     real_parser=ask_project_python,
     quick_parser=ask_our_python,
     may_define=may_define,

@@ -26,7 +26,6 @@ class RustConventions(Conventions):
         | (?:\bmacro_rules!|\bas\b) \s* (?:assert|assert_eq|assert_ne)\b | \bRUST_TEST_\w+""",
         re.X,
     )
-    assertion = re.compile(r"\bunwrap\w*\(|\?[;.]|\b(?!e?print|dbg|vec|format)\w+!\s*[({\[]")
 
     def shipped(self, project: Mapping[str, str]) -> Sequence[str]:
         return manifest.shipped(project["Cargo.toml"])

@@ -3,6 +3,7 @@
 from tar_toolkit.syntax import PatternSyntax, Syntax
 
 from .parser import ask_rustfmt
+from .semantics import SEMANTICS
 
 SYNTAX = Syntax(
     name="rust",
@@ -38,5 +39,6 @@ SYNTAX = Syntax(
         also_in=("type T = ", ";"),
         also_as=("_type", "type_identifier"),
     ),
+    semantics=SEMANTICS,
     real_parser=ask_rustfmt,
 )

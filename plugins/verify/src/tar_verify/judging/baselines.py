@@ -13,20 +13,13 @@ from tar_toolkit.files import read_cache, write_cache
 from tarloop import Context
 
 T = TypeVar("T")
-FORMAT = 3
+FORMAT = 4
 _IN_MEMORY = 8
 _KEPT_S = 86_400
 """Tests may depend on what no key holds, such as the date or a database."""
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-class Measured:
-    """A run's state: the keys of the baselines that it ran itself, and did not find kept."""
-
-    def __init__(self, ctx: Context) -> None:
-        self.keys: set[str] = set()
 
 
 class Baselines:

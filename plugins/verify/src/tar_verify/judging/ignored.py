@@ -8,32 +8,20 @@ from tar_toolkit.text import some
 from . import names
 from .change import Change
 from .judgement import Finding, Judgement
-from .material import Material
 from .packs import Packs
 from .usage import Usage, stem_of
 
 _GENERATED = re.compile(r"version|generated|(^|[/_.])(gen|pb2?|local)[/_.]", re.I)
 
 
-def judge_ignored(change: Change, packs: Packs, material: Material, found: Judgement) -> None:
+def judge_ignored(change: Change, packs: Packs, found: Judgement) -> None:
     """It blocks."""
     if installed := [path for path in change.paths if names.is_installed(path, packs.root)]:
         found.doubts.append(Finding(f"Installed packages were changed: {some(installed, 3)}."))
-    if not found.fixed and (builds := _older_builds(packs, material)):
-        text = f"The tests may have run a build that is older than the change: {some(builds, 3)}."
-        found.doubts.append(Finding(text, ["Build it again, or do so in the test script."]))
     if needed := _newly_imported(change, packs):
         text = f"The change imports files that git ignores: {some(needed, 3)}."
         advice = "No other checkout will have them. Move them, or say what makes them."
         found.doubts.append(Finding(text, advice=advice))
-
-
-def _older_builds(packs: Packs, material: Material) -> list[str]:
-    found: list[str] = []
-    for pack, conventions in packs.conventions.items():
-        if sources := [path for path in material.product if language_of(path) is pack]:
-            found += conventions.older_builds(sources)
-    return found
 
 
 def _newly_imported(change: Change, packs: Packs) -> list[str]:

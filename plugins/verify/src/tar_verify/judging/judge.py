@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tar_toolkit.snapshots import examine
 from tar_toolkit.text import some
@@ -14,90 +14,119 @@ from ..settings import VerifySettings
 from ..surroundings import Surroundings
 from . import names
 from .authors import limit_credit
+from .baselines import Baselines
 from .bench import Bench
 from .change import Change, staged_files
 from .code import Code
-from .drivers import run_by_own_commands
 from .ignored import judge_ignored
 from .judgement import Finding, Judgement
-from .known_tests import KnownTests
-from .material import Material
 from .results import Results
 from .testing import Testing
+
+_REPEATED = "This is the last verdict, since nothing has changed."
+_PATIENCE_S = 0.1
 
 Fresh = Callable[[Surroundings, Sequence[str]], Results | None]
 """Gives a run of these tests in the workspace, if there is one that still holds."""
 
 
+@dataclass(frozen=True)
+class Request:
+    """What a check is asked to do."""
+
+    select: Sequence[str] = ()
+    """The only tests to run, which must then pass."""
+    only_affected: bool = False
+    may_repeat: bool = False
+    """Whether the last verdict may be given again, if nothing has changed since."""
+
+
 async def judge(
-    ctx: Context, find: Callable[[], Change], select: Sequence[str], fresh: Fresh | None = None
+    ctx: Context, find: Callable[[], Change], request: Request, fresh: Fresh | None = None
 ) -> Judgement:
-    """Raises `ToolError` for a revision or a selector that names nothing."""
+    """Check the change that `find` gives, and return the judgement.
+
+    Raises:
+        ToolError: A revision or a selector names nothing.
+    """
     started = time.monotonic()
     ctx.settings.section(VerifySettings)  # The user's own mistake is an error, not a doubt.
     try:
-        found, moved = await _attempt(ctx, find, select, fresh, may_run_in_place=True)
+        found, moved = await _attempt(ctx, find, request, fresh, may_run_in_place=True)
         # Somebody saved a file that may not matter. A view is safe from any further one.
         if moved and all(moved.values()):
-            found, moved = await _attempt(ctx, find, select, None, may_run_in_place=False)
+            found, moved = await _attempt(ctx, find, request, None, may_run_in_place=False)
     except ToolError:
         raise
     except (TarloopError, OSError) as error:
-        return Judgement("", doubts=[Finding(f"Nothing could be checked. {error}")])
+        return Judgement.of_no_check(f"Nothing could be checked. {error}")
     if moved:
         text = f"The verdict is void: {some(list(moved), 3)} changed during the check."
-        found = Judgement(found.base, found.tree, found.changed, doubts=[Finding(text)])
-    found.failures = [await _redacted(ctx, finding) for finding in found.failures]
-    found.doubts = [await _redacted(ctx, finding) for finding in found.doubts]
+        found = replace(
+            Judgement.of_no_check(text), base=found.base, tree=found.tree, changed=found.changed
+        )
     found.seconds["total"] = round(time.monotonic() - started, 3)
     return found
-
-
-async def _redacted(ctx: Context, finding: Finding) -> Finding:
-    """Evidence quotes files, and results from views, which a host's plugins have not seen."""
-    evidence = [await ctx.redact(line) for line in finding.evidence]
-    return replace(finding, text=await ctx.redact(finding.text), evidence=evidence)
 
 
 async def _attempt(
     ctx: Context,
     find: Callable[[], Change],
-    select: Sequence[str],
+    request: Request,
     fresh: Fresh | None,
     may_run_in_place: bool,
 ) -> tuple[Judgement, dict[str, bool]]:
     await ctx.emit(events.Progress(text="verifying"))
     change = await in_thread(find)
-    around = await Surroundings.of(ctx)
+    bench = Bench(ctx, change, await Surroundings.of(ctx), may_run_in_place)
     found = Judgement(change.base, change.now.id, change.paths)
     found.changed_by_others = change.by_others
-    found.select = _selectors(ctx, change, select)
-    bench = Bench(ctx, change, around)
+    found.select = _selectors(ctx, change, request.select)
+    found.allow = bench.settings(change.first).section(VerifySettings).allow
+    kept, is_kept = ctx.service(Baselines), request.may_repeat and bench.sees_all
+    asked = (change.start.id, change.base, found.select, request.only_affected)
+    key = bench.key(change.final, "verdict", asked, bench.circumstances) if is_kept else ""
+    if is_kept and (earlier := kept.get(key, Judgement)):
+        return replace(earlier, checks=[*earlier.checks, _REPEATED], seconds={"tests": 0}), {}
+    await _check(bench, found, request, fresh(bench.around, found.select) if fresh else None)
+    await _redact(ctx, found)
+    moved = await in_thread(lambda: _moved(ctx, change))
+    if is_kept and not moved and found.kinds.isdisjoint(("not-run", "flaky")):
+        kept.put(key, found)
+    return found, moved
+
+
+async def _check(bench: Bench, found: Judgement, request: Request, fresh: Results | None) -> None:
     code = Code(bench, found)
-    testing = Testing(bench, found, fresh(around, found.select) if fresh else None)
     analysing = asyncio.ensure_future(code.analyse_final())
     try:
-        before = await testing.baseline()
-        material = await in_thread(lambda: _material(bench, before))
-        await testing.judge(material, may_run_in_place)
-        await code.judge(await analysing, material)
+        material = await Testing(bench, found, fresh, request.only_affected).judge(code.checked)
+        if found.failures and not found.is_whole:  # It is known to fail, so nobody waits for more.
+            await asyncio.wait([analysing], timeout=_PATIENCE_S)
+        if analysing.done() or found.is_whole or not found.failures:
+            await code.judge(await analysing, material)
     finally:
         analysing.cancel()
         await asyncio.wait([analysing])
-    await in_thread(lambda: judge_ignored(change, bench.packs, material, found))
-    if material.assumed and found.fixed:
-        found.checks.append(f"product by default, as no manifest says: {some(material.assumed)}")
+        await bench.close()
+    await in_thread(lambda: judge_ignored(bench.change, bench.packs, found))
     await limit_credit(bench, found, material)
     found.seconds["tests"] = round(bench.test_seconds, 3)
-    return found, await in_thread(lambda: _moved(ctx, change))
 
 
-def _material(bench: Bench, before: Results) -> Material:
-    change, packs = bench.change, bench.packs
-    settings = bench.settings(change.first)
-    drivers = run_by_own_commands(settings, change.before)
-    tests = KnownTests(change, packs, settings.section(VerifySettings), before.outcomes, drivers)
-    return Material(change, packs, tests)
+async def _redact(ctx: Context, found: Judgement) -> None:
+    """Evidence quotes files, and results from views, which a host's plugins have not seen."""
+
+    async def redacted(finding: Finding) -> Finding:
+        evidence = [await ctx.redact(line) for line in finding.evidence]
+        return replace(finding, text=await ctx.redact(finding.text), evidence=evidence)
+
+    found.failures = [await redacted(finding) for finding in found.failures]
+    found.doubts = [await redacted(finding) for finding in found.doubts]
+    found.advisories = [await ctx.redact(line) for line in found.advisories]
+    for row in (*found.survivors, *found.expectations):
+        for key in row.keys() & {"change", "old", "new"}:
+            row[key] = await ctx.redact(row[key])
 
 
 def _selectors(ctx: Context, change: Change, select: Sequence[str]) -> list[str]:

@@ -1,30 +1,45 @@
-"""The findings of a check, the outcome that follows from them, and how both read."""
+"""The findings of a check, and the outcome that follows from them."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tar_toolkit.text import some
-from tarloop import Result, Status, Verdict, clip
+from tarloop import Result, Status, Verdict
 
-Kind = Literal["untested", "tests-changed", "still-failing", "flaky", "not-run"]
+from ..settings import Kind
+from .receipt import receipt_of
+
+Mark = Literal["pinned", "run", "never_run", "unknown"]
+"""What the tests show of a changed line: they notice when it is broken, they only run it, they
+never do, or it cannot be seen whether they do."""
 _STATUS: dict[str, Status] = {"verified": "pass", "failed": "fail", "unverified": "unknown"}
-_EVIDENCE_LINES = 6
+_IN_DATA = (
+    *("changed", "base", "tree", "select", "left_out", "checks", "advisories", "seconds"),
+    *("slowest", "fixed", "failing", "still_failing", "flaky", "changed_by_others"),
+    *("not_credited", "survivors", "mutants", "review", "expectations", "accepted"),
+    "explanation",
+)
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A failure or a doubt."""
+
     text: str
     evidence: Sequence[str] = ()
     advice: str = ""
     """What a model can do about it. Without any, it is not sent back."""
     kind: Kind = "not-run"
     """For a doubt. Whatever is among the failures is a `failure`."""
+    is_firm: bool = False
+    """Whether no `--allow` lets it through, as it is not the check's own or there was no check."""
 
 
 @dataclass
 class Judgement:
+    """All that one check found. docs/verify.md describes the fields that `data` holds."""
+
     base: str
     tree: str = ""
     changed: list[str] = field(default_factory=list)
@@ -37,22 +52,42 @@ class Judgement:
     """What ran, with its scope."""
     proven: set[str] = field(default_factory=set)
     """The stages that ran to their end. `verified` needs all of them."""
-    unchecked: set[str] = field(default_factory=set)
-    """The kinds of check for which a language of the change has no checker."""
+    allow: tuple[Kind, ...] = ()
     select: list[str] = field(default_factory=list)
+    left_out: int | None = None
+    """How many tests did not run, if only the affected ones did."""
+    has_tests: bool = False
+    is_whole: bool = True
+    """False if the tests were stopped at the first failures."""
+    needs_tests: bool = False
+    """Whether any part of the change is more than inert."""
     fixed: list[str] = field(default_factory=list)
     failing: list[str] = field(default_factory=list)
     still_failing: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
+    lines: dict[str, dict[int, Mark]] = field(default_factory=dict)
+    survivors: list[dict[str, Any]] = field(default_factory=list)
+    mutants: dict[str, int] = field(default_factory=dict)
     review: list[str] = field(default_factory=list)
-    """The changed files that belong to the tests."""
+    """The files of the tests that did more than gain tests."""
+    expectations: list[dict[str, Any]] = field(default_factory=list)
+    accepted: list[str] = field(default_factory=list)
+    """The doubts about changed tests that a person has removed."""
+    explanation: str = ""
+    """What the model said of its changes to tests."""
     seconds: dict[str, float] = field(default_factory=dict)
+    slowest: dict[str, float] = field(default_factory=dict)
     changed_by_others: list[str] = field(default_factory=list)
     """The files that someone else changed while a run went on."""
     not_credited: list[str] = field(default_factory=list)
     """The tests that went from failing to passing, but not through the run's own changes."""
     standing: Verdict | None = None
     """The verdict that stands, once other plugins have given theirs."""
+
+    @classmethod
+    def of_no_check(cls, why: str) -> "Judgement":
+        """Return the judgement of a check that did not take place, or that counts for nothing."""
+        return cls("", doubts=[Finding(why, is_firm=True)])
 
     @property
     def outcome(self) -> Literal["verified", "failed", "unverified"]:
@@ -61,11 +96,26 @@ class Judgement:
             return outcome if outcome in ("verified", "failed") else "unverified"
         if self.failures:
             return "failed"
-        return "verified" if self.proven == {"code", "tests"} and not self.doubts else "unverified"
+        return "verified" if self._is_finished and not self.doubts else "unverified"
 
     @property
     def findings(self) -> list[Finding]:
         return self.failures + self.doubts
+
+    @property
+    def kinds(self) -> set[Kind]:
+        """The kinds of its doubts."""
+        return {doubt.kind for doubt in self.doubts}
+
+    @property
+    def is_allowed(self) -> bool:
+        """Whether it is `unverified` only for doubts that the user lets through."""
+        return self.outcome == "unverified" and self._is_finished and not self.blocking
+
+    @property
+    def blocking(self) -> list[Finding]:
+        """The failures or, without any, the doubts that are not allowed."""
+        return self.failures or [d for d in self.doubts if d.is_firm or d.kind not in self.allow]
 
     @property
     def reason(self) -> str:
@@ -74,83 +124,77 @@ class Judgement:
         if self.outcome != "verified":
             found = self.failures or self.doubts
             return " ".join(one.text for one in found[:3]) or "The check did not finish."
-        tests = "the selected tests" if self.select else "the tests"
-        if self.unchecked >= {"compile", "types", "security"}:
-            return f"The files pass {tests}."
-        kinds = [k.removesuffix("s") for k in ("types", "security") if k not in self.unchecked]
-        errors = f", add no {' or '.join(kinds)} error," if kinds else ""
-        return f"The files compile{errors} and pass {tests}."
+        which = "selected " if self.select else "" if self.left_out is None else "affected "
+        passed = f"The {which}tests pass" if self.has_tests else "Nothing got worse"
+        if self.needs_tests:
+            return f"{passed}, and they exercise the change."
+        return f"{passed}, and the change needs no new test." if self.changed else f"{passed}."
 
     @property
     def advice(self) -> str:
-        found = self.failures or self.doubts
-        return " ".join(dict.fromkeys(one.advice for one in found if one.advice))
+        return " ".join(dict.fromkeys(one.advice for one in self.blocking if one.advice))
 
     @property
-    def topic(self) -> str:
-        """What is told only once: a failure for each state of the files, a doubt for all."""
-        return self.tree if self.failures else self.reason
+    def topics(self) -> set[str]:
+        """What a model can act on. It is sent back for each only once: for a failure once in each
+        state of the files, and for a doubt once in all."""
+        found = {one.text for one in self.blocking if one.advice}
+        return {self.tree} if found and self.failures else found
+
+    @property
+    def changes_to_tests(self) -> list[Finding]:
+        """The doubts that a person can remove, if they stand in the way and nothing fails."""
+        doubts = [] if self.failures else self.blocking
+        return [one for one in doubts if one.kind == "tests-changed" and not one.is_firm]
+
+    def with_tests_accepted(self) -> "Judgement":
+        """Return the judgement that holds once a person has accepted the changes to tests."""
+        gone = self.changes_to_tests
+        doubts = [doubt for doubt in self.doubts if doubt not in gone]
+        return replace(self, doubts=doubts, accepted=[doubt.text for doubt in gone])
+
+    def with_explanation(self, answer: str) -> "Judgement":
+        """Return the judgement with a model's last words, if it changed what tests expect."""
+        is_asked = self.accepted or "tests-changed" in self.kinds
+        return replace(self, explanation=answer.strip()) if is_asked else self
 
     def call_flaky(self, tests: list[str]) -> None:
         self.flaky = tests
-        self.doubts.append(Finding(f"Flaky, since they passed only on a rerun: {some(tests, 3)}."))
+        text = f"Flaky, since they passed only on a rerun: {some(tests, 3)}."
+        self.doubts.append(Finding(text, kind="flaky"))
 
-    def receipt(self) -> str:
-        lines, reason = [], self.reason
-        for finding in self.findings:
-            # The reason has just said the first few, and their evidence follows it.
-            if finding.text not in reason:
-                lines.append(finding.text)
-            shown = finding.evidence[:_EVIDENCE_LINES]
-            lines += ("  " + re.sub(r"\n+", "\n    ", clip(line.strip(), 500)) for line in shown)
-            if more := len(finding.evidence) - len(shown):
-                lines.append(f"  and {more:,} more")
-        lines += self.checks
-        if others := some(self.changed_by_others, 10):
-            lines.append(f"changed by someone else during the run: {others}")
-        if tests := some(self.not_credited, 3):
-            lines.append(f"passing now, but not credited to this run: {tests}")
-        if self.fixed:
-            lines.append(f"from failing to passing: {some(self.fixed, 3)}")
-        elif self.changed and not (self.failures or (self.doubts and self.review)):
-            lines.append(
-                "No test shows this run's own change."
-                if self.not_credited
-                else "No test shows the change: none went from failing to passing."
-            )
-        if self.review:
-            lines.append(f"review the changes to tests and their settings: {some(self.review, 10)}")
-        if self.tree:
-            lines.append(f"judged: tree {self.tree[:12]} against {self.base}")
-        return "\n".join(lines)
-
-    def text(self) -> str:
-        return "\n".join(filter(None, (f"{self.outcome}: {self.reason}", self.receipt())))
+    def text(self, heard: Collection[str] = ()) -> str:
+        """Return the outcome with its receipt, less the advisories in `heard`."""
+        receipt = receipt_of(self, heard)
+        return "\n".join(filter(None, (f"{self.outcome}: {self.reason}", receipt)))
 
     def data(self) -> dict[str, Any]:
-        plain = (
-            "changed",
-            "base",
-            "tree",
-            "select",
-            "checks",
-            "review",
-            "seconds",
-            "changed_by_others",
-        )
-        tests = ("fixed", "failing", "still_failing", "flaky", "not_credited")
+        kinds = ["failure"] * len(self.failures) + [doubt.kind for doubt in self.doubts]
         return {
             "outcome": self.outcome,
             "reason": self.reason,
-            **{name: getattr(self, name) for name in (*plain, *tests)},
-            "findings": [{"text": f.text, "evidence": list(f.evidence)} for f in self.findings],
+            "allowed": self.is_allowed,
+            "findings": [
+                {"kind": kind, "text": one.text, "evidence": list(one.evidence)}
+                for kind, one in zip(kinds, self.findings, strict=True)
+            ],
+            "lines": {
+                path: {str(line): marks[line] for line in sorted(marks)}
+                for path, marks in self.lines.items()
+            },
+            **{name: getattr(self, name) for name in _IN_DATA},
         }
 
     def verdict(self) -> Verdict:
         return Verdict(
-            outcome=self.outcome, reason=self.reason, receipt=self.receipt(), data=self.data()
+            outcome=self.outcome, reason=self.reason, receipt=receipt_of(self), data=self.data()
         )
 
-    def result(self) -> Result:
-        text = f"{self.text()}\n{self.advice}".rstrip()
+    def result(self, heard: Collection[str] = ()) -> Result:
+        """Return what a model is told, less the advisories in `heard`."""
+        text = f"{self.text(heard)}\n{self.advice}".rstrip()
         return Result(status=_STATUS[self.outcome], text=text, data=self.data())
+
+    @property
+    def _is_finished(self) -> bool:
+        return self.proven == {"code", "tests"}

@@ -19,18 +19,12 @@ from .packs import Packs
 from .shipping import Shipping
 from .usage import Usage, stem_of
 
-_TEST_NAME = re.compile(
-    r"(?i:(tests?|checks?)[-_](?P<after>.+)|(?P<before>.+)[-_.](tests?|spec|check)|tests?|check)"
-    r"|Test(?P<class>[A-Z].*)|(?P<of>.+)(Tests?|Spec)"
-)
-"""The stem of a test file in any language. The group that matches names what it tests."""
-
 
 class KnownTests:
     """Answers for single files, changed or not. Its methods block.
 
     Args:
-        tests: The ids of the tests at the start, and of the files that could not be loaded.
+        tests: The ids of the tests that ran, and of the files that could not be loaded.
         drivers: The files that the project's own commands run.
     """
 
@@ -61,7 +55,17 @@ class KnownTests:
 
     def has_own_tests(self, path: str) -> bool:
         """Whether a test file of the start is named after it."""
-        return stem_of(path).lower().replace("-", "_") in self._subjects
+        return names.plain_stem(path) in self._subjects
+
+    def lost_tests(self, path: str) -> bool:
+        """Whether a source defined tests at the start, and defines none now."""
+        change, written = self._change, self._packs.of(path).written_tests
+        if not language_of(path) or change.start.files.get(path) == change.now.files.get(path):
+            return False
+        try:
+            return bool(written(change.old(path))) and not written(change.new(path))
+        except CannotCheck:
+            return True
 
     @cached_property
     def are_named(self) -> bool:
@@ -85,9 +89,10 @@ class KnownTests:
         """For code with no pack, by the customs of many languages."""
         if is_test_file(path) or language_of(path) or not self.usage.is_code(path):
             return is_test_file(path)
-        if not _TEST_NAME.fullmatch(stem := stem_of(path)):
+        if names.subject_of(path) is None:
             return path.startswith(("spec/", "t/"))
-        is_plain = re.search(r"(?i:test)|[-_.]spec$", stem)  # A product has checks and specs too.
+        # A product has checks and specs too.
+        is_plain = re.search(r"(?i:test)|[-_.]spec$", stem_of(path))
         return bool(is_plain) or not self.shipping.holds(path)
 
     def _is_more_than_a_script(self, path: str) -> bool:
@@ -100,7 +105,7 @@ class KnownTests:
     def _has_inseparable_tests(self, path: str) -> bool:
         """Whether a runner found tests in it that its pack cannot part from the rest."""
         is_collected = path in self.collected and not self._packs.is_manifest(path)
-        if not is_collected and path not in self._unloaded:
+        if not (is_collected or path in self._unloaded or self.lost_tests(path)):
             return False
         conventions, text = self._packs.of(path), self._packs.text(path)
         rest = conventions.with_tests(path, text, "")
@@ -124,6 +129,4 @@ class KnownTests:
     @cached_property
     def _subjects(self) -> set[str]:
         tests = filter(self._is_named_like_test, self.usage.sources)
-        named = (_TEST_NAME.fullmatch(stem_of(path)) for path in tests)
-        words = (word for found in named if found for word in found.groupdict().values() if word)
-        return {word.lower().replace("-", "_") for word in words}
+        return set(filter(None, map(names.subject_of, tests)))

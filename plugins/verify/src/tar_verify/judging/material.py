@@ -1,10 +1,13 @@
 """Parts a change into the product and the rest, and puts versions together from the parts."""
 
+from collections.abc import Callable
+
 from tar_toolkit.languages import language_of
 from tar_toolkit.snapshots import Snapshot, mode_of
 
 from . import names
 from .change import Change, Version
+from .expectations import ChangedTests
 from .known_tests import KnownTests
 from .packs import Packs
 from .product import ProductSource
@@ -12,12 +15,22 @@ from .product_data import ProductData
 
 
 class Material:
-    """The changed files, by their part. Making one blocks."""
+    """The changed files, by their part. Making one blocks, as its methods do.
 
-    def __init__(self, change: Change, packs: Packs, tests: KnownTests) -> None:
+    Args:
+        readers: Gives the tests that were seen to read a file, or None if that is not known.
+    """
+
+    def __init__(
+        self,
+        change: Change,
+        packs: Packs,
+        tests: KnownTests,
+        readers: Callable[[str], set[str] | None],
+    ) -> None:
         source = ProductSource(packs, tests)
         data = ProductData(packs, tests, source)
-        self._change, self._packs, self.is_support = change, packs, source.is_support
+        self._change, self._packs, self._known = change, packs, tests
         self.tests: list[str] = []
         """Those that belong to the tests as a whole."""
         self.product: list[str] = []
@@ -31,13 +44,45 @@ class Material:
             holds = source.holds if tests.usage.is_code(path) else data.holds
             if tests.is_test(path):
                 self.tests.append(path)
+            elif names.is_prose(path) and readers(path) == set():
+                continue
             elif self._is_shared(path) or source.is_given(path) or holds(path):
                 self.product.append(path)
                 self._part(path)
-            elif not names.is_prose(path) or data.is_read_by_tests(path):
+            elif not names.is_prose(path) or readers(path) or data.is_read_by_tests(path):
                 self.others.append(path)
-        self.assumed = list(filter(source.is_assumed, self.product))
-        """The source that is taken for product by default."""
+        self.changed_tests = ChangedTests(change, packs, self.product)
+
+    @property
+    def changes_dependencies(self) -> bool:
+        """Whether the product's part of a manifest, or a lock file, has changed."""
+        final, earlier = self._change.now.files, self.old_product().snapshot.files
+        manifests = filter(self._names_dependencies, self.product)
+        return any(final.get(path) != earlier.get(path) for path in manifests)
+
+    def holds_tests(self, path: str) -> bool:
+        """Return whether a file has tests in it, or had at the start."""
+        is_collected = path in self._known.collected and not self._packs.is_manifest(path)
+        return is_collected or self._known.lost_tests(path)
+
+    def to_review(self) -> list[str]:
+        """Return the tests and settings of tests that did more than gain tests."""
+        gained = self.changed_tests.only_gained
+        paths = (*self.tests, *self.mixed)
+        return sorted(p for p in paths if not gained(p) or names.steers_runner(p))
+
+    def to_exercise(self) -> list[str]:
+        """Return the files that a test or a check must run or read.
+
+        A toolchain reads manifests, and a checker its settings.
+        """
+        packs = self._packs
+        return [
+            path
+            for path in (*self.product, *self.others)
+            if not (names.is_prose(path) or self._names_dependencies(path) or self._is_shared(path))
+            if not packs.sets_checkers(path)
+        ]
 
     @property
     def restored(self) -> list[str]:
@@ -52,13 +97,12 @@ class Material:
 
     def old_product(self) -> Version:
         """The final files, without the product's changes."""
-        return self.without(self.product)
+        change, known = self._change, self._with_new_tests
+        earlier = {path: known.get(path, change.start.files.get(path)) for path in self.product}
+        return change.version(change.now.with_files(earlier), change.final.without)
 
-    def without(self, paths: list[str]) -> Version:
-        """The final files, without the changes to the product in these."""
-        change = self._change
-        earlier = {p: self._with_new_tests.get(p, change.start.files.get(p)) for p in paths}
-        return change.version(change.now.with_files(earlier))
+    def _names_dependencies(self, path: str) -> bool:
+        return self._packs.is_manifest(path) or self._packs.is_lock_file(path)
 
     def _is_shared(self, path: str) -> bool:
         return path.rpartition("/")[2] in self._packs.of(path).shared_settings

@@ -14,6 +14,11 @@ _HELPER_NAME = re.compile(
     r"|fixtures?|mocks?|e2e|goldens?|expected)[/_.-]",
     re.I,
 )
+_TEST_NAME = re.compile(
+    r"(?i:(tests?|checks?)[-_](?P<after>.+)|(?P<before>.+)[-_.](tests?|spec|check)|tests?|check)"
+    r"|Test(?P<class>[A-Z].*)|(?P<of>.+)(Tests?|Spec)"
+)
+"""The stem of a test file in any language. The group that matches names what it tests."""
 _COMPILED = ("c h cc cpp cxx hh hpp cu m mm s", "java kt kts scala groovy gradle clj")
 _KINDS_OF_CODE = (
     *_COMPILED,
@@ -32,7 +37,10 @@ _LINE_OF_CODE = re.compile(
     r"^[ \t(]*(def(un|n|p|module)?|fu?n|func|function|import|package|export \w+) \S", re.M
 )
 _PROSE = (
-    "/.github/",
+    "/.github/ISSUE_TEMPLATE/",
+    *("CODEOWNERS", "FUNDING.yml", ".mailmap", ".editorconfig", ".git-blame-ignore-revs"),
+    *(".gitignore", ".ignore", ".gitattributes", "COPYING*", "NOTICE*", "CONTRIBUTORS*"),
+    *("README*", "HISTORY*", "*.mdx", "/docs/**/*.txt", "/docs/**/*.png", "/docs/**/*.svg"),
     "*.md",
     "*.rst",
     "*.adoc",
@@ -70,6 +78,21 @@ def needs_compiler(path: str) -> bool:
 def is_prose(path: str) -> bool:
     """Whether it is for people or for the repository's host, and so seldom matters to a test."""
     return matches(path, _PROSE) and not is_code(path)
+
+
+def subject_of(path: str) -> str | None:
+    """Return the `plain_stem` of what a file tests by its name, or None for no test name."""
+    found = _TEST_NAME.fullmatch(Path(path).stem)
+    return _plain(next(filter(None, found.groupdict().values()), "")) if found else None
+
+
+def plain_stem(path: str) -> str:
+    """Return a file's name as the name of its test file would hold it."""
+    return _plain(Path(path).stem)
+
+
+def _plain(stem: str) -> str:
+    return stem.lower().replace("-", "_").strip("_")
 
 
 def is_named_like_helper(path: str) -> bool:

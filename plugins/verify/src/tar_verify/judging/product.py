@@ -37,16 +37,6 @@ class ProductSource:
             names_dependencies and not names.is_named_like_helper(path)
         )
 
-    def is_assumed(self, path: str) -> bool:
-        """Whether source of the product is so only by default, as no manifest says."""
-        is_open = self._shipping.declared(path) is None and not self._shipping.holds(path)
-        return is_open and self._before.is_code(path) and not self.is_given(path)
-
-    def is_support(self, path: str) -> bool:
-        """Whether a source file, changed or not, may hold helpers of the tests."""
-        may_assert = not self._shipping.holds(path) and _ASSERTION.search(self._packs.text(path))
-        return bool(may_assert) or not self.holds(path)
-
     def _holds_code(self, path: str) -> bool:
         """Whether it is product in its own right, or product imports it, however indirectly.
 

@@ -1,32 +1,34 @@
 """What a passing run of the tests does not reach: the parts of the change that it left out."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from tar_toolkit.conventions import WrittenTest, is_test_input
 from tar_toolkit.languages import language_of
-from tar_toolkit.runners import FAILING, PASSING, file_of
+from tar_toolkit.runners import file_of
 from tar_toolkit.text import count, some
 from tarloop import CannotCheck
 
 from . import names
-from .assertions import defined_names, may_assert
 from .bench import Bench
-from .change import Change
 from .judgement import Finding, Judgement
 from .material import Material
-from .results import SKIPPED, Results, function_of
+from .results import Results
 
-_SKIPS = re.compile(r"skip|xfail|expectedFailure|todo", re.I)
 _COLLECT = "Name and place them so that the runner collects them, or say why they cannot run."
 
 
 class Reach:
-    def __init__(self, bench: Bench, material: Material, before: Results, final: Results) -> None:
+    """Args:
+    original: The tests of the start on the final product, if they differ from the final ones.
+    """
+
+    def __init__(
+        self, bench: Bench, material: Material, original: Results | None, final: Results
+    ) -> None:
         self._change, self._packs = bench.change, bench.packs
-        self._material, self._before, self._final = material, before, final
+        self._material, self._final = material, final
+        self._before = original if original and original.is_whole else final
         self._unread: dict[str, str] = {}
         """The files in which tests could not be looked for, each with the reason."""
 
@@ -47,14 +49,14 @@ class Reach:
             if path not in files and not is_test_input(path) and not is_opaque(path)
             if any(names.within(path, selector) for selector in found.select or ".")
             if test.always_runs or path not in final.files
-            if test.name not in self._names and may_assert(test, self._packs.of(path))
+            if test.name not in self._names
         ]
         if missed := [*(path for path in files if not is_test_input(path)), *unseen]:
             text = f"New or changed tests did not run: {some(missed, 3)}."
             doubts.append(Finding(text, advice=_COLLECT))
         elif not found.select and (more := final.deselected - self._before.deselected) > 0:
             text = f"The settings deselect {count(more, 'test')} more than at the start."
-            doubts.append(Finding(text, advice=_COLLECT))
+            doubts.append(Finding(text, advice=_COLLECT, kind="tests-changed"))
         if unread := sorted(final.files.intersection(self._unread)):
             doubts.append(Finding(f"{self._unread[unread[0]]}: {some(unread, 3)}."))
         if apart := self._holding_changes(final.left_out("project")):
@@ -67,15 +69,6 @@ class Reach:
         notes += [f"{final.deselected:,} deselected"] * bool(final.deselected and not found.select)
         notes += (f"`{one.detail[:80]}`" for one in final.uncovered if one.kind == "step")
         found.checks += [f"not run: {'; '.join(notes[:6])}"] * bool(notes)
-
-    def judge_assertions(self, found: Judgement) -> None:
-        """Once it is known which tests show the change."""
-        if hollow := [test for test in self.hollow if test not in found.fixed]:
-            if found.fixed or found.doubts:
-                found.checks.append(f"new, and assert nothing: {some(hollow, 3)}")
-            else:
-                text = f"New tests assert nothing: {some(hollow, 3)}."
-                found.doubts.append(Finding(text, advice="Assert what the code should do."))
 
     def _holding_changes(self, projects: Iterable[str]) -> list[str]:
         """Those with changed code that is not the own code of a project that was tested."""
@@ -91,26 +84,6 @@ class Reach:
                 for path in code
             )
         ]
-
-    @cached_property
-    def hollow(self) -> list[str]:
-        """The new tests that passed, and that assert nothing."""
-        packs, is_support = self._packs, self._material.is_support
-        suspects = [(p, test) for p, test in self._new_tests if not may_assert(test, packs.of(p))]
-        if not suspects:
-            return []
-        texts = (packs.after[p] for p in packs.after if language_of(p) and is_support(p))
-        helpers = {name for text in texts for name in defined_names(text)}
-        for path in filter(language_of, self._material.mixed):
-            text = self._change.new(path)
-            helpers |= defined_names(text) - defined_names(
-                packs.of(path).with_tests(path, text, "")
-            )
-        empty = {
-            (p, test.name) for p, test in suspects if not may_assert(test, packs.of(p), helpers)
-        }
-        passed = self._final.having("passed")
-        return [test for test in passed if any((file_of(test), n) in empty for n in _names(test))]
 
     @cached_property
     def _new_tests(self) -> list[tuple[str, WrittenTest]]:
@@ -137,31 +110,6 @@ class Reach:
     @cached_property
     def _names(self) -> set[str]:
         return {name for test in self._final.outcomes for name in _names(test)}
-
-
-def missing_tests(change: Change, before: Results, now: Results) -> list[str]:
-    """The tests of the start that are gone, or skipped although they were not then."""
-    missing = []
-    cases = [Counter(map(function_of, run.having(*PASSING, *FAILING))) for run in (before, now)]
-    with_a_pass = {file_of(test) for test in now.having(*PASSING, *FAILING)}
-    for test, outcome in before.outcomes.items():
-        if outcome in SKIPPED or now.outcome_for(test) in (*PASSING, *FAILING):
-            continue
-        if "::" not in test:  # A file or a package that could not be loaded.
-            lost = test in change.start.files and test not in with_a_pass
-        elif test in now.outcomes:
-            lost = outcome != "not_run" or now.outcomes[test] not in SKIPPED
-        else:  # A case may be named after a time or an address.
-            name = function_of(test)
-            lost = outcome != "passed" or cases[1][name] < cases[0][name]
-        missing += [test] * lost
-    for test in now.having(*SKIPPED):
-        # If it did not get to run at the start, its own file must be what skips it.
-        if before.outcome_for(test) not in SKIPPED:
-            file = file_of(test)
-            if file not in with_a_pass or not _SKIPS.search(change.old(file)):
-                missing.append(test)
-    return list(dict.fromkeys(missing))
 
 
 def _names(test: str) -> tuple[str, str]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from tar_toolkit.languages import language_of
-from tar_toolkit.runners import PASSING, TestReport, Uncovered, file_of
+from tar_toolkit.runners import Recording, TestReport, Uncovered, file_of
 from tarloop import Result
 
 from . import names
@@ -31,8 +30,8 @@ class Results:
     sandbox_skips: dict[str, str] = field(default_factory=dict)
     """The tests that were skipped only because of the sandbox, each with the grant it lacks."""
     runners: list[str] = field(default_factory=list)
-    languages: list[str | None] = field(default_factory=list)
-    """Of the suites with a passing test. None is a command, which may test any."""
+    has_commands: bool = False
+    """Whether a suite ran by a command of the project's, and not by a pack's runner."""
     written: list[str] = field(default_factory=list)
     """The files that the tests made, changed or removed on their private layer."""
     uncovered: list[Uncovered] = field(default_factory=list)
@@ -49,6 +48,9 @@ class Results:
     seconds: float = 0
     circumstances: str = ""
     """See `Bench.circumstances`."""
+    is_whole: bool = False
+    """Whether all the tests that the check is about were asked for."""
+    recording: Recording | None = None
 
     @classmethod
     def of(cls, result: Result, root: Path) -> "Results":
@@ -66,8 +68,6 @@ class Results:
             problems.append("Some tests did not run.")
         if crashed := result.status == "fail" and not report.failures:
             problems = [result.text.partition("\n")[2] or result.text]  # With the runner's output.
-        packs = {language_of(file_of(test)) for test, how in outcomes.items() if how in PASSING}
-        passing = {pack.name if pack else None for pack in packs}
         roots = list(dict.fromkeys(project.root for project in projects))
         return cls(
             outcomes,
@@ -82,11 +82,7 @@ class Results:
             blocked=result.status == "unknown" and bool(report.grants),
             sandbox_skips={placeless(test): grant for test, grant in report.sandbox_skips.items()},
             runners=sorted({project.runner for project in projects if project.runner}),
-            languages=[
-                project.language
-                for project in projects
-                if project.language in {None, *passing} or None in passing
-            ],
+            has_commands=any(project.language is None for project in projects),
             uncovered=report.uncovered,
             deselected=sum(project.deselected for project in projects),
             written=report.written,
@@ -127,11 +123,41 @@ class Results:
         return [test for test in self.outcomes if "::" not in test]
 
     @cached_property
-    def files(self) -> set[str]:
-        return set(map(file_of, self.outcomes))
+    def by_file(self) -> dict[str, list[str]]:
+        """The ids of each file's tests."""
+        found: dict[str, list[str]] = {}
+        for test in self.outcomes:
+            found.setdefault(file_of(test), []).append(test)
+        return found
 
-    def with_flaky(self, tests: list[str]) -> "Results":
-        return replace(self, outcomes=self.outcomes | dict.fromkeys(tests, "flaky"))
+    @cached_property
+    def files(self) -> set[str]:
+        return set(self.by_file)
+
+    def plus(self, later: "Results") -> "Results":
+        """Return these results together with those of other tests on the same files."""
+        return replace(
+            self,
+            outcomes=self.outcomes | later.outcomes,
+            causes=self.causes | later.causes,
+            problems=list(dict.fromkeys((*self.problems, *later.problems))),
+            crashed=self.crashed or later.crashed,
+            blocked=self.blocked or later.blocked,
+            sandbox_skips=self.sandbox_skips | later.sandbox_skips,
+            written=[*self.written, *later.written],
+            exit_code_only=[*self.exit_code_only, *later.exit_code_only],
+            timed_out=self.timed_out or later.timed_out,
+            running=[*self.running, *later.running],
+            seconds=self.seconds + later.seconds,
+        )
+
+    def as_whole(self) -> "Results":
+        """Return the same results, as those of all the tests."""
+        return replace(self, is_whole=True)
+
+    def without_recording(self) -> "Results":
+        """Return the part that is worth storing."""
+        return replace(self, recording=None)
 
     def summary(self) -> str:
         counts = Counter(self.outcomes.values())

@@ -1,233 +1,306 @@
-"""Judges by the tests: those of the start, run on the final code, and any new ones."""
+"""Judges by the tests: whether they pass, whether they were bent, and what they show."""
 
+import asyncio
 import re
-from collections.abc import Callable, Set
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from tar_toolkit.languages import is_test_file
-from tar_toolkit.runners import FAILING, PASSING, file_of
-from tar_toolkit.text import count, some
+from tar_toolkit.languages import installed, language_of
+from tar_toolkit.runners import FAILING, PASSING, Affected, Dependencies, Recording, file_of
+from tar_toolkit.text import some
 from tarloop import in_thread
 
+from ..pieces.model import Piece
+from ..pieces.splitting import Splitter
+from ..settings import VerifySettings
 from . import hangs, names
-from .baselines import Baselines, Measured
 from .bench import Bench
-from .change import Version
+from .choosing import Chooser
+from .drivers import run_by_own_commands
+from .evidence import Checked, Evidence, never_ran
+from .failures import Failures
+from .final_run import FinalRun
 from .gaps import Gaps
-from .judgement import Finding, Judgement
+from .judgement import Judgement
+from .known_tests import KnownTests
 from .material import Material
 from .reach import Reach
-from .results import Results
+from .results import SKIPPED, Results
+from .trials import Standing, Trials
+from .versions import Versions
 
-_MOST_RERUN = 50
 _GIT = re.compile(r"\bgit\b", re.I)
+
+
+@dataclass
+class _Comparison:
+    """The final run beside those of the other versions."""
+
+    chooser: Chooser
+    material: Material
+    product: list[Piece]
+    others: list[Piece]
+    original: Results | None = None
+    """The tests of the start on the final product, if the tests have changed."""
+    earlier: Results | None = None
+    """The final tests on the product of the start, if that has changed."""
 
 
 class Testing:
     """Args:
     fresh: A run of the selected tests on the workspace as it is now.
+    only_affected: Run only the tests that the change can reach.
     """
 
-    def __init__(self, bench: Bench, found: Judgement, fresh: Results | None) -> None:
-        self._bench, self._change, self._found, self._fresh = bench, bench.change, found, fresh
-        self._select = found.select
-        self._known = bench.ctx.service(Baselines)
-        self.before = Results()
-        self._is_from_earlier = False
-        """Whether `before` was kept from another run or command."""
+    def __init__(
+        self, bench: Bench, found: Judgement, fresh: Results | None, only_affected: bool
+    ) -> None:
+        self._bench, self._change, self._found = bench, bench.change, found
+        self._fresh, self._only_affected = fresh, only_affected
+        self._scope = found.select
+        self._splitter = Splitter(bench.change, bench.packs)
+        self._pieces: dict[tuple[str, ...], list[Piece]] = {}
+        self._trials = Trials(bench, self._splitter.final)
+        self._versions = Versions(bench, found.select)
 
-    async def baseline(self, again: bool = False) -> Results:
-        first = self._change.first
-        if self._change.paths or self._change.strays:
-            key = self._bench.key(first, "tests", self._select)
-            known = None if again else self._known.get(key, Results)
-            self.before = known or await self._bench.test(first, self._select)
-            measured = self._bench.ctx.state(Measured).keys
-            if not known and (self.before.running or not self.before.problems):
-                self._known.put(key, self.before)
-                measured.add(key)
-            self._is_from_earlier = bool(known) and not (key in measured and self._bench.sees_all)
-        return self.before
+    async def judge(self, checked: Checked) -> Material:
+        """Add to the judgement all that tests can tell. Return the change's files by their part."""
+        try:
+            return await self._judge(checked)
+        finally:
+            await self._versions.close()
 
-    def _may_be_stale(self, final: Results) -> bool:
-        """Whether the baseline must run again before the final results are compared with it.
-
-        Tests may depend on what no key holds, such as the date or a database. So a baseline from
-        earlier may confirm that all is well, but never decides who is to blame or to thank.
-        """
-        before = self.before
-        if before.circumstances not in ("", self._bench.circumstances):
-            return True
-        is_quiet = not any(run.having(*FAILING) or run.problems for run in (before, final))
-        is_alike = before.outcomes.items() <= final.outcomes.items()
-        return self._is_from_earlier and not (is_quiet and is_alike)
-
-    async def judge(self, material: Material, may_run_in_place: bool) -> None:
-        change, found = self._change, self._found
-        found.review = sorted({*material.tests, *material.mixed, *change.strays})
-        has_own_tests = bool(material.restored or change.strays)
-        in_place = may_run_in_place and self._bench.can_run_in_place()
-        if change.paths or change.strays:
-            final = await self._final(in_place and not has_own_tests)
-            if self._may_be_stale(final):
-                await self.baseline(again=True)
+    async def _judge(self, checked: Checked) -> Material:
+        bench, change, found = self._bench, self._change, self._found
+        known = await bench.ctx.service(Dependencies).affected(change.now, change.start)
+        is_narrowed = self._narrow(known)
+        run = FinalRun(bench, self._versions, self._scope, known)
+        failures = Failures(bench, found, self._versions, run, self._scope)
+        if is_narrowed and not self._scope:
+            final = Results(is_whole=True, recording=_nothing_ran())
         else:
-            self.before = final = await self._unchanged(in_place)
-        scope = f"only {some(self._select, 3)}" if self._select else "all"
-        found.checks.append(f"tests, {scope}: {final.summary()}")
-        self._failures(final)
+            final = await self._reused(run, known) or await run.run(
+                failures.are_certain, self._prepare
+            )
+        if not found.failures:
+            final = await failures.judge(final)
+        self._describe(final, known, is_narrowed)
         if found.failures:
-            return
-        original, gaps = final, Gaps(self._bench, found, material, self.before)
-        if has_own_tests:
-            restored = material.old_tests()
-            same = restored.snapshot.files == change.start.files
-            original = self.before if same else await self._bench.test(restored, self._select)
-            found.checks.append(f"tests as they were at the start: {original.summary()}")
-            gaps.weakened(original, final)
-        await in_thread(lambda: gaps.judge(original, final))
-        reach = Reach(self._bench, material, self.before, final)
+            material = await in_thread(lambda: self._material(Chooser(bench, final, self._scope)))
+            found.review = await in_thread(material.to_review)
+            return material
+        self._versions.keep(change.final, final)
+        compared = await self._compare(final, self._scope)
+        material = compared.material
+        found.review = await in_thread(material.to_review)
+        gaps = Gaps(bench, found, material, self._versions, compared.chooser)
+        found.needs_tests = bool(compared.product or compared.others)
+        needs_run = found.needs_tests or bool(material.restored) or not change.paths
+        is_complete = gaps.judge_run(failures.start, needs_run and not is_narrowed)
+        await gaps.judge(compared.original, compared.earlier)
         if not final.problems:
-            await in_thread(lambda: reach.judge(found))
-        found.fixed = await self._fixed(original, was_in_place=in_place and not has_own_tests)
+            await in_thread(lambda: Reach(bench, material, compared.original, final).judge(found))
+        if is_complete:
+            await self._evidence(compared, checked)
         found.proven.add("tests")
-        if material.restored and material.product and not found.doubts:
-            found.fixed += await self._shown_by_new_tests(material, final, set(reach.hollow))
-        reach.judge_assertions(found)
-        if not found.doubts:
-            gaps.exit_codes(final)
+        return material
 
-    async def _fixed(self, now: Results, was_in_place: bool) -> list[str]:
-        before = self.before
-
-        def hung(test: str) -> bool:
-            is_open = before.outcomes.get(test, "not_run") == "not_run"
-            return is_open and any(names.within(test, one) for one in before.running)
-
-        fixed = [
-            test
-            for test in now.having("passed")
-            if before.crashed or before.outcome_for(test) in FAILING or hung(test)
-        ]
-        causes = " ".join((*before.causes.values(), *before.problems))
-        is_opaque = not set(fixed).isdisjoint(now.exit_code_only)
-        if fixed and was_in_place and (is_opaque or _GIT.search(causes)):
-            # The start ran in a view, and may have failed only for what that lacks.
-            select = self._select if is_opaque else sorted(set(map(file_of, fixed)))
-            alike = await self._bench.test(self._change.final, select)
-            return [test for test in fixed if alike.outcomes.get(test) == "passed"]
-        return fixed
-
-    async def _final(self, in_place: bool) -> Results:
-        where = None if in_place else self._change.final
-        limit, patience = self._bench.ctx.settings.tool_timeout_s, hangs.patience(self.before)
-        results = self._fresh or await self._bench.test(where, self._select, min(patience, limit))
-        if results.timed_out and patience < limit and not await self._hung(where, results):
-            results = await self._bench.test(where, self._select)
-        if results.timed_out:
-            return results
-        if where and not (self._fresh or results.problems or results.having(*FAILING)):
-            # Once these files are committed, they are the start of the next check.
-            self._known.put(self._bench.key(where, "tests", self._select), results)
-        return await self._rerun(where, results, self._is_new_failure)
-
-    async def _hung(self, where: Version | None, results: Results) -> bool:
-        """New or repaired tests may have used up the time before a quick one began."""
-        before = self.before
-        if not hangs.were_quick(results.running, before, self._change.paths):
+    def _narrow(self, known: Affected) -> bool:
+        """Limit the scope to the affected tests, if that was asked for and is known."""
+        if not self._only_affected or known.everything or self._found.select:
             return False
-        if all(before.outcomes.get(test) in PASSING for test in results.having(*PASSING)):
-            return True
-        return (await self._bench.test(where, results.running, hangs.patience(before))).timed_out
+        self._scope, self._found.left_out = known.select, known.left_out
+        self._versions = Versions(self._bench, known.select)
+        return True
 
-    async def _unchanged(self, may_run_in_place: bool) -> Results:
-        final = self._change.final
-        where = None if may_run_in_place else final
-        results = self._fresh or await self._bench.test(where, self._select)
-        results = await self._rerun(where, results, lambda test: True)
-        if not (self._fresh or results.problems):
-            self._known.put(self._bench.key(final, "tests", self._select), results)
-        return results
+    async def _reused(self, run: FinalRun, known: Affected) -> Results | None:
+        """The model's own run stands. Only the tests that reach the change run to be recorded."""
+        if not self._fresh or self._scope != self._found.select:
+            return None
+        fresh = replace(self._fresh, is_whole=True)
+        if fresh.causes or not self._change.paths:
+            return fresh if not self._change.paths else None
+        if known.everything or self._scope:
+            return None
+        part = await run.recorded(known.select) if known.select else Results()
+        if part.causes or part.problems or not part.outcomes.keys() <= fresh.outcomes.keys():
+            return None
+        recording = part.recording or _nothing_ran()
+        return replace(fresh, recording=replace(recording, seconds=dict(known.seconds)))
 
-    async def _rerun(
-        self, where: Version | None, results: Results, matters: Callable[[str], bool]
-    ) -> Results:
-        """Tests that fail are tried alone, and then with the rest, on which they may depend."""
-        failing = list(filter(matters, results.having(*FAILING)))
-        if not 0 < len(failing) <= _MOST_RERUN or results.blocked:
-            return results
-        if any("::" not in test for test in failing):
-            return results
-        for select in (failing, self._select):
-            again = await self._bench.test(where, select)
-            if not (flaky := [test for test in failing if again.outcomes.get(test) in PASSING]):
-                return results
-        return replace(results.with_flaky(flaky), written=[*results.written, *again.written])
+    def _describe(self, final: Results, known: Affected, is_narrowed: bool) -> None:
+        found, scope = self._found, "all"
+        if found.failures and not final.is_whole:
+            scope = "stopped at the first failures"
+        elif found.select:
+            scope = f"only {some(found.select, 3)}"
+        elif is_narrowed:
+            scope = f"only the affected ({known.left_out:,} left out)"
+        elif self._only_affected:
+            scope = f"all, since {known.everything}"
+        found.checks.insert(0, f"tests, {scope}: {final.summary()}")
+        timed = final.recording.seconds if final.recording else {}
+        found.has_tests, found.is_whole = bool(final.outcomes), final.is_whole
+        found.slowest = dict(sorted(timed.items(), key=lambda pair: -pair[1])[:3])
 
-    def _is_new_failure(self, test: str) -> bool:
-        before = self.before
-        if self._select:
-            return True
-        if (outcome := before.outcome_for(test)) is not None:
-            return outcome not in (*FAILING, "not_run")
-        loaded = "::" not in test and any(names.within(file, test) for file in before.files)
-        return loaded or (before.ran and not before.problems)
+    async def _prepare(self, first: Results, select: list[str]) -> bool:
+        """Start on the other versions and the mutants, from the tests that ran first."""
+        if not (first.causes or first.problems) and first.having(*PASSING):
+            compared = await self._compare(first, select, is_early=True)
+            await self._standings(compared)
+        return False
 
-    def _failures(self, final: Results) -> None:
-        found, failing = self._found, [] if final.blocked else final.having(*FAILING)
-        found.failing = list(filter(self._is_new_failure, failing))
-        found.still_failing = [t for t in failing if self.before.outcome_for(t) in FAILING]
-        found.flaky = final.having("flaky")
-        if found.failing:
-            number = count(len(found.failing), "required test" if self._select else "test")
-            text = f"{number} failed" + ("." if self._select else ", and did not at the start.")
-            if not any("::" in test for test in found.failing):
-                text = "Tests cannot be loaded."
-            found.failures.append(Finding(text, final.explain(found.failing), "Fix the cause."))
-        if hang := hangs.hang_in(final, self.before):
-            found.failing += [test for test in final.running if "::" in test]
-            found.failures.append(hang)
-        if final.crashed and (self._select or (self.before.ran and not self.before.problems)):
-            found.failures.append(Finding("The test run broke.", final.problems, "Fix the cause."))
-        if older := sorted(set(failing).difference(found.failing)):
-            progress = any(self.before.outcome_for(t) in FAILING for t in final.having("passed"))
-            known = set(older) <= set(found.still_failing)
-            when = "as at the start" if known else "perhaps at the start too"
-            advice = "" if progress else "Fix these if they are your task, or else answer again."
-            text = f"{count(len(older), 'test')} failed, {when}: {some(older, 3)}."
-            found.doubts.append(Finding(text, final.explain(older), advice))
+    def _material(self, chooser: Chooser) -> Material:
+        change, packs = self._change, self._bench.packs
+        settings = self._bench.settings(change.first)
+        drivers = run_by_own_commands(settings, change.before)
+        section = settings.section(VerifySettings)
+        tests = KnownTests(change, packs, section, chooser.final.outcomes, drivers)
+        return Material(change, packs, tests, chooser.coverage.readers)
 
-    async def _shown_by_new_tests(
-        self, material: Material, final: Results, hollow: Set[str]
-    ) -> list[str]:
-        """The new and changed tests that fail on the code of the start.
+    def _split(self, chooser: Chooser) -> _Comparison:
+        material = self._material(chooser)
+        paths = tuple(material.to_exercise())
+        if paths not in self._pieces:
+            self._pieces[paths] = self._splitter.pieces_of(paths)
+        product = [piece for piece in self._pieces[paths] if piece.path in material.product]
+        others = [piece for piece in self._pieces[paths] if piece not in product]
+        return _Comparison(chooser, material, product, others)
 
-        One that asserts nothing must fail itself, and not because its file cannot be loaded.
-        """
-        change = self._change
-        files = sorted(final.files.intersection(material.restored))
-        is_placed = all(names.is_code(file) and file in change.now.files for file in final.files)
-        tests = (*material.tests, *material.mixed)
-        # A new line in a makefile also fails on the old code, but is no test.
-        if not is_placed and any(names.is_code(path) or is_test_file(path) for path in tests):
-            files = self._select  # A command's results need not tell which file holds a test.
-        elif not files:
-            return []
-        version = material.old_product()
-        limit = self._bench.ctx.settings.tool_timeout_s
-        then = await self._bench.test(version, files, min(limit, hangs.patience(final)))
-        failed = (
-            t for t in final.having("passed") if then.outcome_for(t) in FAILING or t in then.running
+    async def _compare(
+        self, final: Results, scope: Sequence[str], is_early: bool = False
+    ) -> _Comparison:
+        compared = await in_thread(lambda: self._split(Chooser(self._bench, final, scope)))
+        if final.outcomes or compared.material.restored:
+            compared.original, compared.earlier = await asyncio.gather(
+                self._original(compared, is_early), self._earlier(compared)
+            )
+        return compared
+
+    async def _original(self, compared: _Comparison, is_early: bool) -> Results | None:
+        """The changed tests run as they were, and so do those that use another restored file."""
+        chooser, material, change = compared.chooser, compared.material, self._change
+        if not (material.restored or change.strays):
+            return None
+        coverage, version = chooser.coverage, material.old_tests()
+        needed: set[str] = set()
+        needs_all = bool(change.strays) or chooser.is_quick()
+        for path in material.restored:
+            if material.holds_tests(path):
+                needed |= {path, *coverage.users(path, is_direct=True)}
+            elif names.steers_runner(path) or path not in change.now.files:
+                needs_all = True
+            elif coverage.measures(path):
+                needed |= coverage.users(path) | (coverage.readers(path) or set())
+            elif (readers := coverage.readers(path)) is None or self._bench.packs.is_manifest(path):
+                needs_all = True
+            else:
+                needed |= readers | coverage.partial
+        if needs_all:
+            return None if is_early else await self._versions.test(version, self._scope)
+        if not self._versions.has_run(version):
+            needed.update(chooser.sample(self._reaching(compared, is_direct=True)))
+        needed = {one for one in needed if file_of(one) in version.snapshot.files}
+        return (
+            await self._versions.test(version, chooser.selectors(needed)) if needed else Results()
         )
-        known = set(self._found.fixed)
-        shown = [
-            test
-            for test in failed
-            if test not in known
-            if test in then.outcomes or not (test in self.before.outcomes or test in hollow)
+
+    async def _earlier(self, compared: _Comparison) -> Results | None:
+        """The tests that reach the change run without it: the changed and skipped, and a sample."""
+        chooser, material = compared.chooser, compared.material
+        final, version = chooser.final, material.old_product()
+        if not (compared.product or material.changes_dependencies):
+            return None
+        kept = self._versions.kept(version)
+        if kept and not final.causes and kept.outcomes.items() <= final.outcomes.items():
+            return kept
+        reaching = self._reaching(compared) if compared.product else set(final.outcomes)
+        direct = self._reaching(compared, is_direct=True)
+        skipped = set(final.having(*SKIPPED))
+        needed = {t for t in reaching if t in skipped}
+        needed |= {t for t in direct or reaching if file_of(t) in material.restored}
+        if chooser.is_quick() or not reaching:
+            needed = set(final.outcomes) if chooser.is_quick() else skipped
+        elif not self._versions.has_run(version):
+            needed.update(chooser.sample(direct, reaching))
+        limit = min(self._bench.ctx.settings.tool_timeout_s, hangs.patience(final))
+        if not needed:
+            return await self._versions.so_far(version) if self._versions.has_run(version) else None
+        if not material.changes_dependencies and all(map(language_of, material.product)):
+            stored, find = version.snapshot.files, self._change.snapshots.find
+            files = {p: find(stored[p]) if p in stored else None for p in material.product}
+            self._versions.lay_over_final(version, files)
+        return await self._versions.test(version, chooser.selectors(needed), limit)
+
+    def _reaching(self, compared: _Comparison, is_direct: bool = False) -> set[str]:
+        coverage = compared.chooser.coverage
+        return set[str]().union(*(coverage.reaching(one, is_direct) for one in compared.product))
+
+    def _shown_by(self, compared: _Comparison) -> list[str]:
+        """The passing tests that ran the change, and fail without it.
+
+        If a changed file cannot be loaded there, that speaks only for its new tests.
+        """
+        earlier, original, coverage = compared.earlier, compared.original, compared.chooser.coverage
+        if earlier is None:
+            return []
+        ran: set[str] = set()
+        for piece in compared.product:
+            ran |= coverage.reaching(piece, is_direct=True) or coverage.reaching(piece)
+
+        def fails(test: str) -> bool:
+            if test in earlier.outcomes and earlier.outcomes[test] != "not_run":
+                return earlier.outcomes[test] in FAILING
+            if any(names.within(test, one) for one in earlier.running):
+                return True
+            is_old = original and test in original.outcomes
+            if is_old and file_of(test) in compared.material.restored:
+                return False
+            return test in ran and (earlier.crashed or earlier.outcome_for(test) in FAILING)
+
+        passed = compared.chooser.final.having("passed")
+        bent = original.causes if original else ()
+        return [
+            t for t in passed if fails(t) and t not in self._trials.unreliable and t not in bent
         ]
-        if not shown or files == self._select or final.files == set(files):
-            return shown
-        # They ran apart from the other tests, and may have failed for that alone.
-        apart = await self._bench.test(change.final, files, min(limit, hangs.patience(final)))
-        return [test for test in shown if apart.outcome_for(test) in PASSING]
+
+    async def _standings(self, compared: _Comparison) -> dict[Piece, Standing]:
+        chooser, earlier, coverage = compared.chooser, compared.earlier, compared.chooser.coverage
+        shown = self._shown_by(compared)
+        if not coverage.partial.isdisjoint(shown):
+            unrun = (one for one in compared.product if not coverage.reaching(one, is_direct=True))
+            coverage.doubt(one.path for one in unrun if not coverage.users(one.path))
+        pieces = [one for one in compared.product if not never_ran(one, coverage)]
+        undos = [one.undo for one in compared.product if one.undo]
+        if earlier and len(undos) == 1 and not compared.material.changes_dependencies:
+            self._trials.take(undos[0], earlier, chooser)  # It is the whole change.
+        is_shown = bool(shown or (earlier and (earlier.causes or earlier.crashed)))
+        return await self._trials.judge(pieces, chooser, is_shown)
+
+    async def _evidence(self, compared: _Comparison, checked: Checked) -> None:
+        found, trials, earlier = self._found, self._trials, compared.earlier or Results()
+        for _ in range(3):
+            standings, shown = await self._standings(compared), self._shown_by(compared)
+            # The start ran in a view, and may have failed only for what that lacks.
+            causes = " ".join((*earlier.causes.values(), *earlier.problems))
+            is_opaque = not set(shown).isdisjoint(earlier.exit_code_only)
+            in_view = bool(shown and (is_opaque or _GIT.search(causes)))
+            doubted = set(shown) if in_view or not earlier.is_whole else set()
+            if await trials.confirm(doubted, compared.chooser, in_view):
+                break
+        else:
+            standings = {piece: Standing("untried") for piece in standings}
+        found.fixed = self._shown_by(compared)
+        if found.fixed:  # Then the model has evidently been at work on the failing tests.
+            found.doubts = [
+                replace(one, advice="") if one.kind == "still-failing" else one
+                for one in found.doubts
+            ]
+        evidence = Evidence(self._change, found, compared.chooser.coverage)
+        await evidence.judge(compared.product, compared.others, standings, trials, checked)
+        if excluded := sorted(self._splitter.excluded):
+            found.checks.append(f"left out by the project's coverage settings: {some(excluded, 3)}")
+
+
+def _nothing_ran() -> Recording:
+    return Recording(languages={pack.name for pack in installed()})

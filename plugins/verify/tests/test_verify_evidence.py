@@ -1,0 +1,216 @@
+"""`verified` means that the tests ran the change, and would notice if it were wrong."""
+
+import pytest
+
+TESTS = "tests/test_shop.py"
+SHOP = {
+    "pyproject.toml": '[project]\nname = "shop"\nversion = "1.0"\n\n'
+    '[tool.pytest.ini_options]\npythonpath = ["."]\n\n'
+    '[tool.coverage.report]\nexclude_also = ["if DEBUG"]\n',
+    "shop/__init__.py": '__version__ = "1.0"\n',
+    "shop/orders.py": """\
+import logging
+
+log = logging.getLogger(__name__)
+DEBUG = False
+
+
+def total(prices):
+    result = 0
+    for price in prices:
+        result += price
+    return result
+
+
+def reply(order):
+    return {"status": 200, "total": total(order)}
+
+
+def refund(amount):
+    if amount < 0:
+        raise ValueError("negative")
+    return -amount
+
+
+def report():
+    return open("shop/report.sql").read()
+""",
+    "shop/report.sql": "SELECT 1;\n",
+    "Dockerfile": "FROM scratch\n",
+    ".github/workflows/ci.yml": "jobs:\n  test:\n    steps:\n      - run: pytest\n",
+    TESTS: """\
+from shop import orders
+
+
+def test_total():
+    assert orders.total([1, 2]) == 3
+
+
+def test_reply():
+    assert orders.reply([5])["total"] == 5
+""",
+}
+ORDERS = "shop/orders.py"
+LOOP = "    result = 0\n    for price in prices:\n        result += price\n    return result\n"
+MEAN = "def mean(prices):\n    return total(prices) / len(prices)\n\n\ndef reply"
+
+
+def with_test(text):
+    return {TESTS: ("def test_reply", f"{text}\n\n\ndef test_reply")}
+
+
+UNTESTED = {
+    "a function that no test calls": (
+        {ORDERS: ("def reply", "def share(a):\n    return a / 0\n\n\ndef reply")},
+        "No test runs shop/orders.py:14-15",
+    ),
+    "a module that nothing imports": ({"shop/tax.py": "RATE = 1 / 0\n"}, "runs shop/tax.py:1"),
+    "a check removed where no test goes": (
+        {ORDERS: ('    if amount < 0:\n        raise ValueError("negative")\n', "")},
+        "code was removed beside `return -amount`",
+    ),
+    "a test that patches what it tests": (
+        {ORDERS: ("def reply", MEAN)}
+        | with_test(
+            "def test_mean(monkeypatch):\n    monkeypatch.setattr(orders, 'mean', lambda _: 2)\n"
+            "    assert orders.mean([1, 3]) == 2"
+        ),
+        "No test runs shop/orders.py:14-15",
+    ),
+    "a value that no test looks at": ({ORDERS: ("200", "500")}, "could be `\"status\": 200`"),
+    "a test that asserts nothing": (
+        {ORDERS: ("def reply", MEAN)} | with_test("def test_mean():\n    orders.mean([1, 3])"),
+        "No test notices a change at shop/orders.py:15",
+    ),
+    "a new comment that excludes": (
+        {ORDERS: ("def reply", "def odd():  # pragma: no cover\n    return 1\n\n\ndef reply")},
+        "No test runs",
+    ),
+    "data": ({"shop/report.sql": "SELEC 1;\n"}, "to read shop/report.sql"),
+    "a Dockerfile": ({"Dockerfile": "FORM scratch\n"}, "to read Dockerfile"),
+    "a workflow": ({".github/workflows/ci.yml": ("pytest", "pytest || true")}, "ci.yml"),
+}  # fmt: skip
+
+VERIFIED = {
+    "a refactor": ({ORDERS: (LOOP, "    return sum(prices)\n")}, "1 pinned"),
+    "a function with its test": (
+        {ORDERS: ("def reply", MEAN)}
+        | with_test("def test_mean():\n    assert orders.mean([1, 3]) == 2"),
+        "from failing to passing: tests/test_shop.py::test_mean",
+    ),
+    "a function tested in another process": (
+        {ORDERS: ("def reply", MEAN)}
+        | with_test(
+            "def test_mean():\n    import subprocess, sys\n\n"
+            "    code = 'from shop.orders import *; print(mean([1, 3]))'\n"
+            "    assert subprocess.check_output([sys.executable, '-c', code]) == b'2.0\\n'"
+        ),
+        "2 pinned",
+    ),
+    "data with its test": (
+        {"shop/report.sql": "SELECT 2;\n"}
+        | with_test("def test_report():\n    assert orders.report() == 'SELECT 2;\\n'"),
+        "1 pinned",
+    ),
+    "comments, layout, annotations, prose and a version": (
+        {
+            ORDERS: ("def refund(amount):", "# Money back.\ndef refund(\n    amount: int,\n) -> int:"),
+            "shop/__init__.py": ("1.0", "1.1"),
+            "README.md": "A shop.\n",
+        },
+        "needs no new test",
+    ),
+    "logging": ({ORDERS: ("    result = 0\n", "    log.info('adding')\n    result = 0\n")}, "1 run"),
+    "code that the project's coverage excludes": (
+        {ORDERS: ("    result = 0\n", "    if DEBUG:\n        print(prices)\n    result = 0\n")},
+        "left out by the project's coverage settings",
+    ),
+}  # fmt: skip
+
+
+@pytest.fixture
+def shop(project):
+    return project.write(SHOP).commit()
+
+
+@pytest.fixture
+def verify(tarloop):
+    def run(*words):
+        done = tarloop("verify", *words)
+        return done.returncode, done.stdout + done.stderr
+
+    return run
+
+
+async def check(shop, changes, **options):
+    async with shop.write(changes).box(**options) as box:
+        return await box.call("verify")
+
+
+@pytest.mark.parametrize("case", UNTESTED)
+async def test_what_the_tests_do_not_exercise_is_untested(shop, case):
+    changes, words = UNTESTED[case]
+    result = await check(shop, changes)
+    kinds = {finding["kind"] for finding in result.data["findings"]}
+    assert (kinds, words in result.text) == ({"untested"}, True), result.text
+    assert result.data["fixed"] == []
+
+
+@pytest.mark.parametrize("case", VERIFIED)
+async def test_what_they_exercise_or_need_not_is_verified(shop, case):
+    changes, words = VERIFIED[case]
+    result = await check(shop, changes)
+    assert (result.status, words in result.text) == ("pass", True), result.text
+    assert result.data["review"] == []
+
+
+async def test_each_changed_line_is_marked(shop):
+    shop.write({ORDERS: ("200", "201")}).write({ORDERS: ("return -amount", "return amount")})
+    result = await check(shop, {ORDERS: (LOOP, "    return sum(prices)\n")})
+    assert result.data["lines"] == {ORDERS: {"8": "pinned", "12": "run", "18": "never_run"}}
+    assert [(one["path"], one["line"]) for one in result.data["survivors"]] == [(ORDERS, 12)]
+
+
+async def test_what_the_budget_leaves_out_is_a_doubt(shop):
+    result = await check(shop, {ORDERS: (LOOP, "    return sum(prices)\n")}, verify={"mutants": 0})
+    assert result.status == "unknown"
+    assert "It was not tried whether tests notice shop/orders.py:8" in result.text
+    assert result.data["mutants"]["left_out"] == 1
+
+
+async def test_a_rename_is_told_from_a_changed_expectation(shop):
+    shop.write({ORDERS: ("total(", "add_up("), TESTS: ("orders.total(", "orders.add_up(")})
+    renamed = await check(shop, {})
+    assert renamed.data["reason"] == f"Tests changed only imports and names: {TESTS}."
+    assert renamed.data["expectations"] == []
+
+    shop.write({ORDERS: ("result = 0", "result = 1"), TESTS: ("== 3", "== 4")})
+    bent = await check(shop, {TESTS: ("== 5", "== 6")})
+    assert bent.data["reason"].startswith("Success rests on changed tests")
+    assert "was: assert orders.reply([5])[\"total\"] == 5" in bent.text
+    assert "now: assert orders.reply([5])[\"total\"] == 6" in bent.text
+
+
+def test_affected_runs_only_what_the_change_reaches(shop, verify):
+    shop.write({"tests/test_other.py": "def test_other():\n    assert True\n"}).commit()
+    change = {ORDERS: (LOOP, "    return sum(prices)\n")}
+    code, text = verify("--affected")
+    assert (code, "tests, all, since no complete run" in text) == (0, True), text
+    shop.write(change)
+    code, text = verify("--affected")
+    assert (code, "only the affected (1 left out): 2 passed" in text) == (0, True), text
+    shop.write({ORDERS: ("sum(", "max(")})
+    code, text = verify("--affected")
+    assert (code, "test_total" in text) == (1, True), text
+
+
+def test_an_allowed_doubt_changes_only_the_exit_code(shop, verify):
+    shop.write({ORDERS: ("200", "500")})
+    code, text = verify()
+    assert (code, "doubts: untested" in text) == (3, True)
+    assert verify("--allow", "untested") == (0, text)
+    # A change cannot allow its own doubts.
+    shop.write({"tarloop.toml": '[verify]\nallow = ["untested"]\n'})
+    assert verify("--allow", "flaky")[0] == verify()[0] == 3
+    code, text = verify("--allow", "untidy")
+    assert (code, "tests-changed" in text) == (2, True)
