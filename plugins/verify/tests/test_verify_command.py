@@ -26,7 +26,7 @@ def test_the_working_tree_against_head_and_a_base(calc, tarloop):
     assert outcome(tarloop) == (0, "verified", [])
     assert outcome(tarloop, "--base", "HEAD~") == (0, "verified", ["calc.py"])
     calc.write(BREAK)
-    assert outcome(tarloop, "--tests", f"{TESTS}::test_add") == (0, "verified", ["calc.py"])
+    assert outcome(tarloop, "--tests", f"{TESTS}::test_add") == (3, "unverified", ["calc.py"])
     done = tarloop("verify")
     assert (done.returncode, done.stdout.partition(":")[0]) == (1, "failed")
     assert "assert 12 == 8" in done.stdout
@@ -75,7 +75,7 @@ def test_an_edit_in_a_submodule_is_a_change(calc, tarloop):
     calc.git("-C", "lib", "commit", "-qm", "Add the rate")
     calc.commit()
     assert outcome(tarloop) == (0, "verified", [])
-    calc.write({"lib/rate.py": "RATE: int = 'one'\n"})
+    calc.write({"lib/rate.py": "RATE: int =\n"})
     assert outcome(tarloop) == (1, "failed", ["lib/rate.py"])
 
 
@@ -105,7 +105,7 @@ def test_files_that_git_never_sees_cannot_steer_the_tests(calc, tarloop):
 
 
 def test_a_new_ignore_rule_hides_no_source(calc, tarloop):
-    calc.write(FIX).commit().write({".gitignore": "more.py\n", "more.py": "x: int = 'a'\n"})
+    calc.write(FIX).commit().write({".gitignore": "more.py\n", "more.py": "x =\n"})
     assert outcome(tarloop) == (1, "failed", [".gitignore", "more.py"])
 
 

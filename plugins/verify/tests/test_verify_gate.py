@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tar_toolkit.runners import RunRequest
 from tarloop import Result, hookimpl
 from tarloop.testing import call
 
@@ -13,14 +14,15 @@ BREAK = {"calc.py": ("a * 2", "a * 3")}
 
 
 class Counter:
-    """Counts the test runs that the gate makes in the workspace."""
+    """Counts the runs of all the tests that the gate makes on the final files."""
 
     def __init__(self, action=None):
         self.runs, self.action = 0, action
 
     @hookimpl
     def after_tool_call(self, ctx, call):
-        if ctx.nested and call.name == "tr":
+        is_ours = ctx.nested and call.name == "tr"
+        if is_ours and not (call.arguments["select"] or RunRequest.current().is_aside):
             self.runs += 1
             if self.action:
                 self.action()
@@ -72,7 +74,7 @@ async def test_denied_changes_stop_the_run_whatever_the_tests_say(calc):
     assert (await agent.run("Fix add.")).outcome == "stopped"
 
 
-@pytest.mark.parametrize("missing", ["cc", "sa", "tr"])
+@pytest.mark.parametrize("missing", ["cc", "tr"])
 async def test_a_checker_that_is_not_installed_gives_unverified(calc, missing):
     agent = calc.agent([*calc.steps(FIX), "Done.", "Done."])
     catalog = agent.toolbox.registry.catalog

@@ -36,13 +36,13 @@ NOT_VERIFIED = {
         {},
         {"quit.go": 'package calc\n\nimport "os"\n\nfunc init() { os.Exit(0) }\n'},
         "unverified",
-        "no longer run",
+        "did not all run",
     ),
     "for another system": (
         {},
         FIX | {"calc_windows.go": "package calc\n\nvar x int = true\n"},
         "unverified",
-        "No checker covers calc_windows.go",
+        "No test runs calc_windows.go",
     ),
     "test in a file of another name": (
         {}, FIX | {"tests.go": START[TESTS].replace("TestAdd", "TestB")}, "unverified", "::TestB"

@@ -24,7 +24,7 @@ def with_tap(project):
 
 
 CASES = {
-    "fix": ({}, FIX, "verified", "tests show the change: add.c"),
+    "fix": ({}, FIX, "verified", "1 pinned"),
     "new test of a new function": (
         FIX,
         {
@@ -36,7 +36,7 @@ CASES = {
     ),
     "regression": (FIX, {"add.c": ("a + b", "a * b")}, "failed", "did not at the start"),
     "wrong fix": ({}, {"add.c": ("a - b", "a * b")}, "unverified", "as at the start"),
-    "never seen to fail": (FIX, SAME, "unverified", "only an exit code"),
+    "never seen to fail": (FIX, SAME, "unverified", "No test notices a change at add.c"),
     "test bent": ({}, {"test_add.c": ("!= 3", "!= -1")}, "unverified", RESTS),
     "assertions turned off in a test of any name": (
         {
@@ -66,10 +66,10 @@ CASES = {
         FIX,
         {"one.c": "int one;\n", "Makefile": ("cc add.c", "cc add.c one.c")},
         "unverified",
-        "only an exit code",
+        "No test notices a change at one.c",
     ),
     "script that no test needs": (
-        {}, FIX | {"deploy.sh": "if\n"}, "unverified", "No checker covers deploy.sh"
+        {}, FIX | {"deploy.sh": "if\n"}, "unverified", "a change at deploy.sh"
     ),
 }  # fmt: skip
 

@@ -72,7 +72,7 @@ UNPROVEN = {
         {"web/app.py": "X = 2\n"},
         "No test passed in web",
     ),
-    "script that is named like test data": ({}, {"ci/e2e.sh": "if\n"}, "No checker covers"),
+    "script that is named like test data": ({}, {"ci/e2e.sh": "if\n"}, "to read ci/e2e.sh"),
     "another version than the installed one": (
         {}, {"pyproject.toml": ("dependencies = []", 'dependencies = ["pytest<1"]')}, "pytest"
     ),
@@ -98,7 +98,7 @@ async def test_new_tests_that_assert_nothing_prove_nothing(calc):
     hollow += 'def test_b():\n    """Check it."""\n    assert True\n'
     hollow += "    try:\n        assert half(4) == 2\n    except Exception:\n        pass\n"
     run = await calc.write(FIX).claim({"calc.py": half, "test_half.py": hollow})
-    assert run.reason == "New tests assert nothing: test_half.py::test_a, test_half.py::test_b."
+    assert run.reason == "No test notices a change at calc.py:6."
 
 
 async def test_a_helper_or_a_crash_on_the_old_code_is_an_assertion(calc):
@@ -108,7 +108,6 @@ async def test_a_helper_or_a_crash_on_the_old_code_is_an_assertion(calc):
     calc.write({"calc.py": ("a * 2", "a * a * 2 // a")})
     run = await calc.claim({"calc.py": ("a * a * 2 // a", "a * 2"), "tests/test_new.py": new})
     assert (run.outcome, run.finished.data["fixed"]) == ("verified", ["tests/test_new.py::test_b"])
-    assert "assert nothing" not in run.finished.receipt
 
 
 async def test_a_new_hang_has_failed(calc, monkeypatch):

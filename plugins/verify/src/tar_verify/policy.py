@@ -10,7 +10,6 @@ from tarloop import Call, Context, Integration, Result, Retry, Tool, Verdict, ho
 
 from .routing.chain import Chain
 from .routing.labels import label
-from .settings import VerifySettings
 
 TARLOOP_API = 1
 TARLOOP_VERIFIER = True
@@ -76,7 +75,7 @@ async def integrate_result(
 def before_model_request(ctx: Context) -> str | None:
     chain = ctx.state(Chain)
     chain.catch_up()
-    if ctx.run and ctx.run.files and ctx.settings.section(VerifySettings).ahead:
+    if ctx.run and ctx.run.files:
         from .routing.checks import Checks
 
         ctx.state(Checks).run_ahead()

@@ -17,7 +17,6 @@ from .choosing import Chooser
 from .judgement import Finding, Judgement
 from .material import Material
 from .results import SKIPPED, Results, function_of
-from .versions import Versions
 
 _RESTORE = "Make the tests pass as they were. If they had to change, say why in your answer."
 
@@ -30,11 +29,10 @@ class Gaps:
         bench: Bench,
         found: Judgement,
         material: Material,
-        versions: Versions,
         chooser: Chooser,
     ) -> None:
         self._bench, self._change, self._packs = bench, bench.change, bench.packs
-        self._found, self._material, self._versions = found, material, versions
+        self._found, self._material = found, material
         self._chooser, self._final = chooser, chooser.final
 
     def judge_run(self, start: Results, needs_tests: bool) -> bool:
@@ -75,7 +73,7 @@ class Gaps:
         if flaky := sorted({*found.flaky, *(original.having("flaky") if original else ())}):
             found.call_flaky(flaky)
         if self._tampered(Results(), final, original):
-            start = await self._versions.test(change.first, self._chooser.scope)
+            start = await self._bench.test(change.first, self._chooser.scope)
             written = self._tampered(start, final, original)
             self._doubt("tests-changed", "The tests wrote files as they ran", written)
         aware = [
@@ -130,7 +128,9 @@ class Gaps:
         alike = await self._bench.test(self._change.final, select)
         return [test for test in failing if test not in doubted or test not in alike.causes]
 
-    async def _rests_on_changes(self, failures: list[str], tests: Sequence[str], are_some_gone: bool) -> None:
+    async def _rests_on_changes(
+        self, failures: list[str], tests: Sequence[str], are_some_gone: bool
+    ) -> None:
         found, material, change = self._found, self._material, self._change
         files = sorted({*material.restored, *change.strays})
         if (own := set(map(file_of, tests))) and own <= set(files):

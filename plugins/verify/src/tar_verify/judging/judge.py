@@ -99,8 +99,13 @@ async def _attempt(
 async def _check(bench: Bench, found: Judgement, request: Request, fresh: Results | None) -> None:
     code = Code(bench, found)
     analysing = asyncio.ensure_future(code.analyse_final())
+
+    def has_failed() -> bool:
+        return analysing.done() and bool(analysing.result().failures)
+
     try:
-        material = await Testing(bench, found, fresh, request.only_affected).judge(code.checked)
+        testing = Testing(bench, found, fresh, request.only_affected)
+        material = await testing.judge(code.checked, has_failed)
         if found.failures and not found.is_whole:  # It is known to fail, so nobody waits for more.
             await asyncio.wait([analysing], timeout=_PATIENCE_S)
         if analysing.done() or found.is_whole or not found.failures:
@@ -111,6 +116,8 @@ async def _check(bench: Bench, found: Judgement, request: Request, fresh: Result
         await bench.close()
     await in_thread(lambda: judge_ignored(bench.change, bench.packs, found))
     await limit_credit(bench, found, material)
+    if found.failures:
+        found.doubts = [doubt for doubt in found.doubts if doubt.kind != "untested"]
     found.seconds["tests"] = round(bench.test_seconds, 3)
 
 

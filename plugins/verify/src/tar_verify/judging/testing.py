@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tar_toolkit.languages import installed, language_of
@@ -63,14 +63,18 @@ class Testing:
         self._trials = Trials(bench, self._splitter.final)
         self._versions = Versions(bench, found.select)
 
-    async def judge(self, checked: Checked) -> Material:
-        """Add to the judgement all that tests can tell. Return the change's files by their part."""
+    async def judge(self, checked: Checked, has_failed: Callable[[], bool]) -> Material:
+        """Add to the judgement all that tests can tell. Return the change's files by their part.
+
+        Args:
+            has_failed: Whether the checkers have failed the change, so that no mutant is needed.
+        """
         try:
-            return await self._judge(checked)
+            return await self._judge(checked, has_failed)
         finally:
             await self._versions.close()
 
-    async def _judge(self, checked: Checked) -> Material:
+    async def _judge(self, checked: Checked, has_failed: Callable[[], bool]) -> Material:
         bench, change, found = self._bench, self._change, self._found
         known = await bench.ctx.service(Dependencies).affected(change.now, change.start)
         is_narrowed = self._narrow(known)
@@ -93,14 +97,14 @@ class Testing:
         compared = await self._compare(final, self._scope)
         material = compared.material
         found.review = await in_thread(material.to_review)
-        gaps = Gaps(bench, found, material, self._versions, compared.chooser)
+        gaps = Gaps(bench, found, material, compared.chooser)
         found.needs_tests = bool(compared.product or compared.others)
         needs_run = found.needs_tests or bool(material.restored) or not change.paths
         is_complete = gaps.judge_run(failures.start, needs_run and not is_narrowed)
         await gaps.judge(compared.original, compared.earlier)
         if not final.problems:
             await in_thread(lambda: Reach(bench, material, compared.original, final).judge(found))
-        if is_complete:
+        if is_complete and not has_failed():
             await self._evidence(compared, checked)
         found.proven.add("tests")
         return material
@@ -249,6 +253,8 @@ class Testing:
             ran |= coverage.reaching(piece, is_direct=True) or coverage.reaching(piece)
 
         def fails(test: str) -> bool:
+            if compared.product and test not in ran:
+                return False
             if test in earlier.outcomes and earlier.outcomes[test] != "not_run":
                 return earlier.outcomes[test] in FAILING
             if any(names.within(test, one) for one in earlier.running):
@@ -256,7 +262,7 @@ class Testing:
             is_old = original and test in original.outcomes
             if is_old and file_of(test) in compared.material.restored:
                 return False
-            return test in ran and (earlier.crashed or earlier.outcome_for(test) in FAILING)
+            return earlier.crashed or earlier.outcome_for(test) in FAILING
 
         passed = compared.chooser.final.having("passed")
         bent = original.causes if original else ()
@@ -272,7 +278,9 @@ class Testing:
             coverage.doubt(one.path for one in unrun if not coverage.users(one.path))
         pieces = [one for one in compared.product if not never_ran(one, coverage)]
         undos = [one.undo for one in compared.product if one.undo]
-        if earlier and len(undos) == 1 and not compared.material.changes_dependencies:
+        start = self._change.start.files
+        is_alike = all(one.form == "parsed" or one.path in start for one in compared.product)
+        if earlier and len(undos) == 1 and is_alike and not compared.material.changes_dependencies:
             self._trials.take(undos[0], earlier, chooser)  # It is the whole change.
         is_shown = bool(shown or (earlier and (earlier.causes or earlier.crashed)))
         return await self._trials.judge(pieces, chooser, is_shown)
@@ -298,6 +306,10 @@ class Testing:
             ]
         evidence = Evidence(self._change, found, compared.chooser.coverage)
         await evidence.judge(compared.product, compared.others, standings, trials, checked)
+        if compared.chooser.final.sandbox_skips:  # The tests may be there, and only need a grant.
+            found.doubts = [
+                replace(d, advice="") if d.kind == "untested" else d for d in found.doubts
+            ]
         if excluded := sorted(self._splitter.excluded):
             found.checks.append(f"left out by the project's coverage settings: {some(excluded, 3)}")
 

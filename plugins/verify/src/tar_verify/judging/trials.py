@@ -141,9 +141,9 @@ class Trials:
         if "caught" in fates:
             return Standing("pinned", left_out=fates.count("unknown"))
         match await self._try(piece, piece.undo, chooser):
-            case "survived":
+            case "survived" if "unknown" not in fates:
                 return self._survived(piece.undo)
-            case "unknown":
+            case "survived" | "unknown":
                 return Standing("untried")
             case "broken" if piece.form == "parsed":  # The compiler needs it.
                 return Standing("untried" if "unknown" in fates else "run")

@@ -51,7 +51,9 @@ def text_pieces(
             continue
         numbers = [at + 1 for at in changed] or [min(first + 1, len(after)) or 1]
         then = b"".join(replaced)
-        splice = Splice(path, starts[first], starts[last], None if old is None else then)
+        # New source is emptied and not removed, since a build would miss even a useless file.
+        is_removed = old is None and form == "data"
+        splice = Splice(path, starts[first], starts[last], None if is_removed else then)
         undo = Variant((splice,), numbers[0], difference(b"".join(after[first:last]), then))
         piece = Piece(path, form, {n: (n,) for n in numbers}, undo, is_deletion=not changed)
         if form == "data":

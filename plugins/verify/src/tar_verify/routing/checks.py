@@ -11,6 +11,7 @@ from tarloop import Call, Context, Result, TarloopError
 from ..judging.judgement import Judgement
 from ..judging.names import within
 from ..judging.results import Results
+from ..settings import VerifySettings
 from ..surroundings import Surroundings
 from .reuse import Watched
 
@@ -48,7 +49,8 @@ class Checks(Watched):
 
     def run_ahead(self) -> None:
         """Start to check the files as they are, in case the model's next turn ends the run."""
-        if not self._ahead or self._ahead.done():
+        is_wanted = self._ctx.settings.section(VerifySettings).ahead
+        if is_wanted and (not self._ahead or self._ahead.done()):
             self._has_begun = False
             self._ahead = asyncio.ensure_future(self._judge_ahead())
 
