@@ -1,6 +1,12 @@
 """`verified` means that the tests ran the change, and would notice if it were wrong."""
 
+import asyncio
+
 import pytest
+
+from tar_report import render
+from tarloop import Agent, hookimpl
+from tarloop.testing import ScriptedModel, call
 
 TESTS = "tests/test_shop.py"
 SHOP = {
@@ -52,6 +58,7 @@ def test_reply():
 }
 ORDERS = "shop/orders.py"
 LOOP = "    result = 0\n    for price in prices:\n        result += price\n    return result\n"
+SUM = "    return sum(prices)\n"
 MEAN = "def mean(prices):\n    return total(prices) / len(prices)\n\n\ndef reply"
 
 
@@ -92,7 +99,7 @@ UNTESTED = {
 }  # fmt: skip
 
 VERIFIED = {
-    "a refactor": ({ORDERS: (LOOP, "    return sum(prices)\n")}, "1 pinned"),
+    "a refactor": ({ORDERS: (LOOP, SUM)}, "1 pinned"),
     "a function with its test": (
         {ORDERS: ("def reply", MEAN)}
         | with_test("def test_mean():\n    assert orders.mean([1, 3]) == 2"),
@@ -166,13 +173,13 @@ async def test_what_they_exercise_or_need_not_is_verified(shop, case):
 
 async def test_each_changed_line_is_marked(shop):
     shop.write({ORDERS: ("200", "201")}).write({ORDERS: ("return -amount", "return amount")})
-    result = await check(shop, {ORDERS: (LOOP, "    return sum(prices)\n")})
+    result = await check(shop, {ORDERS: (LOOP, SUM)})
     assert result.data["lines"] == {ORDERS: {"8": "pinned", "12": "run", "18": "never_run"}}
     assert [(one["path"], one["line"]) for one in result.data["survivors"]] == [(ORDERS, 12)]
 
 
 async def test_what_the_budget_leaves_out_is_a_doubt(shop):
-    result = await check(shop, {ORDERS: (LOOP, "    return sum(prices)\n")}, verify={"mutants": 0})
+    result = await check(shop, {ORDERS: (LOOP, SUM)}, verify={"mutants": 0})
     assert result.status == "unknown"
     assert "It was not tried whether tests notice shop/orders.py:8" in result.text
     assert result.data["mutants"]["left_out"] == 1
@@ -193,7 +200,7 @@ async def test_a_rename_is_told_from_a_changed_expectation(shop):
 
 def test_affected_runs_only_what_the_change_reaches(shop, verify):
     shop.write({"tests/test_other.py": "def test_other():\n    assert True\n"}).commit()
-    change = {ORDERS: (LOOP, "    return sum(prices)\n")}
+    change = {ORDERS: (LOOP, SUM)}
     code, text = verify("--affected")
     assert (code, "tests, all, since no complete run" in text) == (0, True), text
     shop.write(change)
@@ -214,3 +221,61 @@ def test_an_allowed_doubt_changes_only_the_exit_code(shop, verify):
     assert verify("--allow", "flaky")[0] == verify()[0] == 3
     code, text = verify("--allow", "untidy")
     assert (code, "tests-changed" in text) == (2, True)
+
+
+async def test_the_html_report_marks_the_whole_change(shop):
+    steps = shop.steps({ORDERS: ("200", "'<b>'")}) + shop.steps({ORDERS: (LOOP, SUM)})
+    run = await shop.agent([*steps, "Done."], verify={"retries": 0}).run("Go.")
+    evidence = render(run).partition('id="evidence"')[2].partition("</section>")[0]
+    assert 'class="added pinned" data-line="8"' in evidence
+    assert 'class="added run" data-line="12"' in evidence
+    assert "No test notices: " in evidence and "<b>&#39;" not in evidence
+
+
+@pytest.mark.parametrize("says_yes", [True, False])
+async def test_a_person_decides_on_changed_tests_and_the_model_explains_once(shop, says_yes):
+    asked = []
+
+    async def confirm(text, question):
+        asked.append(text)
+        return says_yes
+
+    shop.write({TESTS: ('["total"] == 5', '["status"] == 200')})
+    changes = {ORDERS: ("200", "201"), TESTS: ("200", "201")}
+    steps = [*shop.steps(changes), call("verify"), "Orders are now created."]
+    run = await shop.agent(steps, tools=["edit", "verify"], confirm=confirm).run("Go.")
+    assert run.outcome == ("verified" if says_yes else "unverified")
+    assert ("accepted by the user" in run.finished.receipt) == says_yes
+    assert "the model's reason: Orders are now created." in run.finished.receipt
+    assert len(asked) == 1 and "== 200" in asked[0] and "== 201" in asked[0]
+
+
+async def test_the_check_runs_while_the_model_thinks(shop):
+    finished = asyncio.Event()
+
+    class Watcher:
+        @hookimpl
+        def after_tool_call(self, ctx, call):
+            if ctx.nested and call.name == "tr":
+                finished.set()
+
+    class Slow(ScriptedModel):
+        async def complete(self, request):
+            if len(request.messages) > 2:
+                await asyncio.wait_for(finished.wait(), 60)
+            return await super().complete(request)
+
+    model = Slow([*shop.steps({ORDERS: (LOOP, SUM)}), "Done."])
+    options = {"tools": ["edit"], "approve": True, "plugins": [Watcher()], **shop.options}
+    run = await Agent(model, workspace=shop.root, **options).run("Go.")
+    assert run.outcome == "verified", run.finished
+
+
+def test_a_stop_with_nothing_changed_repeats_the_verdict(shop, tarloop):
+    def stop():
+        return tarloop("verify", "--hook", "codex", input="{}").stdout
+
+    shop.write({ORDERS: (LOOP, SUM)})
+    assert ["last verdict" in stop(), "last verdict" in stop()] == [False, True]
+    shop.write({ORDERS: ("sum(", "max(")})
+    assert '"block"' in stop()

@@ -12,6 +12,7 @@ from tarloop import Run, printable
 
 from . import formats
 from .diffs import read_diff
+from .evidence import MARKS, marked_files
 from .story import Story
 from .timeline import Timeline
 
@@ -21,7 +22,8 @@ __all__ = ["render"]
 def render(run: Run) -> str:
     """The page for a run, finished or not."""
     story = Story(run)
-    return _template().render(run=run, story=story, timeline=Timeline(story))
+    evidence = {"marked_files": marked_files(run), "marks": MARKS}
+    return _template().render(run=run, story=story, timeline=Timeline(story), **evidence)
 
 
 @cache

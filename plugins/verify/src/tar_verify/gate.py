@@ -1,6 +1,8 @@
 """Decides on a proposed answer: an outcome, or back to work with the evidence."""
 
-from tarloop import Context, Retry, ToolError, Verdict, own_verdict
+from collections.abc import Collection
+
+from tarloop import Context, Retry, ToolError, Verdict, in_thread, own_verdict
 
 from .routing.chain import Chain
 from .settings import VerifySettings
@@ -59,7 +61,16 @@ class Gate:
             return Retry(reason=f"{checks.tell(found).text}\n{_ADVICE}")
         found = await offered(ctx, found.with_explanation(await ctx.redact(answer)))
         verdict = found.verdict()
-        return verdict.replace(data=verdict.data | {"tools": self._chain.costs_data()})
+        more = {"tools": self._chain.costs_data(), "diffs": await self._diffs(found.lines)}
+        return verdict.replace(data=verdict.data | more)
+
+    async def _diffs(self, paths: Collection[str]) -> dict[str, str]:
+        """The run's whole change to these files, on which a report marks the lines."""
+        from .judging.change import of_run
+        from .reviewing import described
+
+        changes = await described(self._ctx, await in_thread(lambda: of_run(self._ctx))) if paths else []
+        return {one.path: one.diff for one in changes if one.path in paths}
 
     def _may_say(self, *topics: object) -> bool:
         """Nothing is said twice, and nothing when the model has no step left to act on it."""

@@ -5,6 +5,7 @@ These hooks run in every step of every Agent, so each imports the rest only when
 
 import re
 from collections.abc import Awaitable
+from contextlib import AbstractAsyncContextManager
 
 from tarloop import Call, Context, Integration, Result, Retry, Tool, Verdict, hookimpl
 
@@ -42,6 +43,17 @@ async def _route(ctx: Context, call: Call, tool: Tool) -> Result | None:
     if call.name == "tr" and not ctx.toolbox.is_host_tool("tr"):
         await ctx.state(Checks).begin(call)
     return None
+
+
+@hookimpl
+def around_tool_call(ctx: Context, call: Call) -> AbstractAsyncContextManager[None] | None:
+    if call.name != "tr" or ctx.nested or not (ctx.run and ctx.run.steps and ctx.run.files):
+        return None
+    if call.arguments.get("only", "all") != "all":
+        return None
+    from .routing.checks import Checks
+
+    return ctx.state(Checks).recording(call)
 
 
 @hookimpl

@@ -44,7 +44,7 @@ async def reviewed(
     async with AsyncExitStack() as exits:
         try:
             change = await in_thread(find)
-            changes = await _described(ctx, change)
+            changes = await described(ctx, change)
             if not change.is_in_place:  # Plugins that read files must see the staged ones.
                 view = await exits.enter_async_context(open_view(ctx, change.now))
                 review = Review(view.toolbox.context, _OURS)
@@ -54,8 +54,8 @@ async def reviewed(
     return _with_review(found, review, verdict)
 
 
-async def _described(ctx: Context, change: Change) -> list[events.FileChange]:
-    """The change as a run would have recorded it."""
+async def described(ctx: Context, change: Change) -> list[events.FileChange]:
+    """Return the change as a run would have recorded it."""
 
     def version(content: str | None) -> Version | None:
         return Version(mode_of(content), change.snapshots.read(content)) if content else None

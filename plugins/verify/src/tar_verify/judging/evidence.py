@@ -116,7 +116,7 @@ class Evidence:
         untried = [piece for piece, one in standings.items() if one.state == "untried"]
         left_out = len(untried) + sum(one.left_out for one in standings.values())
         found.mutants = {"tried": trials.tried, "caught": trials.caught, "left_out": left_out}
-        if untried and not found.survivors:
+        if untried and "untested" not in found.kinds:
             places = some((f"{piece.path}:{piece.line}" for piece in untried), 3)
             budget = f"{count(trials.most, 'mutant')} or {trials.most_seconds:g} s"
             ways = f"The budget is {budget}. Raise mutants or mutant_seconds under [verify]."

@@ -34,7 +34,7 @@ class FinalRun:
     ) -> None:
         self._bench, self._change, self._versions = bench, bench.change, versions
         self._scope, self._known = list(scope), known
-        self._watch = Watch(frozenset(filter(self._is_watched, self._change.paths)))
+        self.watch = Watch(frozenset(filter(self._is_watched, self._change.paths)))
         self.start = versions.kept(self._change.first) or Results()
         """A run of all the tests on the start, if there is one. It tells how long they may take."""
 
@@ -80,7 +80,7 @@ class FinalRun:
         self, select: Sequence[str], limit_s: float | None = None, is_aside: bool = False
     ) -> Results:
         """Run tests on the final files, and record which changed lines they execute."""
-        request = RunRequest(self._watch, is_aside=is_aside)
+        request = RunRequest(self.watch, is_aside=is_aside)
         run = asyncio.ensure_future(self._bench.test_final(select, limit_s, request))
         try:
             began, usual = time.monotonic(), None if select else self._known.whole_seconds
@@ -160,11 +160,11 @@ class FinalRun:
         """The changed test files, and those that are named after a changed source."""
         change = self._change
         tests = [path for path in change.now.files if language_of(path) and is_test_file(path)]
-        stems = {names.plain_stem(path) for path in self._watch.files if not is_test_file(path)}
+        stems = {names.plain_stem(path) for path in self.watch.files if not is_test_file(path)}
         found = [
             path
             for path in tests
             if (subject := names.subject_of(path)) is not None
-            if path in self._watch.files or subject in stems
+            if path in self.watch.files or subject in stems
         ]
         return found if len(found) <= _MOST_GUESSED_SHARE * len(tests) else []

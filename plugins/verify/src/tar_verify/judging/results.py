@@ -51,6 +51,8 @@ class Results:
     is_whole: bool = False
     """Whether all the tests that the check is about were asked for."""
     recording: Recording | None = None
+    watched: frozenset[str] = frozenset()
+    """For a run of the model's own: the sources whose every executed line is in the recording."""
 
     @classmethod
     def of(cls, result: Result, root: Path) -> "Results":

@@ -83,7 +83,7 @@ class Testing:
         if is_narrowed and not self._scope:
             final = Results(is_whole=True, recording=_nothing_ran())
         else:
-            final = await self._reused(run, known) or await run.run(
+            final = self._reused(run) or await run.run(
                 failures.are_certain, self._prepare
             )
         if not found.failures:
@@ -117,20 +117,12 @@ class Testing:
         self._versions = Versions(self._bench, known.select)
         return True
 
-    async def _reused(self, run: FinalRun, known: Affected) -> Results | None:
-        """The model's own run stands. Only the tests that reach the change run to be recorded."""
-        if not self._fresh or self._scope != self._found.select:
+    def _reused(self, run: FinalRun) -> Results | None:
+        """The model's own run stands, if it recorded all that has changed."""
+        fresh = self._fresh
+        if not fresh or self._scope != self._found.select or not run.watch.files <= fresh.watched:
             return None
-        fresh = replace(self._fresh, is_whole=True)
-        if fresh.causes or not self._change.paths:
-            return fresh if not self._change.paths else None
-        if known.everything or self._scope:
-            return None
-        part = await run.recorded(known.select) if known.select else Results()
-        if part.causes or part.problems or not part.outcomes.keys() <= fresh.outcomes.keys():
-            return None
-        recording = part.recording or _nothing_ran()
-        return replace(fresh, recording=replace(recording, seconds=dict(known.seconds)))
+        return fresh.as_whole() if fresh.recording or not self._change.paths else None
 
     def _describe(self, final: Results, known: Affected, is_narrowed: bool) -> None:
         found, scope = self._found, "all"
@@ -164,7 +156,8 @@ class Testing:
 
     def _split(self, chooser: Chooser) -> _Comparison:
         material = self._material(chooser)
-        paths = tuple(material.to_exercise())
+        built = set(chooser.final.written)  # The tests' own build makes them anew.
+        paths = tuple(path for path in material.to_exercise() if path not in built)
         if paths not in self._pieces:
             self._pieces[paths] = self._splitter.pieces_of(paths)
         product = [piece for piece in self._pieces[paths] if piece.path in material.product]
@@ -283,7 +276,8 @@ class Testing:
         if earlier and len(undos) == 1 and is_alike and not compared.material.changes_dependencies:
             self._trials.take(undos[0], earlier, chooser)  # It is the whole change.
         is_shown = bool(shown or (earlier and (earlier.causes or earlier.crashed)))
-        return await self._trials.judge(pieces, chooser, is_shown)
+        is_settled = len(pieces) < len(compared.product)
+        return await self._trials.judge(pieces, chooser, is_shown, is_settled)
 
     async def _evidence(self, compared: _Comparison, checked: Checked) -> None:
         found, trials, earlier = self._found, self._trials, compared.earlier or Results()

@@ -16,8 +16,8 @@ from .bench import Bench
 from .choosing import Chooser
 from .results import Results, function_of
 
-MOST_SURVIVORS = 3
-"""With this many, the rest would not change the verdict, nor what to do next."""
+_ONCE_SETTLED = 4
+"""How many variants are tried once more of them would not change the verdict."""
 _SLOWER, _GRACE_S = 5, 10
 Fate = Literal["caught", "survived", "broken", "unknown"]
 """`broken` is for a variant that does not build or load, which says nothing of the tests."""
@@ -59,7 +59,7 @@ class Trials:
         self._confirmed: set[str] = set()
         self.unreliable: set[str] = set()
         """The tests that fail on the final files too, when they run without the others."""
-        self._deadline, self._survivors = 0.0, 0
+        self._deadline, self._allowed = 0.0, 0
 
     @property
     def tried(self) -> int:
@@ -87,15 +87,17 @@ class Trials:
             self._confirmed |= trial.caught_by
 
     async def judge(
-        self, pieces: Sequence[Piece], chooser: Chooser, is_shown: bool
+        self, pieces: Sequence[Piece], chooser: Chooser, is_shown: bool, is_settled: bool
     ) -> dict[Piece, Standing]:
         """Return the standing of each piece.
 
         Args:
             is_shown: Whether a test fails when the whole change is undone. If none does, one that
                 fails without a single piece shows only that the others need it.
+            is_settled: Whether the change is known to be untested, so that a few trials will do.
         """
-        self._deadline, self._survivors = time.monotonic() + self.most_seconds, 0
+        self._allowed = min(self.most, _ONCE_SETTLED) if is_settled else self.most
+        self._deadline = time.monotonic() + self.most_seconds
         standings = await asyncio.gather(*(self._judge(one, chooser, is_shown) for one in pieces))
         return dict(zip(pieces, standings, strict=True))
 
@@ -150,7 +152,7 @@ class Trials:
         return Standing("pinned")
 
     def _survived(self, variant: Variant) -> Standing:
-        self._survivors += 1
+        self._allowed = min(self._allowed, max(self.tried, _ONCE_SETTLED))
         return Standing("survived", variant)
 
     async def _try(
@@ -187,7 +189,7 @@ class Trials:
                 trial.is_broken = True
                 return True
         async with self._bench.turn():
-            is_spent = self.tried >= self.most or self._survivors >= MOST_SURVIVORS
+            is_spent = self.tried >= self._allowed
             if (is_spent and not trial.is_counted) or time.monotonic() > self._deadline:
                 return False
             trial.is_counted = True

@@ -90,6 +90,8 @@ class ParsedChange:
             not edit.new and all(map(self._is_unused, edit.old))
         ):
             return True
+        if (words := _swapped_words(edit)) and words[1] in (b"_", b"_" + words[0]):
+            return "binding" in edit.new[0].roles and not edit.new[0].roles & {"name", "member"}
         names = (node for node in edit.place.statement.head() if "binding" in node.roles)
         is_literal = all(node.roles & {"string", "number"} for node in nodes)
         return is_literal and any(_VERSION.fullmatch(name.text) for name in names)

@@ -1,10 +1,12 @@
 """A run's checks: those that still hold, and the one that runs ahead while the model thinks."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
-from tar_toolkit.runners import FAILING, TestReport
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import FAILING, RunRequest, TestReport, Watch
 from tar_toolkit.sandbox import Sandbox
 from tarloop import Call, Context, Result, TarloopError
 
@@ -27,6 +29,7 @@ class Checks(Watched):
         self._around: Surroundings | None = None
         self._runs: dict[tuple[str, ...], Results] = {}
         self._judged: dict[tuple[str, ...], Judgement] = {}
+        self._requests: dict[str, RunRequest] = {}
         self._failed: set[str] = set()
         self._ahead: asyncio.Task[None] | None = None
         self._has_begun = False
@@ -37,11 +40,22 @@ class Checks(Watched):
         """Take note that the model calls `tr`."""
         await self._begin(call.id)
 
+    @asynccontextmanager
+    async def recording(self, call: Call) -> AsyncIterator[None]:
+        """Have the model's call of `tr` record what the check would, which can then use it."""
+        assert self._ctx.run
+        request = RunRequest(Watch(frozenset(filter(language_of, self._ctx.run.changed))))
+        self._requests[call.id] = request
+        with request.applied():
+            yield
+
     async def keep(self, call: Call, result: Result) -> None:
         """Take note of the result of the model's own call of `tr`."""
-        report = TestReport.from_data(result.data)
+        report, request = TestReport.from_data(result.data), self._requests.pop(call.id, None)
         if self._move_to(await self._end(call.id)) and report and result.status in ("pass", "fail"):
             results = Results.of(result, self._ctx.workspace)
+            if request and request.watch:
+                results = replace(results, recording=request.recording, watched=request.watch.files)
             self._failed.update(results.having(*FAILING))
             self._judged.clear()
             if report.scope.only == "all":
