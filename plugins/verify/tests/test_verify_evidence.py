@@ -121,13 +121,13 @@ VERIFIED = {
     ),
     "comments, layout, annotations, prose and a version": (
         {
-            ORDERS: ("def refund(amount):", "# Money back.\ndef refund(\n    amount: int,\n) -> int:"),
+            ORDERS: ("def refund(amount):", "# Back.\ndef refund(\n  amount: int,\n) -> int:"),
             "shop/__init__.py": ("1.0", "1.1"),
             "README.md": "A shop.\n",
         },
         "needs no new test",
     ),
-    "logging": ({ORDERS: ("    result = 0\n", "    log.info('adding')\n    result = 0\n")}, "1 run"),
+    "logging": ({ORDERS: ("    result = 0\n", "    log.info('sum')\n    result = 0\n")}, "1 run"),
     "code that the project's coverage excludes": (
         {ORDERS: ("    result = 0\n", "    if DEBUG:\n        print(prices)\n    result = 0\n")},
         "left out by the project's coverage settings",
@@ -273,7 +273,7 @@ async def test_the_check_runs_while_the_model_thinks(shop):
 
 def test_a_stop_with_nothing_changed_repeats_the_verdict(shop, tarloop):
     def stop():
-        return tarloop("verify", "--hook", "codex", input="{}").stdout
+        return tarloop("verify", "--hook", "codex", stdin="{}").stdout
 
     shop.write({ORDERS: (LOOP, SUM)})
     assert ["last verdict" in stop(), "last verdict" in stop()] == [False, True]

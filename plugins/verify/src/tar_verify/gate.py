@@ -69,7 +69,9 @@ class Gate:
         from .judging.change import of_run
         from .reviewing import described
 
-        changes = await described(self._ctx, await in_thread(lambda: of_run(self._ctx))) if paths else []
+        changes = (
+            await described(self._ctx, await in_thread(lambda: of_run(self._ctx))) if paths else []
+        )
         return {one.path: one.diff for one in changes if one.path in paths}
 
     def _may_say(self, *topics: object) -> bool:

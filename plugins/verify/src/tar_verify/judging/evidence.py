@@ -115,7 +115,9 @@ class Evidence:
         found = self._found
         untried = [piece for piece, one in standings.items() if one.state == "untried"]
         left_out = len(untried) + sum(one.left_out for one in standings.values())
-        found.mutants = {"tried": trials.tried, "caught": trials.caught, "left_out": left_out}
+        # One that does not build counts for nothing, and nor does the undoing of a refactor.
+        tried = trials.caught + sum(bool(one.survivor) for one in standings.values())
+        found.mutants = {"tried": tried, "caught": trials.caught, "left_out": left_out}
         if untried and "untested" not in found.kinds:
             places = some((f"{piece.path}:{piece.line}" for piece in untried), 3)
             budget = f"{count(trials.most, 'mutant')} or {trials.most_seconds:g} s"

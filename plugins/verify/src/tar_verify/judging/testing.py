@@ -83,9 +83,7 @@ class Testing:
         if is_narrowed and not self._scope:
             final = Results(is_whole=True, recording=_nothing_ran())
         else:
-            final = self._reused(run) or await run.run(
-                failures.are_certain, self._prepare
-            )
+            final = self._reused(run) or await run.run(failures.are_certain, self._prepare)
         if not found.failures:
             final = await failures.judge(final)
         self._describe(final, known, is_narrowed)

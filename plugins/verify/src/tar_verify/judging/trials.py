@@ -68,8 +68,8 @@ class Trials:
 
     @property
     def caught(self) -> int:
-        """How many of those a test noticed."""
-        return sum(one.is_counted and bool(one.caught_by) for one in self._trials.values())
+        """How many variants a test noticed."""
+        return sum(bool(one.caught_by) for one in self._trials.values())
 
     def take(self, variant: Variant, results: Results, chooser: Chooser) -> None:
         """Take in a run of some tests on a variant."""
