@@ -162,6 +162,22 @@ export const unused = (size: Size) => size; // -
     assert lines(recording.footprints, "area.ts") & code == marked(source, "+")
 
 
+async def test_tests_of_types_leave_the_sources_measured(project):
+    options = {"module": "preserve", "skipLibCheck": True, "types": []}
+    head = 'import { expectTypeOf, test } from "vitest"; import { size } from "./size";'
+    project.write({
+        "package.json": '{"scripts": {"test": "vitest --typecheck"}}',
+        "tsconfig.json": json.dumps({"compilerOptions": options, "include": ["*.ts"]}),
+        "size.ts": "export const size = () => 1;",
+        "a.test.ts": head + 'test("a", () => { size(); });',
+        "b.test-d.ts": head + 'test("b", () => { expectTypeOf(size).toBeFunction(); });',
+    })  # fmt: skip
+    project.link_node_modules()
+    recording = await record(project, "size.ts")
+    assert not recording.unmeasured and lines(recording.footprints, "size.ts") >= {1}
+    assert any(footprint.is_partial for footprint in of(recording, "b.test-d.ts"))
+
+
 async def test_a_projects_own_command_and_a_script_with_its_own_options(project):
     write_project(project, "NODE_OPTIONS=--no-warnings mocha *.test.js", "const test = it;")
     for settings in ({}, {"tr": {"command": "node_modules/.bin/mocha *.test.js"}}):
@@ -252,6 +268,16 @@ async def test_a_run_ends_at_its_first_failure(project, script):
         result = await project.once()
     assert result.status == "fail" and not result.data["complete"], result.text
     assert [failure["message"] for failure in result.data["failures"]] == ["Error: wrong"]
+
+
+async def test_mocha_does_not_wait_for_what_a_failed_test_left_open(project):
+    project.write({
+        "package.json": '{"scripts": {"test": "mocha a.test.js"}}',
+        "a.test.js": 'it("a", () => { setInterval(() => {}, 99); throw new Error("wrong"); });',
+    })  # fmt: skip
+    project.link_node_modules()
+    result = await project.once({"timeout_s": 60})
+    assert result.status == "fail" and not result.data["projects"][0]["timed_out"], result.text
 
 
 async def test_short_runs_pass_by_the_gates_and_share_no_code(project):

@@ -52,6 +52,12 @@ module.exports = class {
     runner.on("end", () => emit("end"));
     if (recorder) recordByFile(runner);
   }
+
+  // After all teardown. A test that failed may have left a server open, and mocha would wait for it.
+  done(failures, finish) {
+    finish(failures);
+    if (failures) process.exit(Math.min(failures, 255));
+  }
 };
 
 // Loading, and the root's `before` and `after` hooks, serve all files.
