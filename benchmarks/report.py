@@ -14,6 +14,7 @@ TITLES = {
     "loop": "The loop",
     "checks": "cc and sa",
     "tr": "tr",
+    "records": "The record of what tests depend on",
     "cs": "cs",
     "dr": "dr",
     "dep": "dep",
