@@ -81,6 +81,7 @@ WITHOUT_CHECKERS = {
     "older syntax error": ({"cli.py": "def f(:\n"}, {"cli.py": "def f(:\n\n"}, "fine", "compile"),
     "input of a test": ({}, {"tests/data/bad.py": "def f(:\n"}, "fine", "checks: compile"),
     "type error": ({}, added(WRONG), "fine", "advice: pkg/lib.py:3:10: [invalid-assignment]"),
+    "bad result": ({}, {"pkg/lib.py": ("return a", 'return "a"')}, "fine", "advice: pkg/lib.py:2"),
     "security error": ({}, added("eval(input())\n"), "fine", "advice: pkg/lib.py:3:1: [S307]"),
     "chosen, but not installed": (
         {"mypy.ini": "[mypy]\n", ".flake8": ""}, added(WRONG), "fine", "not installed: mypy, flake8"
@@ -112,7 +113,7 @@ async def test_what_only_looks_wrong_gets_no_advice(project):
 
         class Item(Model):
             def goats(self):
-                return Item.objects.filter(a=1), self.goat_set.count()
+                return Item.objects.filter(a=1), self.goat_set.count(), len(self)
 
 
         x: int = "a"  # type: ignore[assignment]
@@ -127,6 +128,7 @@ async def test_what_only_looks_wrong_gets_no_advice(project):
 
 async def test_a_command_does_not_wait_for_slow_advice(project, monkeypatch):
     monkeypatch.setattr("tar_verify.judging.code.ADVICE_S", 0)
+    monkeypatch.setattr("tar_verify.judging.code.LARGE_TREE", 0)
     monkeypatch.setattr("tar_verify.judging.code.advise", lambda *_: asyncio.sleep(600))
     found = await judged(project.write(PACKAGE).commit(), added(WRONG), one_shot=True)
     assert (found.outcome, found.said) == ("fine", "checks: compile; too slow: advice")

@@ -123,13 +123,14 @@ class _Owners:
         self._known: dict[str, tuple[object, dict[Project, list[str]]]] = {}
 
     def group(self, language: str, paths: list[str]) -> dict[Project, list[str]]:
-        key = (paths, self._toolchains.projects(language))
+        key = (paths, projects := self._toolchains.projects(language))
         if (known := self._known.get(language)) and known[0] == key:
             return known[1]
         owners: dict[str, Project] = {}
         groups: dict[Project, list[str]] = {}
+        is_single = all(project.name == "." for project in projects)
         for path in sorted(paths):
-            if (folder := path.rpartition("/")[0]) not in owners:
+            if (folder := "" if is_single else path.rpartition("/")[0]) not in owners:
                 owners[folder] = self._toolchains.owner(self._root / path, language)
             groups.setdefault(owners[folder], []).append(path)
         self._known[language] = key, groups

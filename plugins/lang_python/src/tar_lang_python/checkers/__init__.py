@@ -24,12 +24,15 @@ _NAMES_SOURCES = re.compile(r"^(files|packages|modules) *=", re.M)
 # What ty seldom gets wrong, even in code that is made at run time or has no annotations.
 _SURE = re.compile(
     "unresolved-reference|missing-argument|too-many-positional-arguments|unknown-argument"
-    "|parameter-already-assigned|invalid-(assignment|return-type|argument-type|await)"
+    "|parameter-already-assigned|invalid-await"
 )
-_GUESSED = re.compile(r"\b(Unknown|Divergent|None)\b.*\||\|.*\b(Unknown|Divergent)\b|to attribute")
+# A mismatch counts only between plain types. Others mostly come from what ty infers.
+_MISMATCH = re.compile("invalid-(assignment|return-type|explicit-return|argument-type)")
+_PLAIN = r"`(Literal\[[^,`]*\]|(str|bytes|int|float|bool|list|dict|set|tuple)(\[[a-z, ]*\])?)`"
+_PLAIN_TYPES = re.compile(rf"{_PLAIN}(, found| is not assignable to) {_PLAIN}")
 _NO_MEMBER = re.compile("Module `.*` has no member")
 _SILENCED = re.compile(r"#\s*((type|pyright|ty):\s*ignore|noqa|nosec)")
-_OFTEN_MEANT = ("S324",)  # Most uses of md5 and sha1 are for keys and tags.
+_OFTEN_MEANT = ("S308", "S324")  # Every `mark_safe`; md5 and sha1, mostly for keys and tags.
 
 
 class PythonCheckers(Checkers):
@@ -79,10 +82,14 @@ class PythonCheckers(Checkers):
         if _SILENCED.search(finding.source) or not super().is_worth_advice(finding):
             return False
         if finding.check == "security":
-            return finding.code.startswith("S") and finding.code not in _OFTEN_MEANT
+            is_meant = finding.code in _OFTEN_MEANT or "seems safe" in finding.message
+            return finding.code.startswith("S") and not is_meant
         if finding.code == "unresolved-attribute":
             return bool(_NO_MEMBER.match(finding.message))
-        return bool(_SURE.fullmatch(finding.code)) and not _GUESSED.search(finding.message)
+        if _MISMATCH.fullmatch(finding.code):
+            return bool(_PLAIN_TYPES.search(finding.message))
+        # A mixin's `super()` is not `object`.
+        return bool(_SURE.fullmatch(finding.code)) and "`object." not in finding.message
 
     def must_cover(self, path: str) -> bool:
         return False  # A file is uncovered only if the project's own settings leave it out.

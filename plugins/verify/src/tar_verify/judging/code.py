@@ -26,7 +26,9 @@ from .material import Material
 from .syntax import judge_syntax
 
 ADVICE_S = 1.0
-"""How long a cold command waits for our advice, once the checks that decide are done."""
+"""How long a cold command waits for advice on a large tree, once the other checks are done."""
+LARGE_TREE = 2_000
+"""With fewer files than this, advice is hardly slower than the tests that it runs beside."""
 _AT_ONCE = 4
 _MOST_ASKED = 20
 _NO_PROGRAM = b"\n}]) ( [ { \" ' <script> this is no program\n"
@@ -61,8 +63,9 @@ class Code:
             for part in (*parts[: len(packs)], *own, *parts[len(packs) :]):
                 outcome.add(part)
             if advising:
-                is_cold = self._bench.ctx.toolbox.one_shot
-                await asyncio.wait(advising, timeout=ADVICE_S if is_cold else None)
+                is_large = len(self._change.now.files) > LARGE_TREE
+                is_hurried = is_large and self._bench.ctx.toolbox.one_shot
+                await asyncio.wait(advising, timeout=ADVICE_S if is_hurried else None)
             for task in advising:
                 late = Outcome(left_out=[("too slow", "advice")])
                 outcome.add(task.result() if task.done() else late)
