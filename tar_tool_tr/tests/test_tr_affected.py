@@ -85,6 +85,7 @@ SHOP = {
     "shop/unread.db": "",
     "README.md": "A shop.",
     "pyproject.toml": "",
+    "uv.lock": "",
     ".gitignore": "*.local",
     "rate.local": "1",
     "tests/test_prices.py": """
@@ -156,7 +157,11 @@ EDITS = {
     "an implicit method": (SHAPES, "return 0", "return 0\n    def __bool__(self): ...", RINGS),
     "data": ("shop/rates.csv", "7", "8", {"test_data"}),
     "data that no test was seen to read": ("shop/unread.db", "", "8", ALL),
-    "a manifest": ("pyproject.toml", "", "#", ALL),
+    "the runner's settings": ("pyproject.toml", "", "[tool.pytest.ini_options]", ALL),
+    "an unknown tool's settings": ("pyproject.toml", "", "[tool.other]", ALL),
+    "a manifest that is not valid": ("pyproject.toml", "", "[", ALL),
+    "a linter's settings": ("pyproject.toml", "", "[tool.ruff]\n[project]\nversion = '2'", set()),
+    "a lock file": ("uv.lock", "", "#", set()),
     "a new module": ("shop/extra.py", "", "", ALL),
     "an inherited test": ("tests/test_shapes.py", "kind = 1", "kind = 2", {*RINGS, "test_other"}),
 }
@@ -313,6 +318,31 @@ async def test_a_test_that_leaves_its_process_changed_runs_with_the_others(proje
     result = await project.once({"only": "affected"}, cache_dir=tmp_path / "cache")
     expected = {"test_a.py::test_leaks": "passed", "test_a.py::test_usual": "failed"}
     assert project.outcomes(result) == expected
+
+
+async def test_a_manifest_reaches_its_readers_and_a_new_link_reaches_none(project, tmp_path):
+    project.write({
+        "pyproject.toml": "[project]\nversion = '1'",
+        "test_a.py": """
+            from pathlib import Path
+            def test_version(): assert "'1'" in Path("pyproject.toml").read_text()
+            def test_other(): pass
+            """,
+    })  # fmt: skip
+    project.make_environment(tmp_path / "environment")
+    [site] = (tmp_path / "environment").glob("lib/*/site-packages")
+    (site / "more.pth").write_text(f"import site; site.addsitedir({str(project.site)!r})")
+    (tmp_path / "first.pth").hardlink_to(site / "more.pth")
+    settings = {
+        "cache_dir": tmp_path / "cache",
+        "toolchains": {"python": str(tmp_path / "environment")},
+        "sandbox": {"readable": [str(project.environment)]},
+    }
+    await project.once({"only": "affected"}, **settings)
+    (tmp_path / "second.pth").hardlink_to(site / "more.pth")  # As uv does for another project.
+    edit(project, "pyproject.toml", "1", "2")
+    result = await project.once({"only": "affected"}, **settings)
+    assert project.outcomes(result) == {"test_a.py::test_version": "failed"}, result.text
 
 
 async def test_a_runner_that_records_nothing_always_runs(project, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import tomllib
 from typing import TYPE_CHECKING
 
 from tar_toolkit.runners import ChangeRules, NameRules
@@ -27,6 +28,30 @@ _WRITES = (
     rf"(?<![\w.])(?!(?:np|numpy|os|operator|torch)\.\w+\()(\w+)(?:\.\w+|\[.*?\])*\.(?:{_MUTATORS})\(",
     r"\b(os|sys|locale|signal|logging|atexit)\.(?:chdir|putenv|umask|set\w+|signal|disable)\(",
 )
+
+_LISTS_PACKAGES = re.compile(
+    r"(.*/)?((uv|poetry|pdm|Pipfile)\.lock"
+    r"|(requirements/[\w.-]+|[\w.-]*requirements[\w.-]*)\.(txt|in))"
+)
+_OTHER_TOOLS = (
+    *("ruff", "black", "isort", "flake8", "pylint", "bandit", "codespell", "towncrier", "uv"),
+    *("mypy", "pyright", "basedpyright", "pyrefly", "ty", "cibuildwheel", "pyproject-fmt"),
+)
+
+
+def _for_tests(path: str, content: bytes) -> object:
+    """Tests run with the packages that are installed, whichever the project asks for."""
+    if _LISTS_PACKAGES.fullmatch(path):
+        return ()
+    if path.rpartition("/")[2] != "pyproject.toml":
+        return None
+    try:
+        document = tomllib.loads(content.decode())
+        project, tools = dict(document.get("project", {})), dict(document.get("tool", {}))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    kept = {name: table for name, table in tools.items() if name not in _OTHER_TOOLS}
+    return project.get("name"), project.get("entry-points"), document.get("build-system"), kept
 
 
 def _bindings(statement: Node) -> dict[str, str] | None:
@@ -77,6 +102,7 @@ CHANGES = ChangeRules(
     directives=re.compile(rb"coding[:=]"),
     is_compiled=False,
     inline_test=re.compile(r"^[ \t]*>>> ", re.M),
+    for_tests=_for_tests,
     names=NameRules(
         bindings=_bindings,
         docstring=_docstring,

@@ -96,14 +96,24 @@ class Reach:
         pack = language_of(path)
         if is_source := bool(pack and pack.name in self._languages):
             self._source(path, before, after)
-        if self._is_setting(path):
+        is_same = not is_source and self._is_same_for_tests(path, before, after)
+        if self._is_setting(path) and not is_same:
             raise Everything(f"{path} has changed, which decides how the tests run")
         if any(content and stat.S_ISLNK(mode_of(content)) for content in (before, after)):
             raise Everything(f"the link {path} has changed")
         if link := next((link for link, target in self._links if within(path, target)), None):
             raise Everything(f"the tests may use {path} through the link {link}")
         if not is_source:
-            self._other(path)
+            self._other(path, is_same)
+
+    def _is_same_for_tests(self, path: str, before: str | None, after: str | None) -> bool:
+        """Whether a pack knows that only a test that reads the file can tell the change."""
+        old, new = self._sources.text(before), self._sources.text(after)
+        if old is None or new is None:
+            return False
+        known = (self._sources.rules_of(name).for_tests for name in self._languages)
+        parts = ((part_of(path, old), part_of(path, new)) for part_of in known if part_of)
+        return any(one is not None and one == other for one, other in parts)
 
     def _is_setting(self, path: str) -> bool:
         packs = installed()
@@ -145,7 +155,7 @@ class Reach:
                 return not any(within(ran, top) for ran in self._recorded.texts)
         return matches(path, _ASIDE)
 
-    def _other(self, path: str) -> None:
+    def _other(self, path: str, is_same: bool = False) -> None:
         """A file that is no source of an observed language."""
         record, reached = self._record, self.reached
         reached.add_suites([n for n, suite in enumerate(record.suites) if not suite.knows_reads])
@@ -154,7 +164,7 @@ class Reach:
         if path in self._now and path not in record.files and self._is_like_a_test(path):
             raise Everything(f"{path} is new, and may hold tests")
         # Compiled code reads files unseen, and is built from others.
-        if not (is_prose or path in record.packed or self._is_aside(path)):
+        if not (is_same or is_prose or path in record.packed or self._is_aside(path)):
             raise Everything(f"any test may depend on {path}")
 
     def _is_like_a_test(self, path: str) -> bool:

@@ -50,5 +50,8 @@ class ChangeRules:
     """Whether a source can break the tests although none of it runs."""
     inline_test: re.Pattern[str] | None = None
     """Finds a test in a source that is not named like a test."""
+    for_tests: Callable[[str, bytes], object] | None = None
+    """Given the path and content of a file that is no source: all of it that can matter to a test
+    that does not read it. None if that is not known."""
     names: NameRules | None = None
     """Without them, a change outside a function's body reaches all that loaded the file."""

@@ -28,8 +28,12 @@ class Sources:
 
     def rules(self, path: str) -> ChangeRules:
         """Those of a file's language."""
-        runner = self.runner(path)
-        return (runner and runner.change_rules) or ChangeRules()
+        pack = language_of(path)
+        return self.rules_of(pack.name) if pack else ChangeRules()
+
+    def rules_of(self, language: str) -> ChangeRules:
+        """Those of a pack."""
+        return self._runners.of(language).change_rules or ChangeRules()
 
     def text(self, content: str | None) -> bytes | None:
         """The bytes with a content id, or None if no copy was kept."""

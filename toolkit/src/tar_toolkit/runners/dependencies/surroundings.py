@@ -3,13 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 
 from tarloop import CannotCheck, Context
 
 from ...languages import installed
 from ...projects import Project
 from ...sandbox import Sandbox
-from ...toolchains import Projects, Toolchains
+from ...toolchains import Projects, Toolchain, Toolchains
 from ...workspace import Workspace
 from .record import KnownSuite
 
@@ -57,7 +58,18 @@ async def environment_of(ctx: Context, suites: Iterable[KnownSuite]) -> str:
         root = ctx.workspace / suite.name
         try:
             finding = suite.language and toolchains.find(Project(suite.language, root, suite.name))
-            marks.append((await (finding or toolchains.for_shell(root))).fingerprint())
+            marks.append(_fingerprint(await (finding or toolchains.for_shell(root))))
         except CannotCheck:
             marks.append("")
     return hashlib.sha256(ascii(marks).encode()).hexdigest()
+
+
+def _fingerprint(toolchain: Toolchain) -> str:
+    """Installers link one file into many environments, and each link moves its change time."""
+    stamps = []
+    for path in toolchain.watched():
+        with suppress(OSError):
+            status = os.stat(path)
+            changed = status.st_ctime_ns if status.st_nlink == 1 else 0
+            stamps.append((str(path), status.st_ino, status.st_mtime_ns, changed, status.st_size))
+    return repr((toolchain.description, toolchain.env, stamps))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Handlers = Dict[str, Callable[..., None]]
     """By event. Each takes the frame that raised it, and then the event's arguments."""
 
-# These read sources and list folders to import, collect, measure or quote them.
+# These read sources and settings, and list folders, to import, collect, measure or quote.
 _LOADING = frozenset(("get_code", "exec_module", "find_spec", "getframeinfo"))
 _MACHINERY = (
     *("/_pytest/", "/coverage/", "/unittest/loader.py", "/traceback.py", "warnings.py"),
@@ -72,7 +72,7 @@ class Effects:
     def _read(self, frame: FrameType, file: object) -> None:
         name = as_text(file)
         path = name and not name.endswith(".pyc") and self._recorder.places.own(name)
-        if path and not (path.endswith(".py") and self._is_machinery(frame)):
+        if path and not (path.endswith((".py", "pyproject.toml")) and self._is_machinery(frame)):
             self._recorder.note(facts.READ + path, frame)
             root = self._recorder.places.root
             if name.startswith(root) and "/." not in name[len(root) - 1 :] and "//" not in name:
