@@ -38,6 +38,8 @@ class Semantics:
     """What a mutant has in place of an `@operator`."""
     negation: str = "!({})"
     """The opposite of the `@condition` that stands for `{}`."""
+    never: str = "false && ({})"
+    """A `@condition` that never holds, and uses the names that `{}` does."""
     no_statement: str = ";"
     """What a mutant has in place of an `@effect`."""
     no_value: str | None = None

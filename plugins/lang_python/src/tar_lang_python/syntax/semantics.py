@@ -74,6 +74,7 @@ SEMANTICS = Semantics(
     synonyms=(("== None", "is None"), ("!= None", "is not None")),
     declaration_files=(".pyi",),
     negation="not ({})",
+    never="False and ({})",
     no_statement="pass",
     no_value="None",
 )

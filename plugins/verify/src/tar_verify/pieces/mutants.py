@@ -63,7 +63,7 @@ def _candidates(edit: Edit) -> Iterator[Node]:
 
 
 def _mutants(source: Source, node: Node, role: str) -> Iterator[Variant]:
-    if role not in node.roles or _is_incidental(source, node, role):
+    if role not in node.roles or is_incidental(source, node, role):
         return
     text, semantics, splices = source.text(node), source.semantics, []
     if (other := _replacement(source, node, role)) is None or other == text:
@@ -104,8 +104,8 @@ def _replacement(source: Source, node: Node, role: str) -> bytes | None:
     return None
 
 
-def _is_incidental(source: Source, node: Node, role: str) -> bool:
-    """Whether it is the wording of an error, or serves only speed or tidiness."""
+def is_incidental(source: Source, node: Node, role: str) -> bool:
+    """Return whether a node is the wording of an error, or serves only speed or tidiness."""
     for outer in node.upwards():
         if "message" in outer.roles and not (role == "effect" and outer is node):
             return True

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from .edges import edges_of_replaced
 from .edits import Edit, edits_between
 from .model import Piece, Splice, Variant
 from .mutants import is_logging, mutants_of
@@ -69,7 +70,8 @@ class ParsedChange:
             piece.is_deletion = not any(edit.new for edit in group)
             own = [partners for partners in values if partners[0] in group][:_MOST_REVERSALS]
             reversals = [_reversal(revision, partners) for partners in own]
-            piece.mutants = list(dict.fromkeys([*reversals, *mutants_of(new, group)]))
+            edges = edges_of_replaced(old, new, group, piece.line, self._final_keys)
+            piece.mutants = list(dict.fromkeys([*reversals, *mutants_of(new, group), *edges]))
             pieces.append(piece)
         is_all_value = pieces and len(edits) == sum(map(len, values))
         # Several tokens of one expression, as in `a * 2` and `a + a`, are more often a respelling.
@@ -89,6 +91,8 @@ class ParsedChange:
         if is_respelling(revision.new, edit) or (
             not edit.new and all(map(self._is_unused, edit.old))
         ):
+            return True
+        if not edit.new and all(self._is_spare_variable(edit, node) for node in edit.old):
             return True
         if (words := _swapped_words(edit)) and words[1] in (b"_", b"_" + words[0]):
             return "binding" in edit.new[0].roles and not edit.new[0].roles & {"name", "member"}
@@ -110,6 +114,19 @@ class ParsedChange:
             "member" in name.roles or self._is_mentioned(name.text.decode(errors="replace"))
             for name in names
         )
+
+    def _is_spare_variable(self, edit: Edit, removed: Node) -> bool:
+        """Whether it only set a variable that its function no longer has, and its calls remain."""
+        function = _outermost_function(edit.new_parent)
+        if not (function and removed.is_statement) or removed.holds("block"):
+            return False
+        names = {node.text for node in removed.walk() if "binding" in node.roles}
+        calls = {node.key for node in removed.walk() if "call" in node.kind or "macro" in node.kind}
+        return bool(names) and names.isdisjoint(_words(function)) and calls <= self._final_keys
+
+    @cached_property
+    def _final_keys(self) -> set[int]:
+        return {node.key for revision in self._revisions for node in revision.new.root.walk()}
 
     def _is_rename(self, edit: Edit) -> bool:
         return _swapped_words(edit) in self._renames

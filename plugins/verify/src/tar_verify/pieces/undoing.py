@@ -17,7 +17,7 @@ _MOST_SHOWN_TOKENS = 12
 
 def undone(old: Source, new: Source, edits: Sequence[Edit], line: int) -> Variant:
     """Return the variant in which these edits of one file are undone."""
-    splices = tuple(_splice(old, new, edit) for edit in edits)
+    splices = tuple(splice_back(old, new, edit) for edit in edits)
     if len(edits) > 1:
         return Variant(splices, line, "the change could be undone")
     (edit,), (splice,) = edits, splices
@@ -95,7 +95,8 @@ def _with_next(node: Node) -> bytes:
     return b" ".join(one.text for one in siblings[siblings.index(node) :][:2])
 
 
-def _splice(old: Source, new: Source, edit: Edit) -> Splice:
+def splice_back(old: Source, new: Source, edit: Edit) -> Splice:
+    """Return what undoes one edit."""
     path, parent, text = new.path, edit.new_parent, _text(old, edit.old)
     if edit.new and (edit.old or edit.is_of_statements):
         if not edit.old and len(edit.new) == len(parent.children) and parent.parent:

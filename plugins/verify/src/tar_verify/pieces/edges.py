@@ -1,0 +1,67 @@
+"""Mutants for the edge cases of a rewrite.
+
+Tests that pass before and after a rewrite vouch for it only as far as they pinned what was there.
+So each condition that it replaced is put back with its edge moved, and a test must notice that.
+"""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+
+from .edits import Edit
+from .model import Splice, Variant, quoted
+from .mutants import is_incidental, is_logging
+from .trees import Node, Source
+from .undoing import splice_back
+
+_MOST = 6
+_NEIGHBOURS = {b"<": b"<=", b"<=": b"<", b">": b">=", b">=": b">"}
+_JOINERS = (b"and", b"or", b"&&", b"||")
+_INTEGER = re.compile(rb"\d{1,18}")
+
+
+def edges_of_replaced(
+    old: Source, new: Source, edits: Sequence[Edit], line: int, kept: Set[int]
+) -> list[Variant]:
+    """Return variants in which the edits are undone, and a condition that they lost is changed.
+
+    Args:
+        kept: The keys of the nodes that some final source has. Those have only moved.
+    """
+    splices, found = [splice_back(old, new, edit) for edit in edits], []
+    for at, (edit, splice) in enumerate(zip(edits, splices, strict=True)):
+        if not (edit.old and splice.data):
+            continue
+        start, end = edit.old[0].outer[0], edit.old[-1].outer[1]
+        if (inside := splice.data.find(old.data[start:end])) < 0:
+            continue
+        nodes = (node for top in edit.old for node in top.walk() if node.key not in kept)
+        for node in nodes:
+            if is_logging(old, node) or is_incidental(old, node, "condition"):
+                continue
+            first, last = node.start - start + inside, node.end - start + inside
+            for other in _edges(old, node):
+                data = splice.data[:first] + other + splice.data[last:]
+                changed = Splice(splice.path, splice.start, splice.end, data)
+                text = f"the replaced {quoted(old.text(node))} could have been {quoted(other)}"
+                found.append(Variant((*splices[:at], changed, *splices[at + 1 :]), line, text))
+    return list(dict.fromkeys(found))[:_MOST]
+
+
+def _edges(source: Source, node: Node) -> Iterator[bytes]:
+    """The node's text with a bound moved, with a part left out, or so that it never holds."""
+
+    def with_child(child: Node, text: bytes) -> bytes:
+        return source.data[node.start : child.start] + text + source.data[child.end : node.end]
+
+    parts = node.children
+    operators = [child for child in parts if "operator" in child.roles]
+    if len(parts) == 3 and parts[1].text in _JOINERS:
+        yield from (source.data[slice(*part.outer)] for part in (parts[0], parts[2]))
+    elif bounds := [one for one in operators if one.text in _NEIGHBOURS]:
+        numbers = [child for child in parts if _INTEGER.fullmatch(child.text)]
+        for number in numbers:
+            yield from (with_child(number, b"%d" % (int(number.text) + by)) for by in (-1, 1))
+        if len(numbers) < len(bounds):
+            yield from (with_child(bound, _NEIGHBOURS[bound.text]) for bound in bounds)
+    elif "condition" in node.roles:
+        yield source.semantics.never.encode().replace(b"{}", source.text(node))
