@@ -1,94 +1,141 @@
-"""The whole check beside its own test run, on all of Flask 3.1.2's tests, with the sandbox on.
+"""`tarloop verify` as a cold command, beside one plain run of a project's own test command.
 
-A warm Toolbox knows the baseline. In each round a source file is edited, and `verify` is called;
-the figures are medians of 7 rounds. "Its test run" is the time of the `tr` calls inside that same
-check. A check may cost 1.2 times that, which is a ratio of 0.833.
+The projects are prepared checkouts. Every figure is a median of new processes, with the sandbox,
+the evidence and the project's own checkers on. The plain run has its builds and bytecode from the
+commit before, and Go's cache of test results off.
 
-The other rows edit again, and then time a call of `tr` alone, and what one would type: pytest, ty
-and ruff in turn, which compare nothing with the start. With a new test, the check runs the tests
-twice, as they are and as they were, and the new test on the old code.
+"First" is of the newest commits, each with tarloop's caches empty. The peers beside it are
+pytest-cov, diff-cover, and mutmut on the functions that the commit changed. "Affected" follows the
+history from a record made at the oldest commit. "A break" is a seeded edit at the newest commit
+that fails a test. On ten Djangos with three quick tests, one function is edited between checks.
 """
 
-import asyncio
-import shutil
+import argparse
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 
-from corpus import environment, python_source
+import wide_projects
+from checkouts import Checkout, read_checkouts
+from corpus import CACHE, building
+from narrowing_edits import seeded_edits
 from table import Table
+from verify_peers import coverage_and_mutants
 
-from tarloop import Toolbox
-
-ROUNDS = 7
-NEEDS = ("werkzeug==3.1.3", "jinja2", "itsdangerous", "click==8.2.1", "blinker", "asgiref")
-
-
-def prepare(scratch: Path) -> tuple[Path, Path]:
-    """Flask in a repository, and an environment in which it is installed as editable."""
-    root = shutil.copytree(python_source("flask", "3.1.2"), scratch / "flask")
-    folder = environment("verify", "pytest==8.4.2", *NEEDS)
-    install = ["uv", "pip", "install", "-q", "--no-deps", "-p", f"{folder}/bin/python"]
-    subprocess.run([*install, "-e", root], check=True)
-    (root / ".gitignore").write_text("__pycache__/\n")
-    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *identity, *words], cwd=root, check=True)
-    return root, folder / "bin/python"
+RELEASE = "953316b"
+_FIRSTS, _BREAKS, _MOST_EDITS, _ROUNDS = 3, 7, 14, 3
+_PLAIN = "a plain run"
 
 
-def by_hand(root: Path, python: Path) -> None:
-    own = Path(sys.executable).parent
-    subprocess.run([python, "-m", "pytest", "-q"], cwd=root, capture_output=True, check=True)
-    subprocess.run([own / "ty", "check", "--python", python], cwd=root, capture_output=True)
-    subprocess.run([own / "ruff", "check", "--select=S"], cwd=root, capture_output=True)
+def first_checks(checkout: Checkout, scratch: Path, table: Table) -> float:
+    """Print the rows of a first check, and return the seconds of a plain run."""
+    plain, ours, peers = list[float](), list[float](), list[tuple[float, float]]()
+    with checkout.at(checkout.commits[_FIRSTS]):
+        checkout.time(checkout.command)
+    for commit in reversed(checkout.commits[:_FIRSTS]):
+        with checkout.at(commit):
+            plain.append(checkout.time(checkout.command))
+            _, found, seconds = checkout.verify(scratch / commit, "--base", f"{commit}^")
+            assert found["outcome"] != "failed", found
+            ours.append(seconds)
+            if checkout.pack == "python" and (theirs := coverage_and_mutants(checkout, commit)):
+                peers.append((seconds, theirs))
+    usual = statistics.median(plain)
+    table.row(f"{checkout.name}: first", statistics.median(ours), _PLAIN, usual, 1 / 1.3, "s")
+    if peers:
+        own, theirs = map(statistics.median, zip(*peers, strict=True))
+        table.row(f"{checkout.name}: first", own, "pytest-cov, diff-cover, mutmut", theirs, 3, "s")
+    return usual
 
 
-async def main(scratch: Path) -> None:
-    root, python = prepare(scratch)
-    times: dict[str, list[float]] = defaultdict(list)
+def history(checkout: Checkout, home: Path) -> list[float]:
+    """Return the seconds of `--affected` at each commit but the oldest."""
+    times = []
+    for commit in reversed(checkout.commits):
+        with checkout.at(commit):
+            times.append(checkout.verify(home, "--affected", "--base", f"{commit}^")[2])
+    return times[1:]
 
-    def edit() -> float:
-        with (root / "src/flask/config.py").open("a") as file:
-            file.write("# An edit.\n")
-        return time.perf_counter()
 
-    async def check(case: str) -> None:
-        started = edit()
-        result = await box.call("verify")
-        times[case].append(time.perf_counter() - started)
-        times[f"{case} tests"].append(result.data["seconds"]["tests"])
-        assert result.status == "pass", result.text
+def breaks(checkout: Checkout, home: Path) -> list[float]:
+    """Return the seconds that it took to fail each of some seeded edits."""
+    times: list[float] = []
+    with checkout.at(checkout.commits[0]):
+        present = (checkout.root / path for path in checkout.git("ls-files", "-z").split("\0"))
+        files = {str(f.relative_to(checkout.root)): f.read_bytes() for f in present if f.is_file()}
+        for edit in islice(seeded_edits(files, checkout.pack, checkout.name), _MOST_EDITS):
+            (checkout.root / edit.path).write_bytes(edit.apply(files[edit.path]))
+            _, found, seconds = checkout.verify(home)
+            (checkout.root / edit.path).write_bytes(files[edit.path])
+            times += [seconds] * bool(found["failing"])
+            if len(times) == _BREAKS:
+                break
+    return times
 
-    state, cache = scratch / "state", scratch / "cache"
-    box = Toolbox(root, toolchains={"python": python}, state_dir=state, cache_dir=cache)
-    async with box:
-        for case in ("warming", "warming", *["edit"] * ROUNDS):
-            await check(case)
-            started = edit()
-            assert (await box.call("tr")).status == "pass"
-            times[f"{case} tr"].append(time.perf_counter() - started)
-            started = edit()
-            by_hand(root, python)
-            times[f"{case} by hand"].append(time.perf_counter() - started)
-        (root / "tests/test_new.py").write_text("def test_new():\n    assert 1 + 1 == 2\n")
-        for case in ("warming", *["new test"] * 3):
-            await check(case)
 
-    ms = {name: 1000 * statistics.median(values) for name, values in times.items()}
-    table, typed = Table(), "pytest, ty and ruff"
-    table.row("verify, an edit to Flask", ms["edit"], "its test run", ms["edit tests"], 1 / 1.2)
-    table.row("verify, an edit to Flask", ms["edit"], "tr alone", ms["edit tr"])
-    table.row("verify, an edit to Flask", ms["edit"], typed, ms["edit by hand"])
-    case = "verify, an edit and a new test"
-    table.row(case, ms["new test"], "its test runs", ms["new test tests"], 1 / 1.2)
-    table.row(case, ms["new test"], typed, ms["edit by hand"])
+def released_command() -> Path:
+    """Return the `tarloop` of the last release, built from this repository's history."""
+    with building(f"tarloop-{RELEASE}") as folder:
+        if folder:
+            (source := folder / "source").mkdir(parents=True)
+            archive = subprocess.check_output(["git", "archive", RELEASE])
+            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+            subprocess.run(["uv", "venv", "-q", "-p", sys.executable, folder / "env"], check=True)
+            install = [
+                "uv",
+                "pip",
+                "install",
+                "-q",
+                "--compile-bytecode",
+                "-p",
+                str(folder / "env"),
+            ]
+            subprocess.run([*install, "-c", source / "constraints.txt", source], check=True)
+    return CACHE / f"tarloop-{RELEASE}/env/bin/tarloop"
+
+
+def second_check(command: Path, root: Path, home: Path) -> float:
+    """Return the median seconds of a check after an edit, once there has been one."""
+    own = {"TARLOOP_STATE_DIR": str(home / "state"), "TARLOOP_CACHE_DIR": str(home / "cache")}
+    times = []
+    for number in range(1 + _ROUNDS):
+        body = f"    light{number} = grams <= 100\n    return 120 if light{number} else 250\n"
+        code = wide_projects.CODE.partition("    return")[0] + body
+        (root / wide_projects.SOURCE).write_text(code)
+        started = time.perf_counter()
+        done = subprocess.run(
+            [command, "verify"], cwd=root, env=os.environ | own, stdout=subprocess.PIPE
+        )
+        times.append(time.perf_counter() - started)
+        assert done.returncode == 0, done.stdout
+    return statistics.median(times[1:])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    given = os.environ.get("BENCHMARK_CHECKOUTS")
+    parser.add_argument("folder", type=Path, nargs="?", default=given, help="see checkouts.py")
+    parser.add_argument("names", nargs="*", help="try only these, and no Django")
+    options, table = parser.parse_args(), Table()
+    os.environ["GOFLAGS"] = "-count=1"
+    for checkout in read_checkouts(options.folder, options.names) if options.folder else ():
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            usual, home = first_checks(checkout, Path(folder), table), Path(folder, "history")
+            for case, measure in (("affected", history), ("a break", breaks)):
+                if times := measure(checkout, home):
+                    case = f"{checkout.name}: {case} ({len(times)})"
+                    table.row(case, statistics.median(times), _PLAIN, usual, 10, "s")
+    if not options.names:
+        with wide_projects.project("large") as root, tempfile.TemporaryDirectory() as folder:
+            ours = second_check(Path(sys.executable).with_name("tarloop"), root, Path(folder, "a"))
+            theirs = second_check(released_command(), root, Path(folder, "b"))
+        table.row("Ten Djangos: second", ours, "tarloop 0.1.0", theirs, 5, "s")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(scratch)))
+    main()
