@@ -279,3 +279,13 @@ def test_a_stop_with_nothing_changed_repeats_the_verdict(shop, tarloop):
     assert ["last verdict" in stop(), "last verdict" in stop()] == [False, True]
     shop.write({ORDERS: ("sum(", "max(")})
     assert '"block"' in stop()
+
+
+async def test_a_rewritten_condition_needs_a_test_at_its_old_edge(shop):
+    refunds = "def test_refund():\n    assert orders.refund(5) == -5\n"
+    refunds += "    __import__('pytest').raises(ValueError, orders.refund, -1)"
+    shop.write(with_test(refunds)).commit()
+    result = await check(shop, {ORDERS: ("amount < 0", "abs(amount) != amount")})
+    assert "the replaced `amount < 0` could have been `amount < 1`" in result.text
+    result = await check(shop, {TESTS: ("== -5\n", "== -5\n    assert orders.refund(0) == 0\n")})
+    assert result.status == "pass", result.text
