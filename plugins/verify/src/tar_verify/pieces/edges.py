@@ -27,24 +27,34 @@ def edges_of_replaced(
     Args:
         kept: The keys of the nodes that some final source has. Those have only moved.
     """
-    splices, found = [splice_back(old, new, edit) for edit in edits], []
-    for at, (edit, splice) in enumerate(zip(edits, splices, strict=True)):
-        if not (edit.old and splice.data):
-            continue
-        start, end = edit.old[0].outer[0], edit.old[-1].outer[1]
-        if (inside := splice.data.find(old.data[start:end])) < 0:
-            continue
-        nodes = (node for top in edit.old for node in top.walk() if node.key not in kept)
-        for node in nodes:
-            if is_logging(old, node) or is_incidental(old, node, "condition"):
+    undo, found = [splice_back(old, new, edit) for edit in edits], []
+    for edit, splice in zip(edits, undo, strict=True):
+        others = [one for one in undo if one is not splice]
+        for node, place, before, after in _replaced(old, edit, splice):
+            if node.key in kept or is_logging(old, node) or is_incidental(old, node, "condition"):
                 continue
-            first, last = node.start - start + inside, node.end - start + inside
             for other in _edges(old, node):
-                data = splice.data[:first] + other + splice.data[last:]
-                changed = Splice(splice.path, splice.start, splice.end, data)
+                changed = Splice(splice.path, *place, before + other + after)
                 text = f"the replaced {quoted(old.text(node))} could have been {quoted(other)}"
-                found.append(Variant((*splices[:at], changed, *splices[at + 1 :]), line, text))
-    return list(dict.fromkeys(found))[:_MOST]
+                found.append(Variant((changed, *others), line, text))
+    return list({one.description: one for one in found}.values())[:_MOST]
+
+
+def _replaced(
+    old: Source, edit: Edit, undo: Splice
+) -> Iterator[tuple[Node, tuple[int, int], bytes, bytes]]:
+    """The old nodes that an edit lies in or removes. Each comes with the span of the final file in
+    which it is put back, and with the text that goes before and after it there."""
+    for node, now in zip(edit.old_parent.upwards(), edit.new_parent.upwards(), strict=False):
+        if node.is_statement or "block" in node.roles:
+            break
+        yield node, (now.start, now.end), b"", b""
+    if edit.old and undo.data:
+        start, end = edit.old[0].outer[0], edit.old[-1].outer[1]
+        if (inside := undo.data.find(old.data[start:end])) >= 0:
+            for node in (node for top in edit.old for node in top.walk()):
+                first, last = node.start - start + inside, node.end - start + inside
+                yield node, (undo.start, undo.end), undo.data[:first], undo.data[last:]
 
 
 def _edges(source: Source, node: Node) -> Iterator[bytes]:
