@@ -2,7 +2,7 @@
 
 from . import events
 from .agent import Agent, NoModel
-from .calls import RunningCall, running_call
+from .calls import RunningCall, ask_approval, running_call
 from .context import Context, ToolboxHandle
 from .discovery import Catalog
 from .errors import (
@@ -74,6 +74,7 @@ __all__ = [
     "Usage",
     "UsageError",
     "Verdict",
+    "ask_approval",
     "clip",
     "events",
     "exit_code",

@@ -4,8 +4,9 @@ import errno
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
+from dataclasses import dataclass
 from inspect import isawaitable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pluggy import HookImpl
 
@@ -57,9 +58,41 @@ class CallRules(Protocol):
 
     def needs_approval(self, tool: Tool) -> bool: ...
 
+    def makes_changes(self, tool: Tool) -> bool: ...
+
+
+@dataclass
+class _Asker:
+    """How a running call reaches the approver, and whether it has asked for a change."""
+
+    approve: Approver | bool | None
+    ctx: Context
+    call: Call
+    wants_change: bool = False
+
+
+_asker: ContextVar[_Asker] = ContextVar("asker")
+
+
+async def ask_approval(preview: str, *, is_change: bool = True) -> None:
+    """From a tool that `asks`: have the user allow what its running call is about to do.
+
+    Args:
+        preview: What the user is shown.
+        is_change: Whether the call then counts as an attempt to change files, in a run's outcome.
+
+    Raises:
+        ToolError: It is denied.
+    """
+    asker = _asker.get()
+    asker.wants_change |= is_change
+    if asker.approve is not True:
+        await _decide(asker.approve, asker.ctx, Approval(call=asker.call, preview=preview))
+
 
 async def perform(box: CallRules, ctx: Context, call: Call, tool: Tool | None) -> CallFinished:
     """Make one call. `tool` is None if there is no tool of the call's name."""
+    asker = None
     with ToolSpan(tool.name if tool else "unknown", measured=not ctx.nested) as span:
         try:
             if tool is None:
@@ -71,7 +104,8 @@ async def perform(box: CallRules, ctx: Context, call: Call, tool: Tool | None) -
             if result is None:
                 if box.needs_approval(tool):
                     await _approve(box.approve, ctx, call, tool, arguments)
-                result = await _run(box.hooks, ctx, call, tool, arguments)
+                asker = _Asker(box.approve if box.makes_changes(tool) else True, ctx, call)
+                result = await _run(box.hooks, asker, tool, arguments)
         except CannotCheck as error:
             result = Result(status="unknown", text=str(error))
         except TarloopError as error:
@@ -94,7 +128,7 @@ async def perform(box: CallRules, ctx: Context, call: Call, tool: Tool | None) -
             integration=plain,
         ):
             shown, labels = None if shaped.text == result.text else shaped.text, shaped.labels
-    writes = tool is not None and box.needs_approval(tool)
+    writes = bool(tool and box.needs_approval(tool)) or bool(asker and asker.wants_change)
     return CallFinished(
         call=call, result=result, seconds=seconds, writes=writes, shown=shown, labels=labels
     )
@@ -144,28 +178,33 @@ async def _approve(
 ) -> None:
     if approve is True:
         return
-    if not approve:
-        raise ToolError(f"Denied: {tool.name} makes changes, and the host gave no `approve=`.")
-    preview = await tool.preview(ctx, arguments)
-    with ctx.shared.clocks.paused():  # Waiting for the user counts against no time limit.
-        decision = approve(Approval(call=call, preview=preview))
-        decision = await decision if isawaitable(decision) else decision
-    if decision is not True:
-        raise ToolError(f"Denied: {decision or 'the user did not allow this change.'}")
+    preview = await tool.preview(ctx, arguments) if approve else ""
+    await _decide(approve, ctx, Approval(call=call, preview=preview))
     if await tool.preview(ctx, arguments) != preview:
         raise ToolError(
             "Nothing ran: the files changed while this waited for approval. Look again."
         )
 
 
-async def _run(
-    hooks: Hooks, ctx: Context, call: Call, tool: Tool, arguments: dict[str, Any]
-) -> Result:
+async def _decide(approve: Approver | Literal[False] | None, ctx: Context, asked: Approval) -> None:
+    if not approve:
+        name = asked.call.name
+        raise ToolError(f"Denied: {name} makes changes, and the host gave no `approve=`.")
+    with ctx.shared.clocks.paused():  # Waiting for the user counts against no time limit.
+        decision = approve(asked)
+        decision = await decision if isawaitable(decision) else decision
+    if decision is not True:
+        raise ToolError(f"Denied: {decision or 'the user did not allow this change.'}")
+
+
+async def _run(hooks: Hooks, asker: _Asker, tool: Tool, arguments: dict[str, Any]) -> Result:
+    ctx, call = asker.ctx, asker.call
     async with AsyncExitStack() as held:  # These hooks last as long as the call's own span.
         for impl in hooks.impls["around_tool_call"]:
             if manager := await _gate(hooks, ctx, impl, call, tool):
                 await held.enter_async_context(manager)
         held.callback(_running.reset, _running.set(RunningCall(ctx, tool)))
+        held.callback(_asker.reset, _asker.set(asker))
         limit = tool.timeout_s or ctx.settings.tool_timeout_s
         async with ctx.shared.clocks.limit(limit):
             return await tool.run(ctx, arguments)

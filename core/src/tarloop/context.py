@@ -86,7 +86,7 @@ class ToolboxHandle(Protocol):
         """Each offered tool's `name`, `description` and `input_schema`."""
 
     def needs_approval(self, tool: Tool) -> bool:
-        """Whether a call of this tool must be approved."""
+        """Whether a call of this tool must be approved before it runs."""
 
     def is_host_tool(self, name: str) -> bool:
         """Whether the host gave a function of its own under this name."""

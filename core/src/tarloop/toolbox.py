@@ -169,7 +169,7 @@ class Toolbox:
             ctx = copy(within) if within else Context(self)
             ctx.listener = on_event or ctx.listener
             tool = self.tools.get(name)
-            changes = tool is not None and self.needs_approval(tool)
+            changes = tool is not None and self.makes_changes(tool)
             executes = tool is not None and "execute" in tool.effects
             try:
                 async with self._order.turn(changes=changes, executes=executes):
@@ -193,7 +193,11 @@ class Toolbox:
         return await calls.perform(self, ctx, call, tool)
 
     def needs_approval(self, tool: Tool) -> bool:
-        """Whether the tool makes changes. The host's own functions need no approval."""
+        """Whether each call of the tool is approved before it runs."""
+        return self.makes_changes(tool) and not tool.asks
+
+    def makes_changes(self, tool: Tool) -> bool:
+        """Whether the tool makes changes to approve. The host's own functions need no approval."""
         return "write" in tool.effects and self.registry.hosts.get(tool.name) is not tool
 
     @asynccontextmanager

@@ -44,6 +44,8 @@ class Tool:
         input_schema: Without one, the schema and the description come from the function.
         effects: Undeclared means write, which needs approval.
         preview: Takes what `function` takes, and returns what the user is asked to approve.
+        asks: Only some calls write, so none is approved first. It must await `ask_approval`
+            before it changes anything.
         timeout_s: Replaces the `tool_timeout_s` setting. `math.inf` if the tool keeps its own.
         pure: The result depends on nothing but the arguments, files, environment and settings.
         needs_run: It works on a run's record, so `Toolbox.schemas` lists it only while one is kept.
@@ -60,6 +62,7 @@ class Tool:
         input_schema: dict[str, Any] | None = None,
         effects: Effect | Iterable[Effect] | None = None,
         preview: Callable[..., Any] | None = None,
+        asks: bool = False,
         examples: Sequence[Example] = (),
         timeout_s: float | None = None,
         pure: bool = False,
@@ -75,6 +78,9 @@ class Tool:
         self.effects = frozenset(named)
         if unknown := self.effects - set(get_args(Effect)):
             raise UsageError(f"{self.name}: {sorted(unknown)} is not among {get_args(Effect)}.")
+        if asks and "write" not in self.effects:
+            raise UsageError(f"{self.name}: only a tool with the effect write asks for approval.")
+        self.asks = asks
         self.examples = examples
         self.timeout_s = timeout_s
         self.pure = pure

@@ -35,6 +35,11 @@ async def around_tool_call(
             from .hosts import HostCall
 
             return HostCall(ctx, call.id)
+    elif tool.asks and exact:  # Most such calls change nothing, and need no lock or snapshot.
+        from .tracker import Tracker
+
+        await _settle(ctx)
+        return ctx.state(Tracker).attributing(call.id)
     elif writes or (ctx.run and executes and not exact):
         from .tracker import Tracker
 

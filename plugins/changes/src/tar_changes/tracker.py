@@ -93,6 +93,17 @@ class Tracker:
                 self.lock.release()
 
     @asynccontextmanager
+    async def attributing(self, id: str) -> AsyncIterator[None]:
+        """Record what `write` is given meanwhile as this call's work."""
+        self._calls.append(id)
+        try:
+            yield
+        finally:
+            self._calls.remove(id)
+            if not self._calls and not self._has_changed:
+                self.lock.release()
+
+    @asynccontextmanager
     async def unwatched(self, ctx: Context) -> AsyncIterator[None]:
         """Leave what changes meanwhile out of the record: it cannot be the call's own work."""
         if not self._base or self._watching > 1:  # Another call may be writing.

@@ -28,7 +28,8 @@ async def around_command(workspace: Path, layer: "Layer | None") -> AsyncIterato
         yield
         return
     ctx = call.ctx
-    kept = layer if "write" in call.tool.effects and not is_exact(call.tool) else None
+    is_approved = "write" in call.tool.effects and not call.tool.asks
+    kept = layer if is_approved and not is_exact(call.tool) else None
     found = recorder(ctx) if kept else ctx.service(InstalledRecorder).found
     async with found.unwatched(ctx) if found else nullcontext():
         yield
