@@ -6,7 +6,7 @@ from ..exports import lazy_exports
 from .marks import exact, is_exact
 
 if TYPE_CHECKING:
-    from .commands import keep_layer
+    from .commands import keep_layer, layer_writes
     from .diffs import describe, diff, listed, shown
     from .recorder import Recorder
     from .tracker import run_changes, start_snapshot
@@ -23,6 +23,7 @@ __all__ = [
     "exact",
     "is_exact",
     "keep_layer",
+    "layer_writes",
     "listed",
     "present",
     "preview_rewind",
@@ -35,7 +36,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        ".commands": "keep_layer",
+        ".commands": "keep_layer layer_writes",
         ".diffs": "describe diff listed shown",
         ".recorder": "Recorder",
         ".values": "FileHistory Version Write present",

@@ -10,6 +10,7 @@ from tarloop import Context, ToolError, in_thread, running_call
 
 from .marks import is_exact
 from .recorder import InstalledRecorder, recorder
+from .writing import write_files
 
 if TYPE_CHECKING:
     from ..sandbox.layers import Layer
@@ -49,15 +50,18 @@ async def keep_layer(ctx: Context, layer: "Layer") -> list[str]:
         ToolError: One of the files is too large, or has changed since the layer was opened.
     """
     changes = await in_thread(lambda: layer.changes(ignored=True))
-    writes = await in_thread(lambda: _writes(ctx.workspace, changes.files, layer.opened_ns))
+    writes = await in_thread(lambda: layer_writes(ctx.workspace, changes.files, layer.opened_ns))
     if writes or changes.folders:
-        made = [path for path, exists in changes.folders.items() if exists]
-        removed = [path for path, exists in changes.folders.items() if not exists]
-        await recorder(ctx).write(ctx, writes, made, removed)
+        await write_files(ctx, writes, changes.folders)
     return [write.path for write in writes]
 
 
-def _writes(root: Path, files: dict[str, Path | None], since_ns: int) -> "list[Write]":
+def layer_writes(root: Path, files: dict[str, Path | None], since_ns: int) -> "list[Write]":
+    """The writes that would apply a layer's `files` to the workspace at `root`. It blocks.
+
+    Raises:
+        ToolError: A file is too large, or was saved since the layer's `opened_ns`.
+    """
     from ..snapshots.contents import examine, is_copied, mode_of
     from ..workspace import MAX_FILE_BYTES
     from .values import Version, Write, present

@@ -1,6 +1,6 @@
 """Makes and takes back a run's changes. Each raises `ToolError` without a recorder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tarloop import Context
@@ -12,13 +12,20 @@ if TYPE_CHECKING:
     from .values import Write
 
 
-async def write_files(ctx: Context, writes: "Sequence[Write]") -> None:
+async def write_files(
+    ctx: Context, writes: "Sequence[Write]", folders: Mapping[str, bool] | None = None
+) -> None:
     """Make all of these changes or none, recorded first so that they can be undone.
+
+    Args:
+        folders: True for each folder to make, and False for each to remove if it is then empty.
 
     Raises:
         ToolError: A file is not as expected or cannot be written, or another writer is at work.
     """
-    await recorder(ctx).write(ctx, writes, (), ())
+    made = [path for path, exists in (folders or {}).items() if exists]
+    removed = [path for path, exists in (folders or {}).items() if not exists]
+    await recorder(ctx).write(ctx, writes, made, removed)
 
 
 async def rewind(ctx: Context, point: int, earlier: Sequence[Event] = ()) -> list[str]:

@@ -2,14 +2,17 @@
 
 import os
 import secrets
+import stat
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from tarloop import CannotCheck
 
+from ...languages.folders import folder_names
 from ...workspace import Workspace
 from ...workspace.ignoring import IgnoreRules
 from ...workspace.tree import MAX_DEPTH
@@ -19,6 +22,7 @@ from ..process import Process
 _YEAR_2000, _TWENTY_YEARS = 946_684_800, 631_152_000
 Wanted = Callable[[str, bool], bool]
 """Takes a relative path and whether it is a folder, and says whether to look at it."""
+Reason = Literal["secret", "protected", "ignored"]
 
 
 @dataclass
@@ -30,6 +34,9 @@ class LayerChanges:
     was removed. A file that was rewritten with the same content is listed too."""
     folders: dict[str, bool] = field(default_factory=dict)
     """True for a folder that was made, and False for one that was removed."""
+    left_out: dict[str, Reason] = field(default_factory=dict)
+    """The files and folders that were written to and are not listed, each with why. `protected`
+    is a repository's data or installed packages. Tools' caches are not even named here."""
 
 
 class Layer(ABC):
@@ -73,12 +80,38 @@ class Layer(ABC):
         workspace = self._workspace
         rules = IgnoreRules(workspace.origin, (self._top, workspace.root))
 
+        left_out: dict[str, Reason] = {}
+
         def wanted(path: str, is_folder: bool) -> bool:
             if path.count("/") > MAX_DEPTH or rules.is_never_content(path):
-                return False
-            return (ignored or not rules.ignores(path, is_folder)) and not workspace.is_secret(path)
+                left_out[path] = "protected"
+            elif workspace.is_secret(path):
+                left_out[path] = "secret"
+            elif not ignored and rules.ignores(path, is_folder):
+                left_out[path] = "ignored"
+            return path not in left_out
 
-        return self._find_changes(wanted)
+        found = self._find_changes(wanted)
+        found.left_out = {path: why for path, why in left_out.items() if self._was_written(path)}
+        return found
+
+    def _was_written(self, path: str) -> bool:
+        """Whether a command wrote or removed a file at or below a path, other than in a cache."""
+        names = folder_names()
+        caches = names.bytecode | names.caches | names.package_caches
+        if os.path.basename(path) in caches or not os.path.lexists(top := self._top / path):
+            return False
+        if not stat.S_ISDIR(top.lstat().st_mode):
+            return True
+        for folder, inner, files in os.walk(top):
+            inner[:] = set(inner) - caches
+            if any(self._is_new(os.path.join(folder, name)) for name in files):
+                return True
+        return False
+
+    def _is_new(self, file: str) -> bool:
+        """Whether a command made this file of the layer."""
+        return True
 
     @abstractmethod
     def _find_changes(self, wanted: Wanted) -> LayerChanges: ...

@@ -1,6 +1,7 @@
 """A layer that is a copy of the workspace, for where overlayfs cannot be used."""
 
 import os
+import time
 from pathlib import Path
 
 from ...mirrors import Mirror, Plan
@@ -22,11 +23,15 @@ class CopyLayer(Layer):
     ) -> None:
         super().__init__(workspace, mirror.root)
         self._mirror, self._translation = mirror, translation
+        self._filled_ns = time.time_ns()
         if translation:
             self.copy_root, self.opened_ns = mirror.root, mirror.opened_ns
 
     async def adapt(self, command: Command, process: Process) -> Command:
         return self._translation.adapt(command, process) if self._translation else command
+
+    def _is_new(self, file: str) -> bool:
+        return os.lstat(file).st_ctime_ns >= self._filled_ns
 
     def _find_changes(self, wanted: Wanted) -> LayerChanges:
         files, folders = self._mirror.changes_since_fill(wanted)
