@@ -170,6 +170,18 @@ async def test_a_private_registry_gets_the_token_and_the_result_does_not(dep, ho
         assert result.status == status and "s3cret" not in result.model_dump_json(), result.text
 
 
+async def test_install(workspace, home):
+    write(workspace, {"Cargo.toml": APP + 'twig-end = "1" # Needed.\n', "src/lib.rs": ""})
+    async with Toolbox(workspace, tools=["dep"], approve=True) as box:
+        refused = await box.call("dep", {"action": "install", "packages": ["leaf@9"]})
+        assert refused.status == "fail" and not (workspace / "Cargo.lock").exists()
+        added = await box.call("dep", {"action": "install", "packages": ["leaf@1.1.0"]})
+        assert "+leaf 1.1.0, +twig-end 1.0.0" in added.text
+        assert (await box.call("dep", {"action": "check"})).status == "pass"
+    manifest = (workspace / "Cargo.toml").read_text()
+    assert 'leaf = "=1.1.0"' in manifest and "# Needed." in manifest
+
+
 async def test_a_member_stands_for_its_workspace(dep, fetch):
     fetch(
         {

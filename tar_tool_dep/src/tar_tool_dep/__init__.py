@@ -1,4 +1,4 @@
-"""The `dep` tool: checks a project's dependencies, explains them, and tries changes to them."""
+"""The `dep` tool: checks a project's dependencies, explains them, tries changes and installs."""
 
 import math
 from typing import TYPE_CHECKING, Literal
@@ -26,16 +26,21 @@ _EXAMPLE = Example(
 
 # Each process that it starts has a time limit of its own, which gives `unknown`.
 @exact
-@tool(effects=["read", "execute", "network"], examples=[_EXAMPLE], timeout_s=math.inf)
+@tool(
+    effects=["read", "execute", "network", "write"],
+    asks=True,
+    examples=[_EXAMPLE],
+    timeout_s=math.inf,
+)
 async def dep(
     ctx: Context,
-    action: Literal["check", "why", "try"],
+    action: Literal["check", "why", "try", "install"],
     packages: list[str] | None = None,
     run_tests: bool = False,
     language: LanguageName | None = None,
     path: str | None = None,
 ) -> Result:
-    """Dependencies: check for conflicts and drift, why packages are in, try (dry-run) versions.
+    """Dependencies: check for conflicts, why packages are in, try (dry run), install (or add).
 
     Args:
         packages: name, name==1.0 or name@1.0

@@ -25,7 +25,7 @@ async def perform(
     path: str | None,
 ) -> Result:
     requests = list(dict.fromkeys(request.strip() for request in packages))
-    if action != "check" and not requests:
+    if action in ("why", "try") and not requests:
         raise ToolError(f'{action} needs `packages`, such as ["flask"].')
     if len(requests) > MAX_PACKAGES or any(len(request) > MAX_LENGTH for request in requests):
         raise ToolError(f"The limit is {MAX_PACKAGES} packages, of {MAX_LENGTH} characters each.")
@@ -38,10 +38,16 @@ async def perform(
         reports = await _each(managers, lambda manager: manager.check())
     elif action == "why":
         reports = await _why_in_any(managers, requests)
+    elif action == "install":
+        from .installing import install
+
+        chosen = [await _choose(_accepting(managers, requests), requests)] if requests else managers
+        reports = await install(ctx, chosen, requests)
     else:
-        chosen = await _choose(_accepting(managers, requests), requests)
-        reports = await _each([chosen], lambda manager: manager.attempt(requests, run_tests))
-    answered = action == "try" or any(map(_has_chains, reports.values()))
+        chosen = [await _choose(_accepting(managers, requests), requests)]
+        reports = await _each(chosen, lambda manager: manager.attempt(requests, run_tests))
+    is_for_one = action in ("try", "install") and bool(requests)
+    answered = is_for_one or any(map(_has_chains, reports.values()))
     if not answered and (others := uncovered(managers, nested)):
         notes.append(f"Separate projects, not covered (give one as `path`): {some(others, 4)}.")
     keyed = {(language_name(b), b.files.name(b.root)): report for b, report in reports.items()}
@@ -117,6 +123,6 @@ async def _choose(managers: list[PackageManager], requests: Sequence[str]) -> Pa
             options = (
                 f'language "{language_name(b)}" with path "{b.project.name}"' for b in managers
             )
-            raise ToolError(f"Say which project to try this in: {some(options)}.")
+            raise ToolError(f"Say which project this is for: {some(options)}.")
         return knowing[0]
     return managers[0]

@@ -7,6 +7,7 @@ from ..exports import lazy_exports
 if TYPE_CHECKING:
     from .files import MAX_LOCK_BYTES, MAX_MANIFEST_BYTES, MAX_NEEDS, ManifestFiles
     from .graph import DependencyEdge, DependencyGraph
+    from .installation import Installation
     from .manager import PackageManager
     from .report import (
         FindingKind,
@@ -27,6 +28,7 @@ __all__ = [
     "DependencyEdge",
     "DependencyGraph",
     "FindingKind",
+    "Installation",
     "ManifestFiles",
     "PackageFinding",
     "PackageManager",
@@ -45,6 +47,7 @@ __getattr__ = lazy_exports(
     {
         ".files": "MAX_LOCK_BYTES MAX_MANIFEST_BYTES MAX_NEEDS ManifestFiles",
         ".graph": "DependencyEdge DependencyGraph",
+        ".installation": "Installation",
         ".manager": "PackageManager",
         ".report": "FindingKind PackageFinding PackageReport VersionChange "
         "check_report hosts_only try_report version_changes",

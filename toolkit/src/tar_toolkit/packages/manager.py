@@ -20,6 +20,7 @@ from ..sandbox import Finished, Sandbox
 from ..toolchains import Project
 from .files import ManifestFiles
 from .graph import DependencyGraph
+from .installation import Installation
 from .report import PackageReport, hosts_only
 
 _CREDENTIAL = re.compile(
@@ -38,8 +39,8 @@ def _hold_cache(ctx: Context) -> InUse:
 class PackageManager:
     """The `packages` capability: one project's dependencies, for the length of one `dep` call.
 
-    Subclass it, and override those of `check`, `graphs` and `attempt` that you can offer. The
-    others give `unknown`, and say so. Any of them may raise `CannotCheck` to the same effect.
+    Subclass it, and override those of `check`, `graphs`, `attempt` and `prepare_install` that you
+    can offer. The others give `unknown`, and say so. Any may raise `CannotCheck` to that effect.
     """
 
     manifests: ClassVar[tuple[str, ...]] = ()
@@ -78,6 +79,16 @@ class PackageManager:
         See `try_report`, and for `run_tests`, `compare_tests`.
         """
         raise self.not_offered("try")
+
+    async def prepare_install(
+        self, requests: Sequence[str], scratch: Path
+    ) -> Installation | PackageReport:
+        """For `install`: make ready the project's environment, with the requests added to it.
+
+        Write only to `scratch`, an empty folder that lasts until the installation is in place.
+        Return a failing report if the requirements have no solution.
+        """
+        raise self.not_offered("install")
 
     def not_offered(self, action: str) -> CannotCheck:
         """The error for an action that this pack lacks."""

@@ -9,6 +9,7 @@ from tar_toolkit.packages import (
     DependencyEdge,
     DependencyGraph,
     FindingKind,
+    Installation,
     PackageFinding,
     PackageManager,
     PackageReport,
@@ -145,6 +146,16 @@ class GoModules(PackageManager):
     async def attempt(self, requests: Sequence[str], run_tests: bool) -> PackageReport:
         from .trying import attempt
 
-        # Other languages write versions without the v, which go would take for a commit's name.
-        requests = [re.sub(r"(@[<>]?=?)(?=\d+\.\d)", r"\1v", request) for request in requests]
-        return await attempt(self, await self.module(), requests, run_tests)
+        return await attempt(self, await self.module(), _with_prefixes(requests), run_tests)
+
+    async def prepare_install(
+        self, requests: Sequence[str], scratch: Path
+    ) -> Installation | PackageReport:
+        from .installing import prepare
+
+        return await prepare(self, await self.module(), _with_prefixes(requests), scratch)
+
+
+def _with_prefixes(requests: Sequence[str]) -> list[str]:
+    """Other languages write versions without the v, which go would take for a commit's name."""
+    return [re.sub(r"(@[<>]?=?)(?=\d+\.\d)", r"\1v", request) for request in requests]

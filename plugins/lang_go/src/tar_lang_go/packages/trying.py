@@ -120,7 +120,7 @@ class ProxySession:
     async def graph(self) -> str:
         done = await self.fetch("mod", "graph")
         if done.returncode:
-            raise self.manager.unanswered("go could not load the project's modules", _told(done))
+            raise self.manager.unanswered("go could not load the project's modules", told(done))
         return done.stdout
 
     async def download(self) -> dict[str, bytes | None]:
@@ -129,7 +129,7 @@ class ProxySession:
         done = await self.fetch("list", "-e", "-deps", "-test", "-f", errors, "./...")
         if done.returncode or re.search(r"verifying|dial tcp|: [45](?!04|10)\d\d ", done.stdout):
             raise self.manager.unanswered(
-                "go could not download the modules", done.stdout + _told(done)
+                "go could not download the modules", done.stdout + told(done)
             )
         drops = [f"-dropreplace={path}" for path in self.siblings]
         printed = await self.run("mod", "edit", "-print", *drops)
@@ -145,7 +145,7 @@ class ProxySession:
         options = "-mod=readonly", "-e", "-deps", "-test", "-f", imports
         done = await self.fetch("list", *options, "./...")
         if done.returncode:
-            raise self.manager.unanswered("go could not list the imports", _told(done))
+            raise self.manager.unanswered("go could not list the imports", told(done))
         kept, found = (await self.requires()).keys(), {}
         for importer, *paths in map(str.split, done.stdout.splitlines()):
             for path in paths:
@@ -170,7 +170,7 @@ async def attempt(
         before = await session.graph()
         done = await session.run("get", *requests)
         if done.returncode:
-            return _refused(manager, label, _told(done))
+            return refused(manager, label, told(done))
         old, new = selected(before), selected(await session.graph())
         asked = {path for path in old | new if any(f"{n}/".startswith(f"{path}/") for n in names)}
         if findings := _displaced(module, before, old, new, asked):
@@ -196,11 +196,11 @@ async def attempt(
         return await _test(session, module, report) if run_tests else report
 
 
-def _told(done: Finished) -> str:
+def told(done: Finished) -> str:
     return re.sub(r"(?m)^go: (?:downloading .*\n)?", "", done.stderr).strip()
 
 
-def _refused(manager: PackageManager, label: str, said: str) -> PackageReport:
+def refused(manager: PackageManager, label: str, said: str) -> PackageReport:
     conflict = _CONFLICT.search(said)
     if _UNREACHED.search(said) or not (conflict or _ABSENT.search(said)):
         raise manager.unanswered("go got no answer from the module proxy", said)

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tar_toolkit.packages import DependencyGraph, PackageManager, PackageReport
-from tarloop import in_thread
+from tar_toolkit.packages import DependencyGraph, Installation, PackageManager, PackageReport
+from tarloop import CannotCheck, in_thread
 
 from ..toolchain import find_node
 from .locks import read_locks
@@ -31,12 +31,12 @@ class NpmPackages(PackageManager):
         """Whether Yarn keeps the packages in archives, in place of node_modules."""
         return any(os.path.lexists(self.root / name) for name in _PLUG_N_PLAY)
 
-    async def trees(self) -> tuple[Tree, list[Tree], list[str]]:
+    async def trees(self) -> tuple[Installed, list[Tree], list[str]]:
         """What is installed, the locks, and what could not be read."""
         modules = (await find_node(self.ctx, self.project)).modules
         above = tuple(folder for folder in modules if folder.parent != self.root)
 
-        def read() -> tuple[Tree, list[Tree], list[str]]:
+        def read() -> tuple[Installed, list[Tree], list[str]]:
             manifests = read_manifests(self.files, self.root)
             installed = Installed(manifests, self.root, above)
             locks, unread = read_locks(self.files, self.root, manifests)
@@ -73,3 +73,13 @@ class NpmPackages(PackageManager):
         if run_tests and self.pnp and report.status != "fail":
             return mark_untested(report, "Yarn's Plug'n'Play would load the old versions.")
         return report
+
+    async def prepare_install(
+        self, requests: Sequence[str], scratch: Path
+    ) -> Installation | PackageReport:
+        from .installing import Installer
+
+        installed, locks, gaps = await self.trees()
+        if gaps and not locks and installed.shares_packages():
+            raise CannotCheck(f"{gaps[-1]} Install there.")
+        return await Installer(self, await self.npm(), installed, scratch).prepare(requests)

@@ -32,16 +32,16 @@ _SETTINGS = {
     "fetch_retry_maxtimeout": "200",
     "fetch_timeout": "60000",
     "package_lock": "true",
-    "lockfile_version": "3",
     "install_links": "false",
-    "install_strategy": "hoisted",
-    "legacy_peer_deps": "false",
-    "include": "dev",
     "dry_run": "false",
     "global": "false",
     "loglevel": "error",
     "logs_max": "0",
 }
+_FOR_TRIALS = (
+    *("--force", "--ignore-scripts", "--lockfile-version=3", "--install-strategy=hoisted"),
+    *("--legacy-peer-deps=false", "--include=dev"),
+)
 
 
 class Npm:
@@ -73,6 +73,10 @@ class Npm:
 
     async def install(self, folder: Path, scratch: Path, *options: str) -> Finished:
         """With --force, npm records a conflict of peers in the lock, where it can be read."""
+        return await self.run(folder, scratch, "install", *_FOR_TRIALS, *options)
+
+    async def run(self, folder: Path, scratch: Path, *arguments: str) -> Finished:
+        """Run npm on a folder in `scratch`, with the user's registry and a cache of its own."""
         named = os.environ.get("NPM_CONFIG_USERCONFIG") or os.environ.get("npm_config_userconfig")  # noqa: SIM112
         path = Path(named or Path.home() / ".npmrc")
         settings = decode(path.read_bytes()) if path.is_file() else ""
@@ -87,7 +91,7 @@ class Npm:
         # A cache that outlived the call would answer in place of a registry that is down.
         own = _SETTINGS | {"cache": str(scratch / "cache")}
         return await self._backend.run(
-            [self._npm, "install", "--force", "--ignore-scripts", "--prefix", folder, *options],
+            [self._npm, "--prefix", folder, *arguments],
             cwd=folder,
             env=env | {f"npm_config_{k}": v for k, v in own.items()} | {"PATH": self._path},
             network=True,

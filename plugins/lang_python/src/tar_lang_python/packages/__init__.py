@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tar_toolkit.packages import DependencyGraph, PackageManager, PackageReport
+from tar_toolkit.packages import DependencyGraph, Installation, PackageManager, PackageReport
 from tarloop import in_thread
 
 from ..toolchain import find_python
@@ -83,3 +83,10 @@ class PythonPackages(PackageManager):
         from .trying import Attempt
 
         return await Attempt(self, request).run(run_tests)
+
+    async def prepare_install(
+        self, requests: Sequence[str], scratch: Path
+    ) -> Installation | PackageReport:
+        from .installing import prepare
+
+        return await prepare(self, await self.state(), requests, scratch)

@@ -24,10 +24,10 @@ def check(state: State) -> PackageReport:
     fix = "Next: install what the manifest asks for, or correct it."
     sources = list(manifest.files)
     for lock in state.locks:
-        stale = list(_stale(state, lock))
-        findings += [*stale, *_unsynced(state, lock, {finding.package for finding in findings})]
-        if stale or lock is state.lock:
-            fix = "Next: " + f"`{lock.relock}`, then " * bool(stale) + f"`{lock.sync}`."
+        drift = list(stale(state, lock))
+        findings += [*drift, *_unsynced(state, lock, {finding.package for finding in findings})]
+        if drift or lock is state.lock:
+            fix = "Next: " + f"`{lock.relock}`, then " * bool(drift) + f"`{lock.sync}`."
         sources.append(lock.file)
     packages = count(len(state.installed), "package")
     covered = f"the environment ({state.python.description}; {packages})"
@@ -92,7 +92,7 @@ def _compiled(state: State) -> Iterator[PackageFinding]:
             )
 
 
-def _stale(state: State, lock: Lock) -> Iterator[PackageFinding]:
+def stale(state: State, lock: Lock) -> Iterator[PackageFinding]:
     """Where the manifests have moved on since the lock was made."""
     manifest, own = state.manifest, state.manifest.package
     overridden = {need.name for need in manifest.overrides}

@@ -84,18 +84,18 @@ class Resolver:
         else:
             self.unknown.add(name)
 
-    async def uv(self, *arguments: str | Path) -> Finished:
+    async def uv(self, *arguments: str | Path, network: bool = True) -> Finished:
         # uv checks the metadata in its cache, but would install damaged files from it unawares.
         shared = self.manager.cached("uv")
         cache = self.scratch / "cache" if "install" in arguments else shared
         quiet = {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1", "UV_PYTHON_DOWNLOADS": "never"}
         return await self.manager.run(
-            [own_program("uv"), *arguments, "--cache-dir", cache],
+            [own_program("uv"), "--cache-dir", cache, *arguments],
             cwd=self.scratch,
             env=self.index.env
             | quiet
             | {"UV_HTTP_RETRIES": os.environ.get("UV_HTTP_RETRIES", "1")},
-            network=True,
+            network=network,
             readable=[self.interpreter, *self.index.folders],
             writable=[self.scratch, shared],
         )

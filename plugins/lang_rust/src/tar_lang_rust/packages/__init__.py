@@ -10,6 +10,7 @@ from tar_toolkit.packages import (
     MAX_LOCK_BYTES,
     DependencyEdge,
     DependencyGraph,
+    Installation,
     PackageFinding,
     PackageManager,
     PackageReport,
@@ -127,6 +128,13 @@ class CargoPackages(PackageManager):
         from .trying import attempt
 
         return await attempt(self, requests, run_tests)
+
+    async def prepare_install(
+        self, requests: Sequence[str], scratch: Path
+    ) -> Installation | PackageReport:
+        from .installing import prepare
+
+        return await prepare(self, requests, scratch)
 
 
 def _diagnose(said: str, locked: set[str], lock: str) -> tuple[list[PackageFinding], list[str]]:

@@ -50,6 +50,7 @@ class Copy:
         names = (manager.files.name(Path(member["manifest_path"])) for member in found.members)
         self.manifests = list(dict.fromkeys([self.name("Cargo.toml"), *names]))
         self.edited: list[str] = []
+        self._shared: list[Path] = []
 
     def name(self, file: str) -> str:
         """The path in the workspace of a file beside the lock."""
@@ -64,6 +65,13 @@ class Copy:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 text = "" if name.endswith(".rs") else files.text(source, MAX_LOCK_BYTES)
                 target.write_text(text, "utf-8")
+        self._share_settings()
+
+    def use_registry(self, home: Path, registry: Path) -> None:
+        """From now on download into the user's `registry` folder, through a new, empty home."""
+        home.mkdir()
+        (home / "registry").symlink_to(registry)
+        self.home, self._shared = home, [registry]
         self._share_settings()
 
     def _share_settings(self) -> None:
@@ -88,7 +96,7 @@ class Copy:
             env=self.rust.env | own,
             network=True,
             readable=[*self.rust.folders, *(self.rust.home / name for name in _SETTINGS)],
-            writable=[self.top.parent, self.home],
+            writable=[self.top.parent, self.home, *self._shared],
         )
 
     async def resolve(self, folder: Path) -> Lock | str:
@@ -180,7 +188,7 @@ async def attempt(
         if isinstance(new := await copy.resolve(copy.root), str):
             if isinstance(start, str):
                 raise manager.unanswered("The project's own requirements do not resolve", start)
-            if (lacking := UNKNOWN_PACKAGE.search(new)) and lacking[1] in _versions(old):
+            if (lacking := UNKNOWN_PACKAGE.search(new)) and lacking[1] in versions_by_name(old):
                 raise manager.unanswered("The registry lacks one of the project's crates", new)
             verdict = "conflicts" if _CONFLICT.search(new) else "cannot be resolved"
             finding = PackageFinding("conflict", "", clip(new, 1200))
@@ -199,8 +207,11 @@ async def attempt(
 def _compare(
     label: str, asked: list[str], old: Lock, new: Lock, manifest: dict[str, Any]
 ) -> PackageReport:
-    before, after = _versions(old), _versions(new)
-    gone, come = _versions(old.keys() - new.keys()), _versions(new.keys() - old.keys())
+    before, after = versions_by_name(old), versions_by_name(new)
+    gone, come = (
+        versions_by_name(old.keys() - new.keys()),
+        versions_by_name(new.keys() - old.keys()),
+    )
     changes = version_changes(*({k: " and ".join(v) for k, v in t.items()} for t in (gone, come)))
     changes.sort(key=lambda change: change.package not in asked)
     # Cargo gets round a conflict by taking an older release of the package that objects.
@@ -228,7 +239,7 @@ def _compare(
     return report
 
 
-def _versions(lock: Iterable[Locked]) -> dict[str, list[str]]:
+def versions_by_name(lock: Iterable[Locked]) -> dict[str, list[str]]:
     versions = defaultdict(list)
     for package in sorted(lock, key=lambda package: order(package.version)):
         versions[package.name].append(package.version)
