@@ -20,6 +20,7 @@ CALLS = {
     "sa": [{"paths": ["shop.py"], "checks": ["lint"]}],
     "tr": [{"select": ["test_shop.py"]}],
     "dep": [{"action": "why", "packages": ["pluggy"]}],
+    "sh": [{"command": "cat shop.py"}],
     "dr": [{"query": "total", "package": "shop", "limit": 1}],
     "read": [{"path": "shop.py", "symbol": "total"}],
     "cs": [{"query": "total", "mode": "def", "path": "shop.py", "limit": 5}],

@@ -102,7 +102,7 @@ def test_another_agent_uses_the_tools(example, demo, chat_server):
     assert re.search(r"store/delivery.py:4.*Wrong arguments.*Denied", done.stdout, re.S)
     assert not (demo / "x.txt").exists()
     offered = {t["name"]: t for t in (t.get("function", t) for t in server.requests[0]["tools"])}
-    assert offered.keys() >= {"cc", "tr", "sa", "dr", "dep", "cs", "read", "edit", "write"}
+    assert offered.keys() >= {"cc", "tr", "sa", "dr", "dep", "cs", "read", "edit", "write", "sh"}
     assert "think" not in offered
     assert "rewind" not in offered  # Plain calls keep no record to go back in.
     schema = offered["cs"].get("parameters") or offered["cs"]["input_schema"]

@@ -59,6 +59,7 @@ SESSIONS = {
     },
     "dr": {"app.py": ""},
     "sa": {"app.py": 'eval(input())\nn: int = "a"\n'},
+    "sh": {"util.py": "", "main.py": "import util\n"},
     "tr": {
         "prices.py": "def mean(prices):\n    return sum(prices) / len(prices)\n",
         "test_cart.py": "from prices import mean\n\n\ndef test_one():\n    assert mean([1]) == 1\n"

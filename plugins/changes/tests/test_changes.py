@@ -332,9 +332,10 @@ async def test_a_cancelled_calls_changes_are_recorded(workspace):
 
 
 async def test_overlapping_calls_from_a_hook_are_all_recorded(workspace):
-    async with Toolbox(workspace, tools=[sh]) as box, box.record("Go.") as ctx:
+    outside = tool(name="outside", effects="execute")(sh.function)  # `ctx.call` prefers our `sh`.
+    async with Toolbox(workspace, tools=[outside]) as box, box.record("Go.") as ctx:
         scripts = ("touch a", "sleep 0.1; touch b")
-        await asyncio.gather(*(ctx.call("sh", {"script": script}) for script in scripts))
+        await asyncio.gather(*(ctx.call("outside", {"script": script}) for script in scripts))
     assert ctx.run.changed == ["a", "b"]
 
 

@@ -19,6 +19,7 @@ TOUR = [
     ("read", {"path": "shop.py"}, "ok", "else 490"),
     ("dr", {"query": "json.dumps"}, "ok", "sort_keys"),
     ("dep", {"action": "why", "packages": ["pluggy"]}, "ok", "pytest"),
+    ("sh", {"command": "grep -c 490 shop.py"}, "ok", "1"),
     ("cc", {}, "pass", ""),
     ("write", {"path": "näme.py", "content": "count: int = 'é\u2028'\n"}, "ok", "näme.py"),
     ("sa", {"checks": ["types"]}, "fail", "näme.py:1"),
@@ -44,7 +45,7 @@ def check(host, transport, tools, answers):
     hints = {tool["name"]: tool["annotations"] for tool in tools}
     assert {name for name in hints if hints[name]["readOnlyHint"]} == {"cs", "read"}
     destructive = {name for name in hints if hints[name].get("destructiveHint")}
-    assert destructive == {"edit", "write", "rewind"} - left_out
+    assert destructive == {"edit", "write", "rewind", "sh", "dep"} - left_out
     results = [Result(**answer["structuredContent"]) for answer in answers]
     for (name, _, status, part), answer, result in zip(TOUR, answers, results, strict=True):
         if (name, transport) == ("rewind", "http"):
