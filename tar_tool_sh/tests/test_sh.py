@@ -99,6 +99,33 @@ async def test_what_no_edit_may_do_is_not_done(workspace):
     assert contents(workspace) == before
 
 
+@pytest.mark.parametrize("backend", ["namespaces", "landlock"])
+async def test_a_command_leaves_nothing_where_checks_look(workspace, backend):
+    places = '"$XDG_CACHE_HOME" "$GOCACHE" "$TMPDIR" "$HOME"'
+    async with Toolbox(workspace, tools=["sh"], sandbox={"backend": backend}) as box:
+        checks = box.context.service(Sandbox)
+        (built := checks.cache / "built").write_text("true")
+        before = built.stat().st_ctime_ns
+        plant = (
+            f'for d in {places} {checks.cache} {checks.temp}; do mkdir -p "$d"; echo >"$d/x"; done'
+        )
+        spoil = f"echo false >{built}; touch {built}; chmod 0 {built}; rm -f {built}; chmod 757 pkg"
+        await box.call("sh", {"command": f"{plant}; {spoil}"})
+        look = f'for d in {places}; do test -e "$d/x" && echo found; done; stat -c %a pkg'
+        mode = f"{(workspace / 'pkg').stat().st_mode & 0o777:o}"
+        assert (await checks.run(["sh", "-c", look])).stdout.split() == [mode]
+        assert built.stat().st_ctime_ns == before
+        assert (await box.call("sh", {"command": look})).text.count("found") == 4
+
+
+@pytest.mark.needs("go")
+async def test_a_toolchain_builds_in_the_commands_own_cache(workspace):
+    (workspace / "go.mod").write_text("module example.com/m\n")
+    async with Toolbox(workspace, tools=["sh"]) as box:
+        result = await box.call("sh", {"command": "go env GOCACHE"})
+        assert result.text == str(box.context.service(Sandbox).apart.cache / "go-build")
+
+
 async def test_a_file_that_the_user_saves_meanwhile_stays_theirs(workspace):
     def save():
         return bool((workspace / "a.txt").write_text("mine\n"))
@@ -107,7 +134,7 @@ async def test_a_file_that_the_user_saves_meanwhile_stays_theirs(workspace):
     assert "a.txt has just changed" in result.text
 
     async with Toolbox(workspace, tools=["sh"], approve=True) as box:
-        temp = box.context.service(Sandbox).temp
+        temp = box.context.service(Sandbox).apart.temp
         wait = "touch $TMPDIR/began; until [ -e $TMPDIR/saved ]; do sleep 0.01; done"
         running = asyncio.create_task(box.call("sh", {"command": f"echo x >a.txt; {wait}"}))
         while not (temp / "began").exists() and not running.done():

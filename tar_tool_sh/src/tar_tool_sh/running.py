@@ -32,7 +32,7 @@ async def run_command(ctx: Context, command: str, timeout_s: int) -> Result:
         raise ToolError(f"Give a command of 1 to {MAX_COMMAND_BYTES:,} bytes.")
     if timeout_s < 1:
         raise ToolError("`timeout_s` must be 1 or more.")
-    sandbox = ctx.service(Sandbox)
+    sandbox = ctx.service(Sandbox).apart
     limit = min(timeout_s, sandbox.settings.timeout_s)
     if reach := _reach_beyond_layer(sandbox.settings):
         await ask_approval(f"$ {command}\n{reach}", is_change=False)
@@ -72,7 +72,7 @@ def _reach_beyond_layer(settings: SandboxSettings) -> str | None:
 async def _run(ctx: Context, command: str, limit: float, layer: Layer, folder: Path) -> Finished:
     toolchain = await ctx.service(Toolchains).for_shell()
     shell = toolchain.find("bash") or "sh"
-    return await ctx.service(Sandbox).run(
+    return await ctx.service(Sandbox).apart.run(
         ["sh", "-c", 'exec "$0" -c "$1" bash 2>&1', shell, command],  # One stream keeps the order.
         env=toolchain.env | {"NO_COLOR": "1", outputs.VARIABLE: str(folder)},
         readable=[*toolchain.folders, folder],

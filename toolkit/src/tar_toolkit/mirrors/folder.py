@@ -36,12 +36,13 @@ class Mirror:
     trusted but by inode and change time, and no path through it is ever followed.
     """
 
-    def __init__(self, cache_dir: Path, origin: Path) -> None:
+    def __init__(self, cache_dir: Path, origin: Path, pool: str = "") -> None:
+        """A folder is used again only within its `pool`."""
         home = cache_dir / f"copies-v{_FORMAT}"
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         key = workspace_key(origin)
         for number in itertools.count():
-            self._slot = home / f"{key}-{number}"
+            self._slot = home / f"{key}-{pool}{number}"
             self._slot.mkdir(exist_ok=True)
             if (lock := _lock(self._slot)) is not None:
                 break

@@ -8,8 +8,9 @@ import tempfile
 import weakref
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from copy import copy as shallow_copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,27 +49,19 @@ class Sandbox:
         self.path = user_path(workspace.origin)
         """The folders on a command's PATH."""
         key = hashlib.sha256(os.fsencode(workspace.origin)).hexdigest()[:16]
-        self.cache = ctx.settings.cache_dir.resolve() / "sandbox" / key
-        """Kept for this workspace and its views. Project code can write here, and plant links."""
+        cache = ctx.settings.cache_dir.resolve() / "sandbox" / key
         private = Path(tempfile.mkdtemp(prefix="tar")).resolve()
         self._remove_private = weakref.finalize(self, remove_tree, private)
-        self._cache_in_use = InUse(self.cache)
-        if not self.cache.is_dir() or not os.access(self.cache, os.W_OK):  # Slower, but it works.
-            self.cache = private / "cache"
-            self.cache.mkdir()
-        self.temp = private / "t"
-        """Like `cache`, but removed with the Toolbox."""
-        (self.temp / "home").mkdir(parents=True)
+        self._caches_in_use: list[InUse] = []
+        self._take_folders(cache, private)
         self._import_roots: ImportRoots = {}
+        self._checks_cache: Path | None = None
+        """Set in `apart`: the cache that its own replaces."""
         self.backend: backends.Backend | None = None
         """None until the first command."""
         self._guard = Guard(ctx, self.cache)
-        self._history = history = History(
-            f"{workspace.origin}/.git", self.cache.with_suffix(".git")
-        )
-        self._exposure = Exposure(ctx, self.settings, self.path, self.temp, self.cache, history)
-        self.layers = Layers(ctx, self._exposure, self._guard, self.temp, self.cache)
-        """For views. Others use `layer()`."""
+        self._history = History(f"{workspace.origin}/.git", self.cache.with_suffix(".git"))
+        self._expose_folders()
         self.granted_paths = self._exposure.granted_paths()
         self.shown: list[Path] = []
         """Readable by every command."""
@@ -76,6 +69,39 @@ class Sandbox:
         self._proofs = self.cache.with_name("backends")
         self._choosing = asyncio.Lock()
         self._running: set[Process] = set()
+
+    def _take_folders(self, cache: Path, private: Path) -> None:
+        self._caches_in_use.append(InUse(cache))
+        self.temp = private / "t"
+        """Like `cache`, but removed with the Toolbox."""
+        (self.temp / "home").mkdir(parents=True)
+        self.cache = cache
+        """Kept for this workspace and its views. Project code can write here, and plant links."""
+        if not cache.is_dir() or not os.access(cache, os.W_OK):  # Slower, but it works.
+            self.cache = private / "cache"
+            self.cache.mkdir()
+
+    def _expose_folders(self, copies: str = "") -> None:
+        ctx, folders = self._ctx, (self.temp, self.cache)
+        self._exposure = Exposure(ctx, self.settings, self.path, *folders, self._history)
+        self.layers = Layers(ctx, self._exposure, self._guard, *folders, copies)
+        """For views. Others use `layer()`."""
+
+    @cached_property
+    def apart(self) -> "Sandbox":
+        """This sandbox for commands that a model wrote, which must leave nothing for a check.
+
+        It has a cache, a temp folder, a home and copies of the workspace of its own. A variable
+        that names this sandbox's cache is pointed at that one's. It closes with this one.
+        """
+        other = shallow_copy(self)
+        other._take_folders(
+            self.cache.with_name(f"{self.cache.name}-apart"), self.temp.parent / "a"
+        )
+        other._expose_folders(copies="apart")
+        other.layers.view = self.layers.view
+        other._checks_cache = self.cache
+        return other
 
     def variables(self) -> dict[str, str]:
         """Return the user's environment variables that each command is given."""
@@ -247,7 +273,8 @@ class Sandbox:
         await asyncio.gather(*(process.aclose() for process in tuple(self._running)))
         self._launcher.close()
         self._remove_private()
-        self._cache_in_use.close()
+        for held in self._caches_in_use:
+            held.close()
 
     def _new(self, max_output: int | None) -> Process:
         folders = (self._workspace.root, self.temp, self.cache, *self.granted_paths)
@@ -279,6 +306,9 @@ class Sandbox:
     ) -> "Relay | None":
         argv, cwd = list(map(os_text, argv)), os_text(cwd or ".")
         env = {os_text(name): os_text(value) for name, value in (env or {}).items()}
+        for name, value in env.items():
+            if self._checks_cache and Path(value).is_relative_to(self._checks_cache):
+                env[name] = str(self.cache / Path(value).relative_to(self._checks_cache))
         readable, writable = list(map(os_text, readable)), list(map(os_text, writable))
         backend = await self.choose()
         workspace, given, readable = self._workspace, dict(env or {}), tuple(readable)

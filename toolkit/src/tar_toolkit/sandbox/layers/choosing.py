@@ -42,14 +42,14 @@ class ViewFiles:
 
 
 class Layers:
-    """Makes the layers of one sandbox."""
+    """Makes the layers of one sandbox. `copies` names the pool that its mirrors come from."""
 
     def __init__(
-        self, ctx: Context, exposure: Exposure, guard: Guard, temp: Path, cache: Path
+        self, ctx: Context, exposure: Exposure, guard: Guard, temp: Path, cache: Path, copies: str
     ) -> None:
         self._ctx, self._workspace = ctx, ctx.service(Workspace)
         self._exposure, self._temp, self._cache = exposure, temp, cache
-        self.guard = guard
+        self.guard, self._copies = guard, copies
         self._has_cache = cache.parent != temp.parent
         self._home = cache.parent.with_name("layers") if self._has_cache else temp.with_name("l")
         self._can_overlay: bool | None = None
@@ -128,7 +128,7 @@ class Layers:
     def new_mirror(self) -> Mirror:
         """A folder for a copy of the workspace. Close it when done."""
         home = self._ctx.settings.cache_dir if self._has_cache else self._home
-        return Mirror(home, self._workspace.origin)
+        return Mirror(home, self._workspace.origin, self._copies)
 
     async def _copy(self, backend: Backend, mirror: Mirror) -> CopyLayer:
         workspace = self._workspace
