@@ -145,10 +145,6 @@ def test_eval_results_are_kept_and_no_model_is_asked_again(home, chat_server, op
     server, results = chat_server(400), home / "results"
     (results / "report.html").unlink()
     choices = ["--strategies", "reference,empty,tar", "--seeds", 1, "--yes", "--out", results]
-    choices += [
-        "--tools",
-        "cc,cs,dep,dr,edit,read,rewind,sa,think,tr,verify,write",
-    ]  # No `sh` then.
     done = Command(home)("eval", "tasks/toml", *server.flags, *choices, *options)
     assert (done.returncode, server.requests) == (0, []), done.stderr
     assert statuses(results) == {"reference": "correct", "empty": "wrong", "tar": "correct"}

@@ -98,18 +98,49 @@ def test_every_strategy(workspace, chat_server, monkeypatch):
 
 def test_an_ablated_tool_is_kept_from_the_final_check_too(workspace, chat_server):
     write_tasks(workspace / "tasks", repair())
-    server = chat_server(player(tar=[BREAK, ("tr", {})]))
-    _, summary = evaluate(workspace, server, "tar-without-tr", tools="tr,edit")
+    server = chat_server(player(tar=[BREAK, ("tr", {}), ("sh", {"command": "cat test*"})]))
+    _, summary = evaluate(workspace, server, "tar-without-tr", tools="tr,edit,sh")
     assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["edit"]
     assert "test_add" not in json.dumps(server.requests)
     assert accuracies(summary) == {"tar-without-tr": 0}
 
 
+def offered(server):
+    return [{tool["function"]["name"] for tool in sent["tools"]} for sent in server.requests]
+
+
+def test_each_ablation_is_compared_with_one_tool_more(workspace, chat_server):
+    write_tasks(workspace / "tasks", repair())
+    server = chat_server(player())
+    _, summary = evaluate(workspace, server, "ablations", tools="read,sh,tr")
+    assert sorted(offered(server), key=len) == [{"read"}, {"read", "tr"}, {"read", "sh", "tr"}]
+    assert [(one["strategy"], one["baseline"]) for one in summary["comparisons"]] == [
+        ("tar", "tar-without-sh"),
+        ("tar-without-sh", "tar-without-tr"),
+    ]
+
+
+def test_the_papers_preset_has_no_shell(workspace, chat_server, monkeypatch):
+    monkeypatch.setenv("TARLOOP_MODELS__PRESET", "paper")
+    write_tasks(workspace / "tasks", repair())
+    evaluate(workspace, server := chat_server(player()), "tar")
+    assert offered(server)[0] & {"tr", "sh"} == {"tr"}
+
+
+def test_a_resumed_evaluation_keeps_its_tools(workspace, chat_server):
+    write_tasks(workspace / "tasks", repair())
+    server, model = chat_server(player()), ["openai-chat:gpt-oss"]
+    evaluate(workspace, server, "tar", model=model, tools="read,think")
+    evaluate(workspace, server, "tar", model=model, seeds=2)
+    assert offered(server) == [{"read", "think"}] * 2
+    with pytest.raises(UsageError, match="tools was read,think and is read,sh"):
+        evaluate(workspace, server, "tar", model=model, tools="read,sh")
+
+
 def test_a_model_with_its_own_reasoning_is_not_offered_think(workspace, chat_server):
     write_tasks(workspace / "tasks", repair())
     evaluate(workspace, server := chat_server(player()), "tar", model=["openai-chat:gpt-oss"])
-    offered = [tool["function"]["name"] for tool in server.requests[0]["tools"]]
-    assert ("edit" in offered, "think" in offered) == (True, False)
+    assert offered(server)[0] & {"edit", "sh", "think"} == {"edit", "sh"}
 
 
 def test_errors_count_apart_and_only_they_are_repeated(workspace, chat_server):

@@ -39,7 +39,9 @@ def evaluate(
         str | None, Option(metavar="PREFIX:NAME", help="Grades by rubric. [default: first model]")
     ] = None,
     judge_url: Annotated[str | None, Option(metavar="URL", help="The judge's server.")] = None,
-    tools: Annotated[str | None, Option(metavar="A,B", help="For tar. [default: all]")] = None,
+    tools: Annotated[
+        str | None, Option(metavar="A,B", help="For tar. [default: as begun, or all]")
+    ] = None,
     grammar: Annotated[
         Literal["native", "text"] | None, Option(help="Function calling, or calls as text.")
     ] = None,

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
@@ -30,8 +31,8 @@ from .running import cluster, local
 from .running.driver import Driver
 from .running.estimate import estimate
 from .running.plan import Plan, cpus, portable
-from .running.store import Store
-from .strategies import CHECKS, expand
+from .running.store import Store, begun_with
+from .strategies import CHECKS, SHELL_TOOL, expand
 from .task import Task
 
 
@@ -75,7 +76,7 @@ def run_session(options: Options) -> int:
     if not settings.section(SandboxSettings).enabled:
         _say("warning: the sandbox is off, so a model's code can read the hidden tests.")
     try:
-        with Store(out, plan.conditions() if plan.models else None) as store:
+        with Store(out, plan.conditions() if plan.models else None, plan.tools_named) as store:
             if store.damaged:
                 _say(f"warning: {store.damaged:,} results are damaged, and are taken from runs/.")
             if options.rescore:
@@ -100,17 +101,20 @@ def run_session(options: Options) -> int:
 
 
 def _plan(options: Options, settings: Settings, nowhere: Path) -> Plan:
-    installed = [n[5:] for n in Catalog().names("tarloop.plugins") if n.startswith("tool.")]
-    tools = settings.tools or installed
-    Toolbox(nowhere, settings=settings, tools=tools)  # It refuses a name that is no tool's.
-    strategies = expand((name.strip() for name in options.strategies.split(",")), tools)
+    names = [name.strip() for name in options.strategies.split(",")]
     models = list(dict.fromkeys(n.strip() for m in options.model or () for n in m.split(",")))
-    needed = not options.rescore and any(name not in CHECKS for name in strategies)
+    needed = not options.rescore and any(name not in CHECKS for name in names)
+    no_model = None
     if needed and not models:
         try:
             models = [Agent(workspace=nowhere, tools=[], settings=settings).model_name]
         except NoModel as error:
-            raise UsageError(f"{error} Pass --model, or --strategies reference,empty.") from None
+            no_model = error  # A wrong tool or strategy is reported first.
+    tools, tools_named = _tools(settings, models, options.out if needed else None)
+    Toolbox(nowhere, settings=settings, tools=tools)  # It refuses a name that is no tool's.
+    strategies = expand(names, tools)
+    if no_model:
+        raise UsageError(f"{no_model} Pass --model, or --strategies reference,empty.")
     judge = options.judge or (models[0] if models else "")
     alike = not models or judge.partition(":")[0] == models[0].partition(":")[0]
     return Plan(
@@ -118,12 +122,31 @@ def _plan(options: Options, settings: Settings, nowhere: Path) -> Plan:
         models=models if needed else [],
         seeds=options.seeds,
         tools=tools,
-        tools_named=bool(settings.tools),
+        tools_named=tools_named,
         base_url=settings.base_url,
         judge=judge,
         judge_url=options.judge_url or (settings.base_url if alike else None),
         settings=portable(settings),
     )
+
+
+def _tools(settings: Settings, models: list[str], out: Path | None) -> tuple[list[str], bool]:
+    """The user's tools, or those that `out` was begun with, or the default. And if named."""
+    if settings.tools:
+        return settings.tools, True
+    installed = [n[5:] for n in Catalog().names("tarloop.plugins") if n.startswith("tool.")]
+    tools, named = (begun_with(out.expanduser()) if out else None) or (installed, False)
+    if not named and any(_preset(settings, model) == "paper" for model in models):
+        tools = [name for name in tools if name != SHELL_TOOL]
+    return tools, named
+
+
+def _preset(settings: Settings, model: str) -> str | None:
+    table = portable(settings).get("models", {})
+    matched = [
+        own for pattern, own in table.get("match", {}).items() if fnmatchcase(model, pattern)
+    ]
+    return next((own["preset"] for own in reversed([table, *matched]) if "preset" in own), None)
 
 
 def _as_it_ran(plan: Plan, store: Store, tasks: list[Task]) -> Plan:

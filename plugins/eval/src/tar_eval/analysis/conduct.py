@@ -11,6 +11,7 @@ from tar_toolkit.languages import installed
 from tarloop import events
 
 from ..packs import support
+from ..strategies import SHELL_TOOL
 
 Check = Literal["pass", "fail", "unknown"]
 _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
@@ -18,6 +19,7 @@ _LABELS = re.compile(r"^(File|Edit|Status):.*", re.M)
 
 _COMMAND_START = r"(^|[\n;&|(])[ \t]*(\w+=\S* +|timeout \S+ +)*(\.\S*/|\S*/bin/)?"
 _NO_SUCH_COMMAND = 127
+_SHELLS = ("shell", SHELL_TOOL)
 
 
 class Conduct(BaseModel):
@@ -73,7 +75,7 @@ def conduct_of(trace: Iterable[events.Event]) -> Conduct:
 
 
 def _is_refused(event: events.CallFinished) -> bool:
-    mistyped = event.call.name == "shell" and event.result.data.get("exit_code") == _NO_SUCH_COMMAND
+    mistyped = event.call.name in _SHELLS and event.result.data.get("exit_code") == _NO_SUCH_COMMAND
     return mistyped or event.result.status == "error"
 
 
@@ -86,7 +88,7 @@ def _runs_code(command: str) -> bool:
 
 def _check(event: events.CallFinished) -> Check | None:
     status = event.result.status
-    if event.call.name == "shell" and status == "ok":
+    if event.call.name in _SHELLS and status == "ok":
         command = str(event.call.arguments.get("command"))[:2000]
         if _is_refused(event) or not _runs_code(command):
             return None

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from ..records import RESULTS_FORMAT, Record
-from ..strategies import CHECKS
+from ..strategies import ABLATION, ABLATION_BASE, CHECKS
 from .metrics import METRICS, error_kind
 from .statistics import paired_bootstrap, ratio_intervals, wilson
 
@@ -102,7 +102,10 @@ def _metrics(records: list[Record]) -> Json:
 
 
 def _comparisons(groups: dict[str, list[Record]]) -> list[Json]:
-    """`tar`, or else the first strategy, against each other one, and then model by model."""
+    """`tar`, or else the first strategy, against each other one, and then model by model.
+
+    An ablation is compared with the strategy that has just one tool more.
+    """
     names = [name for name in groups if name not in CHECKS]
     if not names:
         return []
@@ -111,11 +114,13 @@ def _comparisons(groups: dict[str, list[Record]]) -> list[Json]:
     found = []
     for model in [None, *models] if len(models) > 1 else [None]:
         for other in (name for name in names if name != lead):
-            pairs = _pairs(groups[lead], groups[other], model)
+            is_below_base = other.startswith(ABLATION) and other != ABLATION_BASE
+            ahead = ABLATION_BASE if is_below_base and ABLATION_BASE in names else lead
+            pairs = _pairs(groups[ahead], groups[other], model)
             if differences := [a - b for a, b in pairs]:
                 interval, p = paired_bootstrap(differences) or (None, None)
                 found.append(
-                    {"strategy": lead, "baseline": other, "model": model, "tasks": len(pairs)}
+                    {"strategy": ahead, "baseline": other, "model": model, "tasks": len(pairs)}
                     | {"difference": fmean(differences), "interval": interval, "p": p}
                 )
     return found

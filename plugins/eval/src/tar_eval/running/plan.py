@@ -34,7 +34,7 @@ class Plan:
     hidden: list[str] = field(default_factory=list)
     """Where tasks and results lie."""
     tools_named: bool = False
-    """Whether the user chose `tools`. Otherwise they are all that are installed."""
+    """Whether the user chose `tools`. Otherwise a model that reasons is spared `think`."""
 
     def cells(self, task: Task) -> Iterator[Cell]:
         for strategy in self.strategies:

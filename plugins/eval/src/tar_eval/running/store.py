@@ -16,14 +16,18 @@ from ..writing import append, replace
 from .worker import Done
 
 _ANSWER = ".answer.json"
+_ABOUT = "eval.json"
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Store:
     """One process holds it at a time. Each result is in a line, and in its answer's file too."""
 
-    def __init__(self, folder: Path, conditions: dict[str, Any] | None) -> None:
+    def __init__(
+        self, folder: Path, conditions: dict[str, Any] | None, tools_named: bool = True
+    ) -> None:
         """Without `conditions`, nothing is to be run, and those of the folder stand."""
+        self._tools_named = tools_named
         self.folder, self._runs, self._results = folder, folder / "runs", folder / "results.jsonl"
         self.damaged = 0
         """How many lines of the results could not be read."""
@@ -38,7 +42,7 @@ class Store:
     def _open(self, conditions: dict[str, Any] | None) -> None:
         if not try_lock(self._lock):
             raise UsageError(f"Another evaluation is writing to {self.folder}.")
-        about = self.folder / "eval.json"
+        about = self.folder / _ABOUT
         is_ours = about.exists() or any(self._runs.glob(f"*{_ANSWER}"))
         if not is_ours and set(os.listdir(self.folder)) - {".eval.json.new"}:
             raise UsageError(
@@ -114,9 +118,20 @@ class Store:
             differing = sorted(k for k in {*held, *wanted} if held.get(k) != wanted.get(k))
             said = "; ".join(f"{k} was {held.get(k)} and is {wanted.get(k)}" for k in differing)
             raise UsageError(f"The runs in {self.folder} had other settings: {said}.")
-        data = json.dumps({"format": RESULTS_FORMAT, "conditions": wanted})
+        data = json.dumps(
+            {"format": RESULTS_FORMAT, "conditions": wanted, "tools_named": self._tools_named}
+        )
         replace(about, data.encode(), durable=True)
         return wanted
+
+
+def begun_with(folder: Path) -> tuple[list[str], bool] | None:
+    """The tools of the evaluation in a folder, and its `Plan.tools_named`. None if it has none."""
+    with suppress(OSError, *_DAMAGE):  # Opening the store reports these.
+        about = json.loads((folder / _ABOUT).read_bytes())
+        # 0.1.0 offered each model the whole list, as is now done only with named tools.
+        return about["conditions"]["tools"].split(","), bool(about.get("tools_named", True))
+    return None
 
 
 def _load(path: Path) -> Done | None:

@@ -9,6 +9,10 @@ WITHOUT_TOOLS = ("cot", "self-consistency")
 WITH_TOOLS = ("tar", "shell")
 ABLATION = "tar-without-"
 PAPER_TOOLS = ("cc", "tr", "sa", "dr", "dep", "cs")
+SHELL_TOOL = "sh"
+"""It can do the work of any other tool. So no ablation has it, nor the paper's set of tools."""
+ABLATION_BASE = ABLATION + SHELL_TOOL
+"""What the other ablations differ from by one tool, where `tar` has the shell."""
 SAMPLES = 5
 
 
@@ -28,4 +32,6 @@ def expand(names: Iterable[str], tools: list[str]) -> list[str]:
                 f"There is no strategy {name!r}. Choose from {', '.join(plain)}, all, ablations "
                 f"and {ABLATION}TOOL, where TOOL is one of {', '.join(tools)}."
             )
+    if SHELL_TOOL in tools and "tar" in found and any(n.startswith(ABLATION) for n in found):
+        found.insert(found.index("tar") + 1, ABLATION_BASE)
     return list(dict.fromkeys(found))

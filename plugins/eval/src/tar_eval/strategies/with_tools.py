@@ -1,6 +1,7 @@
 """`tar`, its ablations, and `shell`."""
 
 import os
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +31,7 @@ from ..releases import NoRelease
 from ..task import is_plain
 from ..trees import Changes, read_file
 from ..workspaces import Site
-from . import ABLATION
+from . import ABLATION, SHELL_TOOL
 from .attempts import CLAIM, Attempt
 
 SHELL_TIMEOUT_S = 120
@@ -41,7 +42,8 @@ MAX_CHANGE_BYTES = 20 << 20
 async def attempt(
     strategy: str, bundle: Bundle, site: Site, line: Line, seed: int, tools: list[str], named: bool
 ) -> Attempt:
-    removed = strategy.removeprefix(ABLATION)
+    is_ablation = strategy.startswith(ABLATION)
+    removed = {strategy.removeprefix(ABLATION), SHELL_TOOL} if is_ablation else set()
     shell = strategy == "shell"
     model = line.model(seed)
     if model.reasons and not named:  # As under `tarloop run`.
@@ -50,15 +52,19 @@ async def attempt(
         model,
         workspace=site.root,
         settings=site.settings,
-        tools=[_shell(bundle.task.language)] if shell else [t for t in tools if t != removed],
-        plugins=[NoRelease(bundle.codebase), *([_Without(removed)] if removed != strategy else [])],
+        tools=[_shell(bundle.task.language)] if shell else [t for t in tools if t not in removed],
+        plugins=[NoRelease(bundle.codebase), *([_Without(removed)] if removed else [])],
         approve=True,
         instructions=CLAIM,
         verify={"retries": 0} if shell else None,  # The baseline gets no word from our checks.
     )
     async with agent:
         ctx = agent.toolbox.context
-        await ctx.service(Sandbox).choose()  # With no sandbox, fail before the model is asked.
+        sandbox = ctx.service(Sandbox)
+        await sandbox.choose()  # With no sandbox, fail before the model is asked.
+        if shell:  # Its builds get the same head start as the tools'.
+            caches = sandbox.cache, sandbox.apart.cache
+            await in_thread(lambda: shutil.copytree(*caches, symlinks=True, dirs_exist_ok=True))
         workspace = ctx.service(Workspace)
         before = await workspace.current()
         run = await agent.run(bundle.task.description)
@@ -102,15 +108,15 @@ def _changes(root: Path, bundle: Bundle, before: Tree, after: Tree | None) -> Ch
 
 
 class _Without:
-    """Keeps a tool from the final check too, whose findings would reach the model."""
+    """Keeps tools from the final check too, whose findings would reach the model."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, names: set[str]) -> None:
+        self._names = names
 
     @hookimpl
     def before_tool_call(self, call: Call) -> Result | None:
         text = f"{call.name} is not available in this run."
-        return Result(status="unknown", text=text) if call.name == self._name else None
+        return Result(status="unknown", text=text) if call.name in self._names else None
 
 
 def _shell(language: str) -> Tool:
@@ -121,7 +127,7 @@ def _shell(language: str) -> Tool:
             toolchain = await toolchains.find(toolchains.owner(".", pack.name))
         else:
             toolchain = await toolchains.for_shell()
-        done = await ctx.service(Sandbox).run(
+        done = await ctx.service(Sandbox).apart.run(
             ["bash", "-c", command],
             env={**toolchain.env, **(support(pack).shell_variables if pack else {})},
             readable=toolchain.folders,
