@@ -123,9 +123,10 @@ class Project:
 
 
 def _is_broken(result: Result) -> bool:
-    """A run that never ends is broken too."""
+    """A run that never ends is broken too, and so is one whose failures are laid to the sandbox."""
     report = TestReport.from_data(result.data)
-    return result.status == "fail" or bool(report and any(p.timed_out for p in report.projects))
+    has_failed = report and (report.failures or any(p.timed_out for p in report.projects))
+    return result.status == "fail" or bool(has_failed)
 
 
 def _only_checks_fail(result: Result) -> bool:
