@@ -27,7 +27,7 @@ from narrowing_edits import seeded_edits
 from table import Table
 from verify_peers import coverage_and_mutants
 
-RELEASE = "953316b"
+RELEASE, REPOSITORY = "953316b", Path(__file__).resolve().parents[1]
 _FIRSTS, _BREAKS, _MOST_EDITS, _ROUNDS = 3, 7, 14, 3
 _PLAIN = "a plain run"
 
@@ -83,7 +83,7 @@ def released_command() -> Path:
     with building(f"tarloop-{RELEASE}") as folder:
         if folder:
             (source := folder / "source").mkdir(parents=True)
-            archive = subprocess.check_output(["git", "archive", RELEASE])
+            archive = subprocess.check_output(["git", "archive", RELEASE], cwd=REPOSITORY)
             subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
             subprocess.run(["uv", "venv", "-q", "-p", sys.executable, folder / "env"], check=True)
             install = [

@@ -4,6 +4,9 @@ import asyncio
 import os
 import re
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +52,9 @@ class FileSettings(Section):
     max_snapshot_mb: PositiveInt = 2_000
     watch: bool = True
     """False lists every folder at every call."""
+
+
+_COMPARED_LATER = ContextVar[object]("tarloop_compared_later", default=None)
 
 
 class Workspace:
@@ -181,9 +187,21 @@ class Workspace:
         with self._lock:
             self._watch_after = None if last else self._watch_after
             scanner = self._started()
-            if names_only and scanner.is_quiet():
+            if (names_only or _COMPARED_LATER.get() is self) and scanner.is_quiet():
                 return scanner.tree
             return scanner.scan(compare=not names_only)
+
+    @contextmanager
+    def compared_later(self) -> Iterator[None]:
+        """Let this task's scans trust the watcher, which misses writes through a memory map.
+
+        Scan before and after the block, and throw away its results if the two differ.
+        """
+        token = _COMPARED_LATER.set(self)
+        try:
+            yield
+        finally:
+            _COMPARED_LATER.reset(token)
 
     async def current(self, names_only: bool = False) -> Tree:
         """`scan`, in a thread unless the answer is known at once."""

@@ -155,7 +155,8 @@ def of_revision(ctx: Context, revision: str | None, staged: bool = False) -> Cha
     seen = snapshots.take()
     try:
         base = "HEAD" if revision is None else revision
-        start = _as_checked_out(snapshots, snapshots.of_revision(base), seen.files)
+        with ctx.service(Workspace).compared_later():
+            start = _as_checked_out(snapshots, snapshots.of_revision(base), seen.files)
     except ToolError:
         if revision not in (None, "HEAD") or not _has_no_commit(ctx):
             raise

@@ -54,7 +54,7 @@ class FinalRun:
             if not seconds:  # It may be a quick suite after all.
                 may_start.set()
                 await asyncio.sleep(QUICK_SUITE_S / 2)
-            first = await self.recorded(select, is_aside=True)
+            first = await self.recorded(select, is_aside=True, fail_fast=True)
             if await settles(first, select):
                 return first
             may_start.set()
@@ -77,10 +77,14 @@ class FinalRun:
                 await asyncio.wait(pending)
 
     async def recorded(
-        self, select: Sequence[str], limit_s: float | None = None, is_aside: bool = False
+        self,
+        select: Sequence[str],
+        limit_s: float | None = None,
+        is_aside: bool = False,
+        fail_fast: bool = False,
     ) -> Results:
         """Run tests on the final files, and record which changed lines they execute."""
-        request = RunRequest(self.watch, is_aside=is_aside)
+        request = RunRequest(self.watch, fail_fast=fail_fast, is_aside=is_aside)
         run = asyncio.ensure_future(self._bench.test_final(select, limit_s, request))
         try:
             began, usual = time.monotonic(), None if select else self._known.whole_seconds

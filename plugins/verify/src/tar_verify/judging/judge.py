@@ -78,7 +78,9 @@ async def _attempt(
 ) -> tuple[Judgement, dict[str, bool]]:
     await ctx.emit(events.Progress(text="verifying"))
     change = await in_thread(find)
-    bench = Bench(ctx, change, await Surroundings.of(ctx), may_run_in_place)
+    workspace = ctx.service(Workspace)
+    with workspace.compared_later():
+        bench = Bench(ctx, change, await Surroundings.of(ctx), may_run_in_place)
     found = Judgement(change.base, change.now.id, change.paths)
     found.changed_by_others = change.by_others
     found.select = _selectors(ctx, change, request.select)
@@ -88,7 +90,8 @@ async def _attempt(
     key = bench.key(change.final, "verdict", asked, bench.circumstances) if is_kept else ""
     if is_kept and (earlier := kept.get(key, Judgement)):
         return replace(earlier, checks=[*earlier.checks, _REPEATED], seconds={"tests": 0}), {}
-    await _check(bench, found, request, fresh(bench.around, found.select) if fresh else None)
+    with workspace.compared_later():
+        await _check(bench, found, request, fresh(bench.around, found.select) if fresh else None)
     await _redact(ctx, found)
     moved = await in_thread(lambda: _moved(ctx, change))
     if is_kept and not moved and found.kinds.isdisjoint(("not-run", "flaky")):

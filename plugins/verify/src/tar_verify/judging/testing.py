@@ -78,6 +78,9 @@ class Testing:
         bench, change, found = self._bench, self._change, self._found
         known = await bench.ctx.service(Dependencies).affected(change.now, change.start)
         is_narrowed = self._narrow(known)
+        is_source = all(language_of(p) and not names.is_named_for_tests(p) for p in change.paths)
+        if is_source and not change.strays:
+            self._versions.lay_over_final(change.first, change.paths)
         run = FinalRun(bench, self._versions, self._scope, known)
         failures = Failures(bench, found, self._versions, run, self._scope)
         if is_narrowed and not self._scope:
@@ -222,9 +225,7 @@ class Testing:
         if not needed:
             return await self._versions.so_far(version) if self._versions.has_run(version) else None
         if not material.changes_dependencies and all(map(language_of, material.product)):
-            stored, find = version.snapshot.files, self._change.snapshots.find
-            files = {p: find(stored[p]) if p in stored else None for p in material.product}
-            self._versions.lay_over_final(version, files)
+            self._versions.lay_over_final(version, material.product)
         return await self._versions.test(version, chooser.selectors(needed), limit)
 
     def _reaching(self, compared: _Comparison, is_direct: bool = False) -> set[str]:

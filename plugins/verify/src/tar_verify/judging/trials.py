@@ -59,7 +59,7 @@ class Trials:
         self._confirmed: set[str] = set()
         self.unreliable: set[str] = set()
         """The tests that fail on the final files too, when they run without the others."""
-        self._deadline, self._allowed = 0.0, 0
+        self._deadline, self._allowed, self._side_by_side = 0.0, 0, 1
 
     @property
     def tried(self) -> int:
@@ -97,6 +97,7 @@ class Trials:
             is_settled: Whether the change is known to be untested, so that a few trials will do.
         """
         self._allowed = min(self.most, _ONCE_SETTLED) if is_settled else self.most
+        self._side_by_side = max(1, await self._bench.at_once() // (len(pieces) or 1))
         self._deadline = time.monotonic() + self.most_seconds
         standings = await asyncio.gather(*(self._judge(one, chooser, is_shown) for one in pieces))
         return dict(zip(pieces, standings, strict=True))
@@ -136,10 +137,11 @@ class Trials:
         if may_pin and await self._try(piece, piece.undo, chooser, is_thorough=False) == "caught":
             return Standing("pinned")
         fates: list[Fate] = []
-        for mutant in mutants:
-            fates.append(await self._try(piece, mutant, chooser))
-            if fates[-1] == "survived":
-                return self._survived(mutant)
+        for first in range(0, len(mutants), self._side_by_side):
+            some = mutants[first : first + self._side_by_side]
+            fates += await asyncio.gather(*(self._try(piece, one, chooser) for one in some))
+            if "survived" in fates:
+                return self._survived(mutants[fates.index("survived")])
         if "caught" in fates:
             return Standing("pinned", left_out=fates.count("unknown"))
         match await self._try(piece, piece.undo, chooser):

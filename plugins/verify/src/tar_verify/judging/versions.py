@@ -49,9 +49,15 @@ class Versions:
             joined = joined.plus(results) if joined and chosen != self._scope else results
         return joined or Results()
 
-    def lay_over_final(self, version: Version, files: Mapping[str, bytes | None]) -> None:
-        """Note that a version differs from the final files only in these, and needs no view."""
-        self._differences[_key(version)] = files
+    def lay_over_final(self, version: Version, paths: Sequence[str]) -> None:
+        """Note that a version differs from the final files only in these sources of the product.
+
+        Its tests are then the final ones, and can run on a layer, which is quicker than a view.
+        """
+        stored, find = version.snapshot.files, self._bench.change.snapshots.find
+        self._differences[_key(version)] = {
+            path: find(stored[path]) if path in stored else None for path in paths
+        }
 
     def kept(self, version: Version) -> Results | None:
         """Return an earlier run of all the tests on a version, in the same circumstances.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 _MOST_QUOTED = 70
+_CONTEXT = 25
 Anchors = tuple[int, ...]
 """Lines of a file, the best first. The first that can be seen to run tells if a place ran."""
 
@@ -80,9 +81,9 @@ def difference(now: bytes, other: bytes) -> str:
         return f"{quoted(now)} could be left out"
     if not now.strip():
         return f"{quoted(other)} could be put back"
-    words, others = now.split(), other.split()
-    while max(len(b" ".join(one)) for one in (words, others)) > _MOST_QUOTED:  # Keep what differs.
-        if len(words) < 3 or len(others) < 3 or words[:2] != others[:2]:
-            break
-        words, others = words[1:], others[1:]
-    return f"{quoted(b' '.join(words))} could be {quoted(b' '.join(others))}"
+    texts = [b" ".join(one.split()).decode(errors="replace") for one in (now, other)]
+    pairs = enumerate(zip(*texts, strict=False))
+    same = next((at for at, (a, b) in pairs if a != b), min(map(len, texts))) - _CONTEXT
+    if max(map(len, texts)) > _MOST_QUOTED and same > 0:
+        texts = [f"...{text[same:]}" for text in texts]  # Keep the part that differs.
+    return " could be ".join(quoted(text.encode()) for text in texts)

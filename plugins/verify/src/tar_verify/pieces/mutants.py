@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import chain, zip_longest
 
 from .edits import Edit
@@ -34,12 +34,18 @@ def is_logging(source: Source, node: Node) -> bool:
     return bool(_LOGGING.match(source.data, node.statement.start))
 
 
-def mutants_of(source: Source, edits: Sequence[Edit]) -> list[Variant]:
-    """Return a few mutants of what the edits changed: one for each statement, before any second."""
+def mutants_of(source: Source, edits: Sequence[Edit], moved: Set[int]) -> list[Variant]:
+    """Return a few mutants of what the edits changed: one for each statement, before any second.
+
+    Args:
+        moved: The keys of the code that the change took away. Where that comes back whole, it
+            matters whether it is used, and not what it is made of.
+    """
     by_statement = defaultdict[Node, dict[Node, None]](dict)
     for edit in edits:
         for node in _candidates(edit):
-            by_statement[node.statement][node] = None
+            if not (node.parent and any(outer.key in moved for outer in node.parent.upwards())):
+                by_statement[node.statement][node] = None
     rows = [
         [one for role in _ROLES for node in nodes for one in _mutants(source, node, role)][:_FEW]
         for statement, nodes in by_statement.items()

@@ -71,7 +71,8 @@ class ParsedChange:
             own = [partners for partners in values if partners[0] in group][:_MOST_REVERSALS]
             reversals = [_reversal(revision, partners) for partners in own]
             edges = edges_of_replaced(old, new, group, piece.line, self._final_keys)
-            piece.mutants = list(dict.fromkeys([*reversals, *mutants_of(new, group), *edges]))
+            mutants = mutants_of(new, group, self._removed_keys)
+            piece.mutants = list(dict.fromkeys([*reversals, *mutants, *edges]))
             pieces.append(piece)
         is_all_value = pieces and len(edits) == sum(map(len, values))
         # Several tokens of one expression, as in `a * 2` and `a + a`, are more often a respelling.
@@ -123,6 +124,11 @@ class ParsedChange:
         names = {node.text for node in removed.walk() if "binding" in node.roles}
         calls = {node.key for node in removed.walk() if "call" in node.kind or "macro" in node.kind}
         return bool(names) and names.isdisjoint(_words(function)) and calls <= self._final_keys
+
+    @cached_property
+    def _removed_keys(self) -> set[int]:
+        removed = (node for edits in self._edits for edit in edits for node in edit.old)
+        return {inner.key for node in removed for inner in node.walk()}
 
     @cached_property
     def _final_keys(self) -> set[int]:
