@@ -66,6 +66,8 @@ def with_test(text):
     return {TESTS: ("def test_reply", f"{text}\n\n\ndef test_reply")}
 
 
+GUARD = "    if not prices:\n        return None\n"
+GUARDED = with_test("def test_none():\n    assert orders.total([]) is None")
 UNTESTED = {
     "a function that no test calls": (
         {ORDERS: ("def reply", "def share(a):\n    return a / 0\n\n\ndef reply")},
@@ -84,10 +86,23 @@ UNTESTED = {
         ),
         "No test runs shop/orders.py:14-15",
     ),
-    "a value that no test looks at": ({ORDERS: ("200", "500")}, "could be `\"status\": 200`"),
+    "a value that no test looks at": ({ORDERS: ("200", "500")}, "with `\"status\": 200` in"),
     "a test that asserts nothing": (
         {ORDERS: ("def reply", MEAN)} | with_test("def test_mean():\n    orders.mean([1, 3])"),
         "No test notices a change at shop/orders.py:15",
+    ),
+    "a statement beside a tested one": (
+        {ORDERS: ("    result = 0\n", f"{GUARD}    prices = prices[:99]\n    result = 0\n")} | GUARDED,
+        "without `prices = prices[:99]`",
+    ),
+    "half of a tested condition": (
+        {ORDERS: ("    result = 0\n", GUARD.replace(":", " or len(prices) > 9:") + "    result = 0\n")}
+        | GUARDED,
+        "with `not prices` in place of",
+    ),
+    "an import that takes a name over": (
+        {ORDERS: ("import logging\n", "import logging\nfrom io import StringIO as open\n")},
+        "shop/orders.py:2",
     ),
     "a new comment that excludes": (
         {ORDERS: ("def reply", "def odd():  # pragma: no cover\n    return 1\n\n\ndef reply")},
@@ -100,6 +115,8 @@ UNTESTED = {
 
 VERIFIED = {
     "a refactor": ({ORDERS: (LOOP, SUM)}, "1 pinned"),
+    "a guard with its test": ({ORDERS: ("    result = 0\n", f"{GUARD}    result = 0\n")} | GUARDED, "2 pinned"),
+    "an argument that is now named": ({ORDERS: ("total(order)", "total(prices=order)")}, "1 pinned"),
     "a function with its test": (
         {ORDERS: ("def reply", MEAN)}
         | with_test("def test_mean():\n    assert orders.mean([1, 3]) == 2"),
@@ -130,7 +147,7 @@ VERIFIED = {
     "logging": ({ORDERS: ("    result = 0\n", "    log.info('sum')\n    result = 0\n")}, "1 run"),
     "code that the project's coverage excludes": (
         {ORDERS: ("    result = 0\n", "    if DEBUG:\n        print(prices)\n    result = 0\n")},
-        "left out by the project's coverage settings",
+        "excluded from coverage",
     ),
 }  # fmt: skip
 
@@ -144,7 +161,7 @@ def shop(project):
 def verify(tarloop):
     def run(*words):
         done = tarloop("verify", *words)
-        return done.returncode, done.stdout + done.stderr
+        return done.returncode, done.stdout or done.stderr
 
     return run
 
@@ -160,7 +177,7 @@ async def test_what_the_tests_do_not_exercise_is_untested(shop, case):
     result = await check(shop, changes)
     kinds = {finding["kind"] for finding in result.data["findings"]}
     assert (kinds, words in result.text) == ({"untested"}, True), result.text
-    assert result.data["fixed"] == [] or case == "a test that asserts nothing"
+    assert result.data["fixed"] == [] or "patches" not in case
 
 
 @pytest.mark.parametrize("case", VERIFIED)
@@ -229,7 +246,7 @@ async def test_the_html_report_marks_the_whole_change(shop):
     evidence = render(run).partition('id="evidence"')[2].partition("</section>")[0]
     assert 'class="added pinned" data-line="8"' in evidence
     assert 'class="added run" data-line="12"' in evidence
-    assert "No test notices: " in evidence and "<b>&#39;" not in evidence
+    assert "The tests also pass " in evidence and "<b>&#39;" not in evidence
 
 
 @pytest.mark.parametrize("says_yes", [True, False])
@@ -286,6 +303,6 @@ async def test_a_rewritten_condition_needs_a_test_at_its_old_edge(shop):
     refunds += "    __import__('pytest').raises(ValueError, orders.refund, -1)"
     shop.write(with_test(refunds)).commit()
     result = await check(shop, {ORDERS: ("amount < 0", "abs(amount) != amount")})
-    assert "the replaced `amount < 0` could have been `amount < 1`" in result.text
+    assert "with `amount < 1`, where the old code had `amount < 0`" in result.text
     result = await check(shop, {TESTS: ("== -5\n", "== -5\n    assert orders.refund(0) == 0\n")})
     assert result.status == "pass", result.text

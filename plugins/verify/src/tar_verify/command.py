@@ -1,7 +1,7 @@
 """`tarloop verify`. The command imports this for `--help`, so it imports the rest when it runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .judging.judgement import Judgement
 
 Host = Literal["claude-code", "claude", "codex", "cursor", "gemini"]
+_ACCEPT = "If the tests had to change, accept that at a terminal, or with --allow tests-changed."
 
 
 def verify(
@@ -57,9 +58,13 @@ def verify(
     import sys
     from contextlib import redirect_stdout
 
-    from tarloop import Settings, exit_code, printable
+    from tarloop import Settings, UsageError, exit_code, printable
 
     from .judging.judge import Request
+    from .settings import Kind
+
+    if unknown := set(allow or ()).difference(kinds := get_args(Kind)):
+        raise UsageError(f"--allow takes {', '.join(kinds)}, and not {min(unknown)!r}.")
 
     def load(workspace: Path) -> Settings:
         return Settings.load(
@@ -85,6 +90,8 @@ def verify(
     with redirect_stdout(sys.stderr):
         found = check(folder or Path(), load(folder or Path()), None, "")
     print(json.dumps(found.data()) if as_json else printable(_shown(found)))
+    if found.is_allowed and not as_json:
+        print("These doubts are allowed, so the exit code is 0.", file=sys.stderr)
     raise typer.Exit(exit_code(found.outcome, found.is_allowed))
 
 
@@ -147,5 +154,9 @@ def _shown(found: "Judgement") -> str:
 
     from .judging.receipt import time_line
 
-    lines = found.text(), time_line(found), f"changed: {some(found.changed, 20) or 'nothing'}"
+    lines = [found.text(), time_line(found), f"changed: {some(found.changed, 20) or 'nothing'}"]
+    if not found.failures:
+        steps = [one.advice for one in found.doubts if one.kind == "untested" and one.advice]
+        steps += [_ACCEPT] * ("tests-changed" in found.kinds)
+        lines += [f"next: {' '.join(steps)}"] * bool(steps)
     return "\n".join(filter(None, lines))

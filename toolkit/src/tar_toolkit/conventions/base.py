@@ -86,6 +86,8 @@ class Conventions:
     """Source that imports one of these modules is a helper of tests, unless the product uses it."""
     runner_reference: ClassVar[re.Pattern[str] | None] = None
     """Finds where source detects or alters the test runner. The product may gain no match."""
+    case_mark: ClassVar[str] = "["
+    """What follows a test's name in the id of one of its cases. Empty if there is no such mark."""
     build_output: ClassVar[tuple[str, ...]] = ()
     """Source that a build writes."""
     scratch: ClassVar[tuple[str, ...]] = ()

@@ -26,6 +26,7 @@ class GoConventions(Conventions):
     checker_settings = (".golangci.*", "staticcheck.conf")
     lock_files = ("go.sum", "go.work.sum", "**/vendor/modules.txt")
     package_files = ("*",)
+    case_mark = "/"
     runner_reference = re.compile(r'\btesting\.Testing\(|"-?test\.(v|run)\b')
 
     def shipped(self, project: Mapping[str, str]) -> Sequence[str]:

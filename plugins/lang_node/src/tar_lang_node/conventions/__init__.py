@@ -61,6 +61,7 @@ class NodeConventions(Conventions):
         | \bassert\.\w+\ *=[^=]""",
         re.X,
     )
+    case_mark = ""
     build_output = ("dist/", "build/", "out/")
     scratch = (".vite", "*.tsbuildinfo")
     not_file_names = (

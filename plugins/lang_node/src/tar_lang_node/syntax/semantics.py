@@ -10,6 +10,7 @@ _ROLES = r"""
 
 [(program) (statement_block) (class_body) (switch_body) (switch_case) (switch_default)] @block
 (import_statement (import_clause)) @import
+(export_statement (export_clause)) @import
 ((program (_ (variable_declarator value: (call_expression function: (_) @_call))) @import)
   (#eq? @_call "require"))
 [(function_declaration) (function_expression) (generator_function_declaration)
@@ -65,6 +66,7 @@ _ONLY_TYPESCRIPT = """
 (satisfies_expression "satisfies" @inert . (_) @inert) @grouping
 (non_null_expression "!" @inert) @grouping
 [(required_parameter) (optional_parameter) (type_assertion)] @grouping
+(public_field_definition name: (_) @binding)
 (required_parameter pattern: (identifier) @binding)
 (optional_parameter pattern: (identifier) @binding)
 """

@@ -24,6 +24,16 @@ _ROLES = r"""
 ((call function: (_) @_cast @inert arguments: (argument_list . (_) @inert . "," @inert) @grouping)
   @grouping (#match? @_cast "^((typing|t)\\.)?cast$"))
 (parenthesized_expression) @grouping
+((class_definition superclasses: (_) @_bases) @inert
+  (#match? @_bases "\\b(Protocol|TypedDict)\\b")
+  (#not-match? @inert "\\b(return|raise|yield|self\\.)"))
+(decorated_definition (class_definition (block (expression_statement (assignment ":" @live)))))
+((decorated_definition
+  (class_definition (block (expression_statement (assignment type: (_) @live)))))
+  (#match? @live "ClassVar|InitVar|KW_ONLY"))
+((class_definition superclasses: (_) @_bases
+  body: (block (expression_statement (assignment ":" @live type: (_) @live))))
+  (#match? @_bases "\\b(BaseModel|BaseSettings|NamedTuple|SQLModel|Struct)\\b"))
 
 [(module) (block)] @block
 [(import_statement) (import_from_statement) (future_import_statement)] @import
@@ -60,6 +70,9 @@ _ROLES = r"""
 (expression_statement (assignment left: [(attribute) (subscript)])) @effect
 [(raise_statement) (delete_statement)] @effect
 [(raise_statement) (assert_statement)] @message
+((argument_list "," @inert .
+  (keyword_argument name: (_) @_name value: [(string) (concatenated_string)]) @inert)
+  (#any-of? @_name "help" "help_text" "epilog" "metavar" "doc"))
 ((return_statement (_) @value) (#not-eq? @value "None"))
 ((assignment right: (_) @value) (#not-eq? @value "None"))
 """

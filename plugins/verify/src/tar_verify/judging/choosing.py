@@ -11,6 +11,7 @@ from .results import Results, function_of
 
 SAMPLE_SHARE, LEAST_SAMPLE_S = 0.02, 0.5
 """A sample of tests may take this share of the suite's time, or else this long."""
+_FEW_FILES = 3
 
 
 class Chooser:
@@ -38,16 +39,23 @@ class Chooser:
         return list(chosen)
 
     def is_quick(self) -> bool:
-        """Return whether a sample would hold every test."""
-        return not self.coverage.is_timed or self.coverage.total_seconds <= LEAST_SAMPLE_S
+        """Return whether all the tests cost little more than a sample."""
+        coverage, final = self.coverage, self.final
+        is_small = len(final.files) <= _FEW_FILES or final.seconds <= 3 * LEAST_SAMPLE_S
+        return not coverage.is_timed or (coverage.total_seconds <= LEAST_SAMPLE_S and is_small)
 
-    def selectors(self, tests: Collection[str]) -> list[str]:
+    def selectors(self, tests: Collection[str], by_name: bool = False) -> list[str]:
         """Return selectors for these tests and files. They are `scope` if nothing less will do.
 
         A test is named without its case, which may be called otherwise in another version.
+
+        Args:
+            by_name: Name them even if they are all, so that no other step of a test script runs.
         """
         final, wanted = self.final, set(tests)
-        if wanted >= final.outcomes.keys() or not all(map(self.is_selectable, wanted)):
+        if (wanted >= final.outcomes.keys() and not by_name) or not all(
+            map(self.is_selectable, wanted)
+        ):
             return self.scope
         found: dict[str, None] = {}
         for file in sorted(set(map(file_of, wanted))):

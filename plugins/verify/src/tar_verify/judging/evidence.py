@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 
+from tar_toolkit.languages import language_of
+from tar_toolkit.runners import file_of
 from tar_toolkit.text import count, some
 
 from ..pieces.model import Piece, quoted
@@ -100,15 +102,22 @@ class Evidence:
             self._found.doubts.append(Finding(text, [ways], kind="untested"))
 
     def _unnoticed(self, pieces: Sequence[Piece], standings: Mapping[Piece, Standing]) -> None:
-        survivors = [(p.path, one) for p in pieces if (one := standings[p].survivor)]
+        survivors = [(piece, one) for piece in pieces if (one := standings[piece].survivor)]
         self._found.survivors = [
-            {"path": path, "line": one.line, "change": one.description} for path, one in survivors
+            {"path": piece.path, "line": one.line, "change": one.description}
+            for piece, one in survivors
         ]
         if survivors:
-            places = dict.fromkeys(f"{path}:{one.line}" for path, one in survivors)
+            places = dict.fromkeys(f"{piece.path}:{one.line}" for piece, one in survivors)
             text = f"No test notices a change at {some(places, 3)}."
-            evidence = [f"{path}:{one.line}: {one.description}" for path, one in survivors]
-            advice = "Add a test, or an assertion, that would fail if it were."
+            evidence = [
+                f"{piece.path}:{one.line}: the tests also pass {one.description}"
+                for piece, one in survivors
+            ]
+            near = {t for p, _ in survivors for t in self._coverage.reaching(p, is_direct=True)}
+            files = sorted({file_of(test) for test in near if language_of(file_of(test))})
+            where = f", such as in {some(files, 2)}" * bool(files)
+            advice = f"Add a test or an assertion that tells the two versions apart{where}."
             self._found.doubts.append(Finding(text, evidence, advice, "untested"))
 
     def _untried(self, standings: Mapping[Piece, Standing], trials: Trials) -> None:

@@ -51,6 +51,13 @@ class ChangedTests:
             return self._change.new(path).startswith(self._change.old(path))
         return all(_is_import(edit) or _is_addition(edit) for edit in parsed[2])
 
+    def lost_nothing(self, path: str) -> bool:
+        """Return whether a file only gained whole statements and imports, wherever they stand."""
+        parsed = None if self.only_gained(path) else self._parsed(path)
+        edits = parsed[2] if parsed else []
+        are_added = all(_is_import(e) or (e.is_of_statements and not e.old) for e in edits)
+        return are_added and bool(parsed or self.only_gained(path))
+
     def expectations(self, paths: Sequence[str]) -> list[Expectation]:
         """Return what differs in these files, other than imports, names and added tests."""
         found = (one for path in paths for one, is_name in self._differences(path) if not is_name)

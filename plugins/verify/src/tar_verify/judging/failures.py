@@ -106,7 +106,8 @@ class Failures:
         number = count(len(failing), "required test" if found.select else "test")
         text = f"{number} failed" + ("." if found.select else ", and did not at the start.")
         if not any("::" in test for test in failing):
-            text = "Tests cannot be loaded."
+            is_step = all(map(self._bench.packs.is_manifest, failing))
+            text = "A step of the test script failed." if is_step else "Tests cannot be loaded."
         found.failing = failing
         found.failures.append(Finding(text, final.explain(failing), "Fix the cause."))
 

@@ -147,9 +147,13 @@ class Gaps:
                 text = f"Tests changed only imports and names: {some(files, 3)}."
                 found.doubts.append(Finding(text, list(map(str, renamed)), kind="tests-changed"))
                 return
+        first_lines = [failure.partition("\n")[0] for failure in failures[: 1 if changed else None]]
         in_source = files == material.mixed and all(map(language_of, files))
         what = "tests inside source files" if in_source else "tests or test settings"
-        evidence = [*map(str, changed[:3]), *(f"as it was: {line}" for line in failures)]
+        evidence = [
+            *map(str, changed[:3]),
+            *(f"the old test now fails: {line}" for line in first_lines),
+        ]
         evidence += map(str, changed[3:])
         if others := [path for path in files if path in material.others]:
             outside = f"not known to be product, so judged as it was: {some(others, 3)}"

@@ -86,7 +86,7 @@ async def _attempt(
     found.select = _selectors(ctx, change, request.select)
     found.allow = bench.settings(change.first).section(VerifySettings).allow
     kept, is_kept = ctx.service(Baselines), request.may_repeat and bench.sees_all
-    asked = (change.start.id, change.base, found.select, request.only_affected)
+    asked = (change.start.id, found.select, request.only_affected)
     key = bench.key(change.final, "verdict", asked, bench.circumstances) if is_kept else ""
     if is_kept and (earlier := kept.get(key, Judgement)):
         return replace(earlier, checks=[*earlier.checks, _REPEATED], seconds={"tests": 0}), {}
@@ -121,6 +121,8 @@ async def _check(bench: Bench, found: Judgement, request: Request, fresh: Result
     await limit_credit(bench, found, material)
     if found.failures:
         found.doubts = [doubt for doubt in found.doubts if doubt.kind != "untested"]
+    if not bench.change.is_in_place:
+        found.checks.append("changes that are not staged were left out")
     found.seconds["tests"] = round(bench.test_seconds, 3)
 
 

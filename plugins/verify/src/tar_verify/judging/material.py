@@ -66,8 +66,8 @@ class Material:
         return is_collected or self._known.lost_tests(path)
 
     def to_review(self) -> list[str]:
-        """Return the tests and settings of tests that did more than gain tests."""
-        gained = self.changed_tests.only_gained
+        """Return the tests and settings of tests that did more than grow."""
+        gained = self.changed_tests.lost_nothing
         paths = (*self.tests, *self.mixed)
         return sorted(p for p in paths if not gained(p) or names.steers_runner(p))
 

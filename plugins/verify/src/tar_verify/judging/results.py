@@ -1,19 +1,20 @@
 """One run of the tests, as the judge needs it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from tar_toolkit.conventions import Conventions
+from tar_toolkit.languages import language_of
 from tar_toolkit.runners import Recording, TestReport, Uncovered, file_of
 from tarloop import Result
 
 from . import names
+from .packs import conventions_classes
 
 SKIPPED = ("skipped", "xfailed")
-_CASE = re.compile(r"(::[^\[/]*)[\[/].*", re.S)
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,10 @@ class Results:
 
 def function_of(test: str) -> str:
     """A test's id without its case."""
-    return _CASE.sub(r"\1", test)
+    file, separator, name = test.partition("::")
+    pack = language_of(file)
+    mark = (conventions_classes()[pack] if pack else Conventions).case_mark
+    return file + separator + (name.partition(mark)[0] if mark else name)
 
 
 def _idle(roots: list[str], outcomes: dict[str, str]) -> list[str]:

@@ -238,8 +238,8 @@ class Testing:
         If a changed file cannot be loaded there, that speaks only for its new tests.
         """
         earlier, original, coverage = compared.earlier, compared.original, compared.chooser.coverage
-        if earlier is None:
-            return []
+        if earlier is None or (compared.product and not any(p.undo for p in compared.product)):
+            return []  # A mere rename repairs nothing.
         ran: set[str] = set()
         for piece in compared.product:
             ran |= coverage.reaching(piece, is_direct=True) or coverage.reaching(piece)
@@ -304,7 +304,7 @@ class Testing:
                 replace(d, advice="") if d.kind == "untested" else d for d in found.doubts
             ]
         if excluded := sorted(self._splitter.excluded):
-            found.checks.append(f"left out by the project's coverage settings: {some(excluded, 3)}")
+            found.checks.append(f"excluded from coverage: {some(excluded, 3)}")
 
 
 def _nothing_ran() -> Recording:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tar_toolkit.runners import FAILING, file_of
+from tar_toolkit.runners import FAILING, PASSING, file_of
 from tarloop import events
 
 from ..pieces.model import Piece, Variant
@@ -81,8 +81,13 @@ class Trials:
         trial.caught_by |= {t for t in known if "::" in t and function_of(t) in functions}
         if results.timed_out and not trial.caught_by:  # Its runner names only the file.
             trial.caught_by |= {t for t in passing if file_of(t) in results.running}
-        trial.is_broken |= results.crashed or any("::" not in t for t in results.causes)
-        trial.passed |= results.outcomes.keys() - set(failed) - set(results.having("not_run"))
+        # A step of a test script, such as a linter, has no say on what the tests notice.
+        unloaded = (
+            t for t in results.causes if "::" not in t and not self._bench.packs.is_manifest(t)
+        )
+        trial.is_broken |= results.crashed or any(unloaded)
+        trial.is_broken |= bool(results.causes) and not any("::" in t for t in results.outcomes)
+        trial.passed |= set(results.having(*PASSING, "xfailed")) - set(failed)
         if results.is_whole:
             self._confirmed |= trial.caught_by
 
@@ -132,16 +137,17 @@ class Trials:
             return Standing("run")
         # An exit code cannot tell a failed test from a mutant that does not build.
         is_opaque = chooser.coverage.reaching(piece) <= set(chooser.final.exit_code_only)
-        mutants = [] if is_opaque else piece.mutants
+        mutants = [] if is_opaque else list(dict.fromkeys([*piece.parts, *piece.mutants]))
+        fates: list[Fate] = []
         may_pin = is_shown and mutants and not piece.is_new
         if may_pin and await self._try(piece, piece.undo, chooser, is_thorough=False) == "caught":
-            return Standing("pinned")
-        fates: list[Fate] = []
+            mutants, fates = piece.parts, ["caught"]
         for first in range(0, len(mutants), self._side_by_side):
             some = mutants[first : first + self._side_by_side]
-            fates += await asyncio.gather(*(self._try(piece, one, chooser) for one in some))
-            if "survived" in fates:
-                return self._survived(mutants[fates.index("survived")])
+            found = await asyncio.gather(*(self._try(piece, one, chooser) for one in some))
+            if "survived" in found:
+                return self._survived(some[found.index("survived")])
+            fates += found
         if "caught" in fates:
             return Standing("pinned", left_out=fates.count("unknown"))
         match await self._try(piece, piece.undo, chooser):
@@ -197,15 +203,20 @@ class Trials:
             trial.is_counted = True
             progress = events.Progress(text=f"trying mutant {self.tried}")
             await self._bench.ctx.emit(progress)
-            coverage, select = chooser.coverage, chooser.selectors(wanted)
-            spent = chooser.final.seconds - coverage.total_seconds * (select != chooser.scope)
+            coverage, select = chooser.coverage, chooser.selectors(wanted, by_name=True)
+            spent = chooser.final.seconds - coverage.total_seconds
             usual = max(spent, 1) + sum(map(coverage.seconds, wanted))
             limit = _SLOWER * usual + _GRACE_S
             results = await self._bench.test_with(files, select, limit, fail_fast=True)
-        self.take(variant, results if select else results.as_whole(), chooser)
+            if select and not (results.problems or results.having(*PASSING, *FAILING)):
+                # The tests are named after what changed, or the runner cannot find them by name.
+                whole_files = chooser.selectors(set(map(file_of, wanted)), by_name=True)
+                results = await self._bench.test_with(files, whole_files, limit, fail_fast=True)
+        is_whole = chooser.final.is_whole and (not select or wanted >= coverage.passing)
+        self.take(variant, results.as_whole() if is_whole else results, chooser)
         if trial.caught_by or trial.is_broken:
             return True
-        if results.problems or not results.outcomes:
+        if results.problems or not results.having(*PASSING, *FAILING):
             return False
         trial.passed |= wanted  # Some may have other names there, or fail only when apart.
         return True

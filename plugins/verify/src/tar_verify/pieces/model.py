@@ -60,6 +60,8 @@ class Piece:
     is_new: bool = False
     """Whether it is a new definition. Undoing that says little: tests miss its very name."""
     is_deletion: bool = False
+    parts: list[Variant] = field(default_factory=list)
+    """Each undoes one part of it. Tests must notice these even if they notice `undo`."""
     mutants: list[Variant] = field(default_factory=list)
     """The most telling first."""
 
@@ -76,14 +78,14 @@ def quoted(code: bytes) -> str:
 
 
 def difference(now: bytes, other: bytes) -> str:
-    """Return words for a variant that has `other` where the final file has `now`."""
+    """Return what follows "the tests also pass" for a variant that has `other` for `now`."""
     if not other.strip():
-        return f"{quoted(now)} could be left out"
+        return f"without {quoted(now)}"
     if not now.strip():
-        return f"{quoted(other)} could be put back"
+        return f"with the removed {quoted(other)} back"
     texts = [b" ".join(one.split()).decode(errors="replace") for one in (now, other)]
     pairs = enumerate(zip(*texts, strict=False))
     same = next((at for at, (a, b) in pairs if a != b), min(map(len, texts))) - _CONTEXT
     if max(map(len, texts)) > _MOST_QUOTED and same > 0:
         texts = [f"...{text[same:]}" for text in texts]  # Keep the part that differs.
-    return " could be ".join(quoted(text.encode()) for text in texts)
+    return f"with {quoted(texts[1].encode())} in place of {quoted(texts[0].encode())}"

@@ -49,7 +49,7 @@ def mutants_of(source: Source, edits: Sequence[Edit], moved: Set[int]) -> list[V
     rows = [
         [one for role in _ROLES for node in nodes for one in _mutants(source, node, role)][:_FEW]
         for statement, nodes in by_statement.items()
-        if not is_logging(source, statement) and not _steers_loop(statement)
+        if not is_logging(source, statement) and not steers_loop(statement)
     ]
     in_rounds = filter(None, chain.from_iterable(zip_longest(*rows)))
     return list(dict.fromkeys(in_rounds))[: max(_FEW, len(rows))]
@@ -77,10 +77,10 @@ def _mutants(source: Source, node: Node, role: str) -> Iterator[Variant]:
     if role == "value" and semantics.no_value_needs:
         end = len(source.data)
         splices.append(Splice(source.path, end, end, semantics.no_value_needs.encode()))
-        description = f"{difference(text, b'').removesuffix('left out')}its zero value"
+        description = difference(text, b"(a zero value)")
     elif role == "effect":
         description = difference(text, b"")
-    elif role == "operator" and (around := node.parent) and not node.text.isalpha():
+    elif role == "operator" and (around := node.parent):
         before, after = source.data[around.start : node.start], source.data[node.end : around.end]
         description = difference(before + text + after, before + other + after)
     else:
@@ -122,8 +122,8 @@ def is_incidental(source: Source, node: Node, role: str) -> bool:
     return False
 
 
-def _steers_loop(statement: Node) -> bool:
-    """Whether it sets a variable of a loop's condition, so that a mutant might never end."""
+def steers_loop(statement: Node) -> bool:
+    """Return whether it sets a variable of a loop's condition, so a mutant might never end."""
     loops = (outer for outer in statement.upwards() if outer is not statement)
     conditions = (node for loop in loops for node in loop.head() if "loop_condition" in node.roles)
     target = next(statement.leaves(), statement)

@@ -3,30 +3,21 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
-from .edges import edges_of_replaced
 from .edits import Edit, edits_between
 from .model import Piece, Splice, Variant
 from .mutants import is_logging, mutants_of
+from .parts import lost_effects, parts_of
 from .places import lines_of
-from .trees import Node, Source
+from .revisions import WORD, Revision, changes_binding, imports_differ, moved_statements, words_in
+from .rewrites import edges_of_replaced, slips
+from .trees import Node
 from .undoing import changes_of_value, is_respelling, undone
 
 _MOST_REVERSALS = 4
 _VERSION = re.compile(rb"(?i)_*version_*")
-_WORD = re.compile(rb"[^\W\d]\w*")
-
-
-@dataclass(frozen=True)
-class Revision:
-    """A source before and after. One that is absent is empty."""
-
-    old: Source
-    new: Source
-    reexports: bool = False
-    """Whether it stands for a package, so that what it imports is there for others."""
 
 
 class ParsedChange:
@@ -38,7 +29,7 @@ class ParsedChange:
 
     def __init__(self, revisions: Sequence[Revision], is_mentioned: Callable[[str], bool]) -> None:
         self._revisions, self._is_mentioned = revisions, is_mentioned
-        self.moved = _moved(revisions)
+        self.moved = moved_statements(revisions)
         """The keys of the top-level statements that only went to another file."""
         self._edits = [edits_between(r.old.root, r.new.root, self.moved) for r in revisions]
 
@@ -64,31 +55,48 @@ class ParsedChange:
         ]
         pieces = []
         for group in _neighbours(edits):
-            lines = lines_of(group)
-            piece = Piece(new.path, "parsed", lines, undone(old, new, group, min(lines)))
-            piece.is_new = _is_new_definition(group[0])
-            piece.is_deletion = not any(edit.new for edit in group)
-            own = [partners for partners in values if partners[0] in group][:_MOST_REVERSALS]
-            reversals = [_reversal(revision, partners) for partners in own]
-            edges = edges_of_replaced(old, new, group, piece.line, self._final_keys)
-            mutants = mutants_of(new, group, self._removed_keys)
-            piece.mutants = list(dict.fromkeys([*reversals, *mutants, *edges]))
-            pieces.append(piece)
+            pieces.append(piece := self._piece(revision, group, values))
+            function = _outermost_function(group[0].new_parent)
+            blocks = {edit.new_parent.within("block") for edit in group}
+            is_signature = function and blocks.isdisjoint(function.walk())
+            is_rewritten = len(by_function[function]) > len(group)
+            if is_signature and is_rewritten and not (piece.mutants or piece.parts):
+                piece.undo = None  # It follows the rewritten body, as `async` does, which is tried.
         is_all_value = pieces and len(edits) == sum(map(len, values))
         # Several tokens of one expression, as in `a * 2` and `a + a`, are more often a respelling.
-        is_spread = len({edit.new_parent for edit in edits}) > 1 or _imports_differ(revision)
+        is_spread = len({edit.new_parent for edit in edits}) > 1 or imports_differ(revision)
         if is_all_value and is_spread and old.path == new.path:
             # Its parts may need one another, or an import, so that none can be undone alone.
             whole = Splice(new.path, 0, len(new.data), old.data)
-            text = "the change to this file could be undone"
+            text = "with this file as it was"
             anchors = [one for piece in pieces for one in piece.lines.values()]
             pieces[0].mutants.append(Variant((whole,), pieces[0].line, text, anchors))
         yield from pieces
 
+    def _piece(self, revision: Revision, group: list[Edit], values: list[Sequence[Edit]]) -> Piece:
+        old, new, lines = revision.old, revision.new, lines_of(group)
+        piece = Piece(new.path, "parsed", lines, undone(old, new, group, min(lines)))
+        piece.is_new = _is_new_definition(group[0])
+        piece.is_deletion = not any(edit.new for edit in group)
+        own = [partners for partners in values if partners[0] in group][:_MOST_REVERSALS]
+        reversals = [_reversal(revision, partners) for partners in own]
+        piece.parts = [
+            *(reversals if len(group) > 1 else ()),
+            *lost_effects(old, new, group, self._added_words),
+            *slips(new, group, self._lost_calls, self._removed_keys),
+            *parts_of(new, group, self._removed_keys),
+        ]
+        piece.mutants = [
+            *reversals,
+            *mutants_of(new, group, self._removed_keys),
+            *edges_of_replaced(old, new, group, piece.line, self._final_keys),
+        ]
+        return piece
+
     def _needs_no_test(self, revision: Revision, edit: Edit) -> bool:
         nodes = (*edit.old, *edit.new)
         if all(node.within("import") for node in nodes):
-            return not _loses_import(revision, edit)
+            return not changes_binding(revision, edit)
         if is_respelling(revision.new, edit) or (
             not edit.new and all(map(self._is_unused, edit.old))
         ):
@@ -123,12 +131,23 @@ class ParsedChange:
             return False
         names = {node.text for node in removed.walk() if "binding" in node.roles}
         calls = {node.key for node in removed.walk() if "call" in node.kind or "macro" in node.kind}
-        return bool(names) and names.isdisjoint(_words(function)) and calls <= self._final_keys
+        return bool(names) and names.isdisjoint(words_in(function)) and calls <= self._final_keys
 
     @cached_property
     def _removed_keys(self) -> set[int]:
         removed = (node for edits in self._edits for edit in edits for node in edit.old)
         return {inner.key for node in removed for inner in node.walk()}
+
+    @cached_property
+    def _lost_calls(self) -> list[Node]:
+        removed = (node for edits in self._edits for edit in edits for node in edit.old)
+        calls = (inner for node in removed for inner in node.walk() if "call" in inner.kind)
+        return [call for call in calls if call.key not in self._final_keys]
+
+    @cached_property
+    def _added_words(self) -> set[bytes]:
+        added = (node for edits in self._edits for edit in edits for node in edit.new)
+        return {word for node in added for word in words_in(node)}
 
     @cached_property
     def _final_keys(self) -> set[int]:
@@ -150,9 +169,12 @@ class ParsedChange:
                     for parent in (edit.old_parent, edit.new_parent)
                 )
                 if old and new:
-                    is_whole = words[0] not in _words(new) and words[1] not in _words(old)
+                    is_whole = words[0] not in words_in(new) and words[1] not in words_in(old)
                 else:
-                    is_whole = times[words] > 1 and not self._is_mentioned(words[0].decode())
+                    is_hidden = words[1].lstrip(b"#") == words[0]
+                    is_whole = times[words] > 1 and (
+                        is_hidden or not self._is_mentioned(words[0].decode())
+                    )
                 found |= {words} if is_whole else set()
         return found
 
@@ -162,26 +184,8 @@ class ParsedChange:
         for revision, edits in zip(self._revisions, self._edits, strict=True):
             added = (node for edit in edits for new in edit.new for node in new.walk())
             if bound := {node.text for node in added if "binding" in node.roles}:
-                found |= bound - _words(revision.old.root)
+                found |= bound - words_in(revision.old.root)
         return found
-
-
-def _moved(revisions: Sequence[Revision]) -> set[int]:
-    """Moved code needs no test only if what it used to import is known where it now is."""
-    gone: dict[int, Revision] = {}
-    for revision in revisions:
-        now = {node.key for node in revision.new.root.children}
-        gone |= {node.key: revision for node in revision.old.root.children if node.key not in now}
-    moved = set()
-    for revision in revisions:
-        before = {node.key for node in revision.old.root.children}
-        come = [n for n in revision.new.root.children if n.key in gone and n.key not in before]
-        for node in come:
-            needed = _words(node) & _imported(gone[node.key].old)
-            known = _imported(revision.new) | _bound(revision.new) if needed else needed
-            if "import" not in node.roles and needed <= known:
-                moved.add(node.key)
-    return moved
 
 
 def _parts(edit: Edit) -> Iterator[Edit]:
@@ -259,50 +263,10 @@ def _only_logs(revision: Revision, edit: Edit) -> bool:
     return all(is_logging(source, node) for source, nodes in sides for node in nodes)
 
 
-def _loses_import(revision: Revision, edit: Edit) -> bool:
-    """Whether a name is no longer imported, though this file or its users may still need it."""
-    lost = {word for node in edit.old for word in _words(node)} - _imported(revision.new)
-    if not (lost := lost - _bound(revision.new) - {b"import", b"from", b"as", b"use", b"const"}):
-        return False
-    rest = (node for node in revision.new.root.children if "import" not in node.roles)
-    free = (
-        leaf.text
-        for node in rest
-        for leaf in node.leaves()
-        if leaf.kind == "identifier" and leaf.parent and not _follows_dot(leaf, leaf.parent)
-    )
-    return (revision.reexports and not edit.new) or not lost.isdisjoint(free)
-
-
-def _follows_dot(leaf: Node, parent: Node) -> bool:
-    return (
-        len(parent.children) > 1
-        and parent.children[-1] is leaf
-        and parent.children[-2].text == b"."
-    )
-
-
-def _imports_differ(revision: Revision) -> bool:
-    return _imported(revision.old) != _imported(revision.new)
-
-
-def _imported(source: Source) -> set[bytes]:
-    imports = (node for node in source.root.walk() if "import" in node.roles)
-    return {word for node in imports for word in _WORD.findall(source.text(node))}
-
-
-def _bound(source: Source) -> set[bytes]:
-    return {node.text for node in source.root.walk() if "binding" in node.roles}
-
-
-def _words(node: Node) -> set[bytes]:
-    return {leaf.text for leaf in node.leaves() if _WORD.fullmatch(leaf.text)}
-
-
 def _swapped_words(edit: Edit) -> tuple[bytes, bytes] | None:
     if len(edit.old) == len(edit.new) == 1:
         words = edit.old[0].text, edit.new[0].text
-        return words if all(map(_WORD.fullmatch, words)) else None
+        return words if all(map(WORD.fullmatch, words)) else None
     return None
 
 

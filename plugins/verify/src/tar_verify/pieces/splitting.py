@@ -89,7 +89,7 @@ class Splitter:
             is_imported_by_folder = "*" in self._packs.of(path).package_files
             if is_imported_by_folder or next(self._usage.importers(path), None):
                 splice = Splice(path, 0, 0, self._content(change.start, path))
-                undo = Variant((splice,), 1, "the file could be put back")
+                undo = Variant((splice,), 1, "with the file put back")
                 yield Piece(path, "unparsed", {1: (1,)}, undo, is_deletion=True)
 
     @cached_property
@@ -106,6 +106,7 @@ class Splitter:
             if not (out := excluded[piece.path]).isdisjoint(piece.lines):
                 self.excluded.add(piece.path)
                 piece.lines = {line: a for line, a in piece.lines.items() if line not in out}
+                piece.parts = [part for part in piece.parts if part.line not in out]
                 piece.mutants = [mutant for mutant in piece.mutants if mutant.line not in out]
             if piece.lines:
                 yield piece

@@ -31,7 +31,7 @@ def text_pieces(
     before, after = (old or b"").splitlines(True), (new or b"").splitlines(True)
     is_binary = b"\0" in (old or b"") + (new or b"")
     if new is None or is_binary or max(len(before), len(after)) > MAX_COMPARED_LINES:
-        undo = Variant((Splice(path, 0, len(new or b""), old),), 1, "the change could be undone")
+        undo = Variant((Splice(path, 0, len(new or b""), old),), 1, "with this change undone")
         yield Piece(path, form, {1: (1,)}, undo, is_deletion=new is None)
         return
     with suppress(ValueError, RecursionError):
@@ -108,4 +108,5 @@ def _mutant(path: str, line: bytes, number: int, start: int, replaced: bytes) ->
     other = b"%d" % (int(value[0]) + 1) if is_number else value[0] + b"x"
     other = {b"true": b"false", b"false": b"true"}.get(value[0], other)
     splice = Splice(path, start + value.start(), start + value.end(), other)
-    return Variant((splice,), number, difference(value[0], other))
+    changed = line[: value.start()] + other + line[value.end() :]
+    return Variant((splice,), number, difference(line, changed))

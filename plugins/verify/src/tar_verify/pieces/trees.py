@@ -142,7 +142,10 @@ class _Builder:
         for role, nodes in syntax.roles(root).items():
             for node in nodes:
                 found[node.id].add(role)
-        self._roles = {id: frozenset(roles) for id, roles in found.items()}
+        self._roles = {
+            id: frozenset(roles - {"inert"} if "live" in roles else roles)
+            for id, roles in found.items()
+        }
 
     def build(self, raw: "tree_sitter.Node") -> Node:
         roles, span = self._roles.get(raw.id, _NO_ROLES), (raw.start_byte, raw.end_byte)

@@ -19,7 +19,11 @@ def undone(old: Source, new: Source, edits: Sequence[Edit], line: int) -> Varian
     """Return the variant in which these edits of one file are undone."""
     splices = tuple(splice_back(old, new, edit) for edit in edits)
     if len(edits) > 1:
-        return Variant(splices, line, "the change could be undone")
+        start = new.data.rfind(b"\n", 0, min(one.start for one in splices)) + 1
+        rest = new.data[max(one.end for one in splices) :].partition(b"\n")[2]
+        before = Variant(splices, line, "").applied({new.path: new.data})[new.path] or b""
+        now, then = (data[start : len(data) - len(rest)] for data in (new.data, before))
+        return Variant(splices, line, difference(now, then))
     (edit,), (splice,) = edits, splices
     now, then = new.data[splice.start : splice.end], splice.data or b""
     if not (edit.old and edit.new) and edit.is_of_statements:
@@ -78,7 +82,8 @@ def _is_swap(edit: Edit, new_names: Set[bytes]) -> bool:
     if len(old) == len(new) == 1 and old[0].text and new[0].text:
         return len(old[0].children) == len(new[0].children)
     is_braces = "block" in old[0].roles | new[0].roles
-    return not is_braces and (wraps(new, old) or wraps(old, new))
+    is_named = ("unordered" in old[0].roles) != ("unordered" in new[0].roles)  # As an argument is.
+    return not (is_braces or is_named) and (wraps(new, old) or wraps(old, new))
 
 
 def is_respelling(source: Source, edit: Edit) -> bool:

@@ -1,4 +1,4 @@
-"""Mutants for the edge cases of a rewrite.
+"""Mutants for what a rewrite may have changed on the way.
 
 Tests that pass before and after a rewrite vouch for it only as far as they pinned what was there.
 So each condition that it replaced is put back with its edge moved, and a test must notice that.
@@ -8,14 +8,15 @@ import re
 from collections.abc import Iterator, Sequence, Set
 
 from .edits import Edit
-from .model import Splice, Variant, quoted
+from .model import Splice, Variant, difference, quoted
 from .mutants import is_incidental, is_logging
+from .parts import JOINERS
+from .places import anchors_of
 from .trees import Node, Source
 from .undoing import splice_back
 
-_MOST = 6
+_MOST, _MOST_COMPARED = 6, 200
 _NEIGHBOURS = {b"<": b"<=", b"<=": b"<", b">": b">=", b">=": b">"}
-_JOINERS = (b"and", b"or", b"&&", b"||")
 _INTEGER = re.compile(rb"\d{1,18}")
 
 
@@ -35,9 +36,37 @@ def edges_of_replaced(
                 continue
             for other in _edges(old, node):
                 changed = Splice(splice.path, *place, before + other + after)
-                text = f"the replaced {quoted(old.text(node))} could have been {quoted(other)}"
+                text = f"with {quoted(other)}, where the old code had {quoted(old.text(node))}"
                 found.append(Variant((changed, *others), line, text))
     return list({one.description: one for one in found}.values())[:_MOST]
+
+
+def slips(
+    new: Source, edits: Sequence[Edit], lost: Sequence[Node], known: Set[int]
+) -> list[Variant]:
+    """Return variants that undo the one token in which a new call differs from a removed one.
+
+    Args:
+        lost: The calls that the change removed, and that no final source has.
+        known: The keys of all the removed code.
+    """
+    found = []
+    calls = (n for e in edits for top in e.new for n in top.walk() if "call" in n.kind)
+    for call in (one for one in calls if one.key not in known and not is_logging(new, one)):
+        now = list(call.leaves())
+        for then in (list(one.leaves()) for one in lost[:_MOST_COMPARED]):
+            pairs = zip(now, then, strict=True) if len(now) == len(then) > 2 else ()
+            differing = [(a, b) for a, b in pairs if a.text != b.text]
+            # A variable may have been renamed, but a method's name or a value is meant.
+            if len(differing) == 1 and (leaf := differing[0][0]).kind != "identifier":
+                if leaf.children or is_incidental(new, leaf, "value"):
+                    continue
+                before, after = new.data[call.start : leaf.start], new.data[leaf.end : call.end]
+                other = differing[0][1].text
+                text = difference(new.text(call), before + other + after)
+                splice = Splice(new.path, leaf.start, leaf.end, other)
+                found.append(Variant((splice,), leaf.line, text, [anchors_of(leaf)]))
+    return found[:_MOST]
 
 
 def _replaced(
@@ -65,7 +94,7 @@ def _edges(source: Source, node: Node) -> Iterator[bytes]:
 
     parts = node.children
     operators = [child for child in parts if "operator" in child.roles]
-    if len(parts) == 3 and parts[1].text in _JOINERS:
+    if len(parts) == 3 and parts[1].text in JOINERS:
         yield from (source.data[slice(*part.outer)] for part in (parts[0], parts[2]))
     elif bounds := [one for one in operators if one.text in _NEIGHBOURS]:
         numbers = [child for child in parts if _INTEGER.fullmatch(child.text)]
