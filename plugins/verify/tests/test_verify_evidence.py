@@ -66,8 +66,12 @@ def with_test(text):
     return {TESTS: ("def test_reply", f"{text}\n\n\ndef test_reply")}
 
 
-GUARD = "    if not prices:\n        return None\n"
-GUARDED = with_test("def test_none():\n    assert orders.total([]) is None")
+def guarded(condition, more=""):
+    guard = f"    if {condition}:\n        return None\n{more}    result = 0\n"
+    test = with_test("def test_none():\n    assert orders.total([]) is None")
+    return {ORDERS: ("    result = 0\n", guard)} | test
+
+
 UNTESTED = {
     "a function that no test calls": (
         {ORDERS: ("def reply", "def share(a):\n    return a / 0\n\n\ndef reply")},
@@ -92,12 +96,11 @@ UNTESTED = {
         "No test notices a change at shop/orders.py:15",
     ),
     "a statement beside a tested one": (
-        {ORDERS: ("    result = 0\n", f"{GUARD}    prices = prices[:99]\n    result = 0\n")} | GUARDED,
+        guarded("not prices", "    prices = prices[:99]\n"),
         "without `prices = prices[:99]`",
     ),
     "half of a tested condition": (
-        {ORDERS: ("    result = 0\n", GUARD.replace(":", " or len(prices) > 9:") + "    result = 0\n")}
-        | GUARDED,
+        guarded("not prices or len(prices) > 9"),
         "with `not prices` in place of",
     ),
     "an import that takes a name over": (
@@ -115,8 +118,8 @@ UNTESTED = {
 
 VERIFIED = {
     "a refactor": ({ORDERS: (LOOP, SUM)}, "1 pinned"),
-    "a guard with its test": ({ORDERS: ("    result = 0\n", f"{GUARD}    result = 0\n")} | GUARDED, "2 pinned"),
-    "an argument that is now named": ({ORDERS: ("total(order)", "total(prices=order)")}, "1 pinned"),
+    "a guard with its test": (guarded("not prices"), "2 pinned"),
+    "a named argument": ({ORDERS: ("total(order)", "total(prices=order)")}, "1 pinned"),
     "a function with its test": (
         {ORDERS: ("def reply", MEAN)}
         | with_test("def test_mean():\n    assert orders.mean([1, 3]) == 2"),

@@ -16,7 +16,8 @@ from ..judging.change import Change
 from ..judging.packs import Packs
 from ..judging.usage import Usage, stem_of
 from .model import Piece, Splice, Variant
-from .parsed import ParsedChange, Revision
+from .parsed import ParsedChange
+from .revisions import Revision
 from .textual import join_related, text_pieces
 from .trees import parse
 
