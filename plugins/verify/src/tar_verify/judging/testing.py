@@ -30,6 +30,7 @@ from .trials import Standing, Trials
 from .versions import Versions
 
 _GIT = re.compile(r"\bgit\b", re.I)
+_GRACE_S = 15
 
 
 @dataclass
@@ -195,13 +196,19 @@ class Testing:
             else:
                 needed |= readers | coverage.partial
         if needs_all:
-            return None if is_early else await self._versions.test(version, self._scope)
+            limit = self._limit(compared)
+            return None if is_early else await self._versions.test(version, self._scope, limit)
         if not self._versions.has_run(version):
             needed.update(chooser.sample(self._reaching(compared, is_direct=True)))
         needed = {one for one in needed if file_of(one) in version.snapshot.files}
-        return (
-            await self._versions.test(version, chooser.selectors(needed)) if needed else Results()
-        )
+        if not needed:
+            return Results()
+        return await self._versions.test(version, chooser.selectors(needed), self._limit(compared))
+
+    def _limit(self, compared: _Comparison) -> float:
+        """A test that fails may leave a server open, and its runner would wait for that."""
+        patience = hangs.FACTOR * compared.chooser.final.seconds + _GRACE_S
+        return min(self._bench.ctx.settings.tool_timeout_s, patience)
 
     async def _earlier(self, compared: _Comparison) -> Results | None:
         """The tests that reach the change run without it: the changed and skipped, and a sample."""
@@ -221,12 +228,11 @@ class Testing:
             needed = set(final.outcomes) if chooser.is_quick() else skipped
         elif not self._versions.has_run(version):
             needed.update(chooser.sample(direct, reaching))
-        limit = min(self._bench.ctx.settings.tool_timeout_s, hangs.patience(final))
         if not needed:
             return await self._versions.so_far(version) if self._versions.has_run(version) else None
         if not material.changes_dependencies and all(map(language_of, material.product)):
             self._versions.lay_over_final(version, material.product)
-        return await self._versions.test(version, chooser.selectors(needed), limit)
+        return await self._versions.test(version, chooser.selectors(needed), self._limit(compared))
 
     def _reaching(self, compared: _Comparison, is_direct: bool = False) -> set[str]:
         coverage = compared.chooser.coverage

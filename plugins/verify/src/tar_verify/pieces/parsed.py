@@ -89,7 +89,7 @@ class ParsedChange:
         piece.mutants = [
             *reversals,
             *mutants_of(new, group, self._removed_keys),
-            *edges_of_replaced(old, new, group, piece.line, self._final_keys),
+            *edges_of_replaced(old, new, group, piece.line, self._added_keys),
         ]
         return piece
 
@@ -131,7 +131,7 @@ class ParsedChange:
             return False
         names = {node.text for node in removed.walk() if "binding" in node.roles}
         calls = {node.key for node in removed.walk() if "call" in node.kind or "macro" in node.kind}
-        return bool(names) and names.isdisjoint(words_in(function)) and calls <= self._final_keys
+        return bool(names) and names.isdisjoint(words_in(function)) and calls <= self._added_keys
 
     @cached_property
     def _removed_keys(self) -> set[int]:
@@ -142,7 +142,7 @@ class ParsedChange:
     def _lost_calls(self) -> list[Node]:
         removed = (node for edits in self._edits for edit in edits for node in edit.old)
         calls = (inner for node in removed for inner in node.walk() if "call" in inner.kind)
-        return [call for call in calls if call.key not in self._final_keys]
+        return [call for call in calls if call.key not in self._added_keys]
 
     @cached_property
     def _added_words(self) -> set[bytes]:
@@ -150,8 +150,9 @@ class ParsedChange:
         return {word for node in added for word in words_in(node)}
 
     @cached_property
-    def _final_keys(self) -> set[int]:
-        return {node.key for revision in self._revisions for node in revision.new.root.walk()}
+    def _added_keys(self) -> set[int]:
+        added = (node for edits in self._edits for edit in edits for node in edit.new)
+        return {inner.key for node in added for inner in node.walk()}
 
     def _is_rename(self, edit: Edit) -> bool:
         return _swapped_words(edit) in self._renames

@@ -26,7 +26,7 @@ def edges_of_replaced(
     """Return variants in which the edits are undone, and a condition that they lost is changed.
 
     Args:
-        kept: The keys of the nodes that some final source has. Those have only moved.
+        kept: The keys of the code that the change adds. What is among those has only moved.
     """
     undo, found = [splice_back(old, new, edit) for edit in edits], []
     for edit, splice in zip(edits, undo, strict=True):
@@ -44,29 +44,41 @@ def edges_of_replaced(
 def slips(
     new: Source, edits: Sequence[Edit], lost: Sequence[Node], known: Set[int]
 ) -> list[Variant]:
-    """Return variants that undo the one token in which a new call differs from a removed one.
+    """Return variants that undo the one detail in which a new call differs from a removed one.
 
     Args:
-        lost: The calls that the change removed, and that no final source has.
+        lost: The calls that the change removed, and did not add elsewhere.
         known: The keys of all the removed code.
     """
     found = []
     calls = (n for e in edits for top in e.new for n in top.walk() if "call" in n.kind)
-    for call in (one for one in calls if one.key not in known and not is_logging(new, one)):
-        now = list(call.leaves())
-        for then in (list(one.leaves()) for one in lost[:_MOST_COMPARED]):
-            pairs = zip(now, then, strict=True) if len(now) == len(then) > 2 else ()
-            differing = [(a, b) for a, b in pairs if a.text != b.text]
-            # A variable may have been renamed, but a method's name or a value is meant.
-            if len(differing) == 1 and (leaf := differing[0][0]).kind != "identifier":
-                if leaf.children or is_incidental(new, leaf, "value"):
-                    continue
-                before, after = new.data[call.start : leaf.start], new.data[leaf.end : call.end]
-                other = differing[0][1].text
-                text = difference(new.text(call), before + other + after)
-                splice = Splice(new.path, leaf.start, leaf.end, other)
-                found.append(Variant((splice,), leaf.line, text, [anchors_of(leaf)]))
-    return found[:_MOST]
+    for call in calls:
+        if call.key in known or is_logging(new, call) or is_incidental(new, call, "value"):
+            continue
+        for other in lost[:_MOST_COMPARED]:
+            if slip := _slip(call, other):
+                start, end, then = slip
+                before, after = new.data[call.start : start], new.data[end : call.end]
+                text = difference(new.text(call), before + then + after)
+                splice = Splice(new.path, start, end, then)
+                found.append(Variant((splice,), call.line, text, [anchors_of(call)]))
+    return list(dict.fromkeys(found))[:_MOST]
+
+
+def _slip(call: Node, lost: Node) -> tuple[int, int, bytes] | None:
+    """The span of a call that differs in one token or lacks a last argument, with the old text."""
+    now, then = list(call.leaves()), list(lost.leaves())
+    if len(now) < 2 or any(leaf.children for leaf in (*now, *then)):
+        return None
+    differing = [(a, b) for a, b in zip(now, then, strict=False) if a.text != b.text]
+    if len(now) == len(then) and len(differing) == 1:
+        # A variable may have been renamed, but a method's name or a value is meant.
+        leaf, earlier = differing[0]
+        return None if leaf.kind == "identifier" else (leaf.start, leaf.end, earlier.text)
+    rest = [leaf.text for leaf in then[len(now) :]]
+    if not differing and rest[:1] == [b","] and len(rest) in (2, 4):  # Or `, name = value`.
+        return now[-1].end, now[-1].end, b", " + b"".join(rest[1:])
+    return None
 
 
 def _replaced(
@@ -87,7 +99,7 @@ def _replaced(
 
 
 def _edges(source: Source, node: Node) -> Iterator[bytes]:
-    """The node's text with a bound moved, with a part left out, or so that it never holds."""
+    """The node's text with a bound moved, with a part left out, or never or always true."""
 
     def with_child(child: Node, text: bytes) -> bytes:
         return source.data[node.start : child.start] + text + source.data[child.end : node.end]
@@ -103,4 +115,5 @@ def _edges(source: Source, node: Node) -> Iterator[bytes]:
         if len(numbers) < len(bounds):
             yield from (with_child(bound, _NEIGHBOURS[bound.text]) for bound in bounds)
     elif "condition" in node.roles:
-        yield source.semantics.never.encode().replace(b"{}", source.text(node))
+        yield (never := source.semantics.never.encode().replace(b"{}", source.text(node)))
+        yield source.semantics.negation.encode().replace(b"{}", never)
