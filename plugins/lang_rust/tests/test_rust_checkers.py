@@ -86,3 +86,13 @@ async def test_a_fuzzing_crate_that_is_not_set_up_matters_only_when_named(worksp
     async with Toolbox(workspace) as box:
         assert (await box.call("cc", {})).status == "pass"
         assert (await box.call("cc", {"paths": ["fuzz/src/lib.rs"]})).status == "unknown"
+
+
+async def test_a_program_without_std_need_not_build_as_a_test(workspace, write_files):
+    program = "#![no_std]\n#![no_main]\n\n#[panic_handler]\n"
+    program += "fn stop(_: &core::panic::PanicInfo) -> ! {\n    loop {}\n}\n"
+    bare = manifest("bare", '[profile.dev]\npanic = "abort"\n')
+    write_files(workspace, {"Cargo.toml": bare, "src/main.rs": program})
+    async with Toolbox(workspace) as box:
+        result = await box.call("cc", {})
+    assert result.status == "pass", result.text

@@ -309,3 +309,11 @@ async def test_a_rewritten_condition_needs_a_test_at_its_old_edge(shop):
     assert "with `amount < 1`, where the old code had `amount < 0`" in result.text
     result = await check(shop, {TESTS: ("== -5\n", "== -5\n    assert orders.refund(0) == 0\n")})
     assert result.status == "pass", result.text
+
+
+async def test_a_rewrite_may_not_drop_a_method_that_no_test_needs(shop):
+    test = "def test_code():\n    assert orders.code('a:1') == 'a'"
+    code = "def code(text):\n    return text.split(':')[0].lower()\n\n\ndef reply"
+    shop.write(with_test(test) | {ORDERS: ("def reply", code)}).commit()
+    result = await check(shop, {ORDERS: ("split(':')[0].lower()", "partition(':')[0]")})
+    assert "where the old code had `text.split(':')[0].lower()`" in result.text, result.text

@@ -22,6 +22,8 @@ from .workspaces import all_members
 # The library alone comes first, since with the tests it could use what only they depend on.
 # Benchmarks are left out, as by `cargo test`: many need a nightly compiler.
 _TARGETS = ((), ("--tests", "--examples"))
+_NO_STD_UNDER_TEST = "E0152"
+"""A program with its own panic handler cannot be built as a test, which brings a second one."""
 _NOT_BUILT = "not part of a build with the default features; is its `mod` line missing?"
 
 
@@ -116,6 +118,9 @@ async def _build(target: Target, rust: Rust, command: str) -> tuple[list[Problem
             raise CannotCheck(f"cargo {command} timed out. What it has built so far is kept.")
         if done.cut or (done.returncode and not is_explained):
             raise cannot_build(target.scope.ctx, rust, command, done.output)
+        errors = {one.code for one in problems(done.stdout) if one.is_error}
+        if targets and not stopped and errors == {_NO_STD_UNDER_TEST}:
+            break
         output, stopped = output + done.stdout, stopped or bool(done.returncode)
     return problems(output), compiled_files(output), stopped
 

@@ -18,6 +18,9 @@ _ROLES = r"""
 (assignment ":" @inert type: (_) @inert)
 (function_definition body: (block (expression_statement (assignment !right)) @inert))
 (module (expression_statement (assignment !right)) @inert)
+(class_definition !superclasses body: (block (expression_statement (assignment !right)) @inert))
+(decorated_definition (class_definition (block (expression_statement (assignment)) @live)))
+((module (expression_statement) @inert) (#eq? @inert "TYPE_CHECKING = False"))
 ((expression_statement (assignment right: (call function: (_) @_maker))) @inert
   (#match? @_maker "^(\\w+\\.)?(TypeVar|ParamSpec|TypeVarTuple)$"))
 ((expression_statement (assignment type: (_) @_type)) @inert (#match? @_type "TypeAlias$"))

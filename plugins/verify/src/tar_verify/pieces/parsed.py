@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from .edits import Edit, edits_between
 from .model import Piece, Splice, Variant
@@ -110,7 +110,14 @@ class ParsedChange:
         return is_literal and any(_VERSION.fullmatch(name.text) for name in names)
 
     def _is_unused(self, removed: Node) -> bool:
-        """Whether it was a plain top-level definition that no final source names."""
+        """Whether it was a plain definition that no final source names."""
+        if (name := removed.name) and removed.is_statement and removed.holds("function"):
+            # A method may be called without its name, unless that is private.
+            is_hidden = re.match(rb"[#_](?!_)", name.text) or (
+                removed.parent and removed.parent.within("function")
+            )
+            if is_hidden and not self._is_mentioned(name.text.decode(errors="replace")):
+                return not any(node.kind == "decorator" for node in removed.head())
         if not (removed.is_statement and removed.parent and not removed.parent.parent):
             return False
         if any(node.kind == "decorator" for node in removed.head()):
@@ -181,11 +188,16 @@ class ParsedChange:
 
     @cached_property
     def _new_names(self) -> set[bytes]:
+        """Those that the change defines, and that their function or file did not have."""
         found = set[bytes]()
         for revision, edits in zip(self._revisions, self._edits, strict=True):
-            added = (node for edit in edits for new in edit.new for node in new.walk())
-            if bound := {node.text for node in added if "binding" in node.roles}:
-                found |= bound - words_in(revision.old.root)
+            known = cache(words_in)
+            for edit in edits:
+                added = (node for new in edit.new for node in new.walk())
+                if bound := {node.text for node in added if "binding" in node.roles}:
+                    found |= bound - known(
+                        _outermost_function(edit.old_parent) or revision.old.root
+                    )
         return found
 
 

@@ -34,7 +34,7 @@ def edges_of_replaced(
         for node, place, before, after in _replaced(old, edit, splice):
             if node.key in kept or is_logging(old, node) or is_incidental(old, node, "condition"):
                 continue
-            for other in _edges(old, node):
+            for other in (*_edges(old, node), *_without_method(old, node, kept)):
                 changed = Splice(splice.path, *place, before + other + after)
                 text = f"with {quoted(other)}, where the old code had {quoted(old.text(node))}"
                 found.append(Variant((changed, *others), line, text))
@@ -117,3 +117,11 @@ def _edges(source: Source, node: Node) -> Iterator[bytes]:
     elif "condition" in node.roles:
         yield (never := source.semantics.never.encode().replace(b"{}", source.text(node)))
         yield source.semantics.negation.encode().replace(b"{}", never)
+
+
+def _without_method(source: Source, node: Node, kept: Set[int]) -> Iterator[bytes]:
+    """For a call such as `text.lower()`, whose method the new code does not name: its subject."""
+    leaves = list(node.leaves()) if "call" in node.kind else []
+    if len(leaves) > 2 and leaves[-2].text == b"." and leaves[-1].key not in kept:
+        is_callee = leaves[-1].parent in (node, node.children[0])
+        yield from [source.data[node.start : leaves[-2].start]] * is_callee

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tar_toolkit.syntax import Semantics, Syntax, syntax_of
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import tree_sitter
 
 MAX_PARSED_BYTES = 1 << 20
+MAX_COMMENT_LINES = 2_000
+"""In a row. A grammar that goes by indentation takes time with the square of their number."""
 _LAYOUT = ("(", ")", "\n")
 _LAYOUT_OF_BLOCKS = ("{", "}", ";", ",")
 _CLOSING = (")", "]", "}", ">", "|")
@@ -123,6 +126,9 @@ def parse(path: str, data: bytes) -> Source | None:
     syntax = syntax_of(path)
     if not (syntax and syntax.semantics) or len(data) > MAX_PARSED_BYTES:
         return None
+    runs = groupby(data.splitlines(), lambda line: line.lstrip()[:1] in (b"#", b""))
+    if any(is_comment and len(list(lines)) > MAX_COMMENT_LINES for is_comment, lines in runs):
+        return None
     try:
         tree = syntax.parse(data)
         if tree.root_node.has_error:
@@ -156,6 +162,7 @@ class _Builder:
             self._fill_string(node, raw, text)
         elif "number" in roles:
             node.text = text.lower().replace(b"_", b"")
+            node.text = re.sub(rb"^(0[xob])0+(?=[0-9a-f])", rb"\1", node.text)
         elif "block" not in roles and ("operator" in roles or not raw.child_count):
             node.text = b" ".join(text.split())
         else:

@@ -104,6 +104,8 @@ class Layer(ABC):
         if not stat.S_ISDIR(top.lstat().st_mode):
             return True
         for folder, inner, files in os.walk(top):
+            if folder.count("/") - str(top).count("/") > MAX_DEPTH:
+                return True  # Only a command nests so deeply, and the walk could not follow it.
             inner[:] = set(inner) - caches
             if any(self._is_new(os.path.join(folder, name)) for name in files):
                 return True
