@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
@@ -73,12 +74,17 @@ class Syntax:
     simplify: Callable[[bytes], bytes] | None = None
     """Blanks out what the grammar is known to lack, moving no other byte. It is given only a
     source that did not parse."""
+    skip: Callable[[bytes], Iterable[tuple[int, int]]] | None = None
+    """Gives the start and end, in order, of bytes that the grammar is slow on and need not read.
+    Each span lies within one token, whose text still holds it."""
 
     def parse(self, source: bytes) -> tree_sitter.Tree:
         """Return a source's tree, errors and all. Raises `CannotCheck` if the wheel is missing."""
         import tree_sitter
 
         parser = tree_sitter.Parser(self._language)  # It is cheap, and threads must not share one.
+        if self.skip and (skipped := list(self.skip(source))):
+            parser.included_ranges = _ranges_between(skipped, source)
         tree = parser.parse(source)
         if self.simplify and tree.root_node.has_error:
             simpler = self.simplify(source)
@@ -166,3 +172,17 @@ def _query(language: tree_sitter.Language, kinds: tuple[str, ...]) -> tree_sitte
 
     choices = " ".join(f"({kind})" for kind in kinds if language.id_for_node_kind(kind, True))
     return tree_sitter.Query(language, f"[{choices}] @it") if choices else None
+
+
+def _ranges_between(skipped: list[tuple[int, int]], source: bytes) -> list[tree_sitter.Range]:
+    import tree_sitter
+
+    edges = [0, *(edge for span in skipped for edge in span), len(source)]
+    points, row = [(0, 0)], 0
+    for before, edge in pairwise(edges):
+        row += source.count(b"\n", before, edge)
+        points.append((row, edge - source.rfind(b"\n", 0, edge) - 1))
+    return [
+        tree_sitter.Range(points[at], points[at + 1], edges[at], edges[at + 1])
+        for at in range(0, len(edges), 2)
+    ]

@@ -2,6 +2,7 @@
 
 from tar_toolkit.syntax import PatternSyntax, StatementSyntax, Syntax
 
+from .comments import long_comment_runs
 from .definitions import RULES
 from .indentation import layout
 from .parser import ask_our_python, ask_project_python
@@ -31,4 +32,5 @@ SYNTAX = Syntax(
     real_parser=ask_project_python,
     quick_parser=ask_our_python,
     may_define=may_define,
+    skip=long_comment_runs,
 )

@@ -7,7 +7,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tar_toolkit.syntax import Semantics, Syntax, syntax_of
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     import tree_sitter
 
 MAX_PARSED_BYTES = 1 << 20
-MAX_COMMENT_LINES = 2_000
-"""In a row. A grammar that goes by indentation takes time with the square of their number."""
 _LAYOUT = ("(", ")", "\n")
 _LAYOUT_OF_BLOCKS = ("{", "}", ";", ",")
 _CLOSING = (")", "]", "}", ">", "|")
@@ -125,9 +122,6 @@ def parse(path: str, data: bytes) -> Source | None:
     """Return a source with its tree, or None if no pack can read all of it."""
     syntax = syntax_of(path)
     if not (syntax and syntax.semantics) or len(data) > MAX_PARSED_BYTES:
-        return None
-    runs = groupby(data.splitlines(), lambda line: line.lstrip()[:1] in (b"#", b""))
-    if any(is_comment and len(list(lines)) > MAX_COMMENT_LINES for is_comment, lines in runs):
         return None
     try:
         tree = syntax.parse(data)
