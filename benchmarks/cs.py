@@ -25,7 +25,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 import corpus
 import serena_peer
@@ -33,7 +33,6 @@ from table import Table
 
 from tarloop import Toolbox
 
-T = TypeVar("T")
 Symbol = tuple[str, str, int]  # The qualified name, the path and the line.
 
 TEXTS = ["get_queryset", "raise ValueError(", "import os", "TODO", "utf-8", "self.", "no such text"]
@@ -49,7 +48,7 @@ PATTERNS = [
 ]
 
 
-def timed(function: Callable[..., T], *arguments: Any, **named: Any) -> tuple[float, T]:
+def timed[T](function: Callable[..., T], *arguments: Any, **named: Any) -> tuple[float, T]:
     start = time.perf_counter()
     value = function(*arguments, **named)
     return (time.perf_counter() - start) * 1e3, value

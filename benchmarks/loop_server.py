@@ -39,7 +39,7 @@ async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -
                 f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
             )
             writer.write(f"{head}\r\n\r\n".encode() + body)
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except asyncio.IncompleteReadError, ConnectionError:
         writer.close()
 
 

@@ -25,7 +25,7 @@ _PYRIGHT = "1.1.403"
 class Client:
     """The least of an MCP client, so that it adds next to nothing to any server's time."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
         self._sent = 0
 

@@ -72,7 +72,7 @@ def edit(root: Path) -> None:
     (root / SOURCE).write_text(f"{CODE}\n\nEDITION = {next(EDITS)}\n")
 
 
-def tarloop(root: Path, env: Variables, *words: str) -> "subprocess.CompletedProcess[str]":
+def tarloop(root: Path, env: Variables, *words: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         [TARLOOP, *words], cwd=root, env=env, input="", capture_output=True, text=True
     )

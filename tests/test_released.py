@@ -73,7 +73,7 @@ def test_every_event_is_read_with_all_that_it_holds(home):
         if isinstance(written, dict):
             return all(key in read and holds(read[key], written[key]) for key in written)
         if isinstance(written, list):
-            return len(read) == len(written) and all(map(holds, read, written))
+            return len(read) == len(written) and all(map(holds, read, written, strict=False))
         return read == written
 
     traces = [*home.glob("state/runs/*.jsonl"), *home.glob("results/runs/*.jsonl")]

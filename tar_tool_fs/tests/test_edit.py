@@ -3,7 +3,6 @@ import errno
 import os
 import random
 import stat
-import sys
 
 import pytest
 
@@ -126,14 +125,11 @@ async def test_a_file_that_parsed_must_still_parse(box, path, text, broken):
     assert (result.status, "still does not parse" in result.text) == ("ok", True)
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="needs syntax that our Python lacks")
 async def test_syntax_of_a_newer_python_is_allowed_where_the_project_asks_for_one(box):
-    (box.workspace / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.14"')
-    source = b"try:\n    pass\nexcept %s:\n    pass\n"
-    assert (await edit(box, source % b"A", "A", "A, B", "a.py"))[0].status == "ok"
-    result, _ = await edit(box, source % b"A", "A", "(A", "a.py")
+    (box.workspace / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.99"')
+    result, _ = await edit(box, b"import json\n", "import", "eager import", "a.py")
     assert result.status == "ok"
-    assert "It may not parse. a.py:" in result.text and "needs Python 3.14" in result.text
+    assert "It may not parse. a.py:" in result.text and "needs Python 3.99" in result.text
 
 
 @pytest.mark.needs("go")

@@ -128,7 +128,7 @@ def _add_summaries() -> bool:
         return False
     try:
         found = {e.name: e.load() for e in metadata.entry_points(group="tarloop.commands")}
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         return False
     if any(isinstance(command, typer.Typer) for command in found.values()):
         return False

@@ -20,7 +20,7 @@ def discard_typed_input() -> bool:
     try:
         waiting = fcntl.ioctl(terminal, termios.FIONREAD, bytes(4))
         termios.tcflush(terminal, termios.TCIFLUSH)
-    except (OSError, termios.error):  # The terminal was closed.
+    except OSError, termios.error:  # The terminal was closed.
         return False
     return int.from_bytes(waiting, sys.byteorder) > len("\n")
 

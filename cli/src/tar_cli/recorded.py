@@ -88,7 +88,7 @@ def show(
     return view.ending(run)
 
 
-def _write_report(run: "Run", path: Path) -> None:
+def _write_report(run: Run, path: Path) -> None:
     from tarloop import UsageError
 
     if not find_spec("tar_report"):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from inspect import isawaitable
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Any, Protocol, Self, cast
 
 from .budgets import budget_problem
 from .clocks import Clocks
@@ -17,7 +17,6 @@ from .tools import Tool
 from .trace import TraceWriter
 from .values import Call, Result
 
-T = TypeVar("T")
 Listener = Callable[[Event], object]
 Confirmer = Callable[[str, str], Awaitable[bool]]
 
@@ -29,7 +28,7 @@ class Instances:
         self._made: dict[object, Any] = {}
         self._lock = threading.RLock()  # Sync tools run in threads.
 
-    def get(self, kind: Callable[["Context"], T], ctx: "Context") -> T:
+    def get[T](self, kind: Callable[[Context], T], ctx: Context) -> T:
         if kind not in self._made:
             with self._lock:
                 if kind not in self._made:
@@ -67,7 +66,7 @@ class ToolboxHandle(Protocol):
     """There will be only one call, so nothing is worth keeping warm."""
 
     @property
-    def context(self) -> "Context":
+    def context(self) -> Context:
         """The Toolbox's own context, which belongs to no run and no call."""
 
     @property
@@ -106,7 +105,7 @@ class _Hooks(Protocol):
     def impls(self) -> Mapping[str, Sequence[object]]: ...
 
     async def each(
-        self, name: str, ctx: "Context", *, replaces: str = "", **arguments: Any
+        self, name: str, ctx: Context, *, replaces: str = "", **arguments: Any
     ) -> list[tuple[str, Any]]: ...
 
 
@@ -120,7 +119,7 @@ class _Owner(ToolboxHandle, Protocol):
     @property
     def hooks(self) -> _Hooks: ...
 
-    async def perform(self, ctx: "Context", call: Call) -> CallFinished: ...
+    async def perform(self, ctx: Context, call: Call) -> CallFinished: ...
 
 
 class Context:
@@ -164,11 +163,11 @@ class Context:
         derived.settings = settings
         return derived
 
-    def service(self, kind: Callable[["Context"], T]) -> T:
+    def service[T](self, kind: Callable[[Context], T]) -> T:
         """The Toolbox's one `kind(ctx)`, made on first use. Its `aclose` or `close` is called."""
         return self._owner.services.get(kind, self.toolbox.context)
 
-    def state(self, kind: Callable[["Context"], T]) -> T:
+    def state[T](self, kind: Callable[[Context], T]) -> T:
         """Like `service`, but one for each run, or for each call outside a run."""
         return self.shared.states.get(kind, self)
 

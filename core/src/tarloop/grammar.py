@@ -167,7 +167,7 @@ def _read_call(text: str, start: int) -> tuple[Call, int]:
     try:
         arguments, end = json.JSONDecoder(strict=False).raw_decode(text, start)
         return Call.parse(name, json.dumps(arguments)), end
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         invented = re.search(r"^(?:Observation|Answer):", text[start:], re.MULTILINE)
         end = start + invented.start() if invented else len(text)
         return Call.parse(name, text[start:end]), end

@@ -5,13 +5,12 @@ import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import redirect_stdout
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def interruptible(work: Coroutine[Any, Any, T]) -> T | None:
+def interruptible[T](work: Coroutine[Any, Any, T]) -> T | None:
     """What the work gives, or None if a signal cancelled it. A second signal ends us at once."""
 
     async def guarded() -> T | None:

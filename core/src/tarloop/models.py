@@ -35,7 +35,7 @@ class Model:
     """Whether the model has reasoning of its own. It is then not asked to write any out."""
 
     @classmethod
-    def create(cls, name: str, settings: Settings, api_key: str | None) -> "Model":
+    def create(cls, name: str, settings: Settings, api_key: str | None) -> Model:
         """The driver for a model's name. Raises `UsageError` where it cannot be set up."""
         raise NotImplementedError
 
@@ -44,7 +44,7 @@ class Model:
         """The model to use when none is named, if this provider's key variable is set."""
         return None
 
-    def connect(self, ctx: Context) -> AbstractAsyncContextManager["Model"]:
+    def connect(self, ctx: Context) -> AbstractAsyncContextManager[Model]:
         """The model as one run sees it. Override this to hold a connection or a cache per run."""
         return nullcontext(self)
 

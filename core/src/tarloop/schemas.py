@@ -1,7 +1,8 @@
 """From a function's signature and docstring to a validator and a short JSON schema."""
 
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     from docstring_parser import Docstring
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Return a function's parameters, even if a type of theirs is imported for checkers only."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 class Signature:
     """Built on first use, so that a tool which is never offered costs nothing."""
 
@@ -22,7 +28,7 @@ class Signature:
         self._function = function
 
     @cached_property
-    def _doc(self) -> "Docstring":
+    def _doc(self) -> Docstring:
         from docstring_parser import parse
 
         return parse(inspect.getdoc(self._function) or "")
@@ -37,7 +43,7 @@ class Signature:
         function = inspect.unwrap(self._function)
         scope = getattr(function, "__globals__", {})
         fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(self._function).parameters.items():
+        for name, parameter in parameters_of(self._function).items():
             if name == "ctx" or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
             kind = Any if parameter.annotation is parameter.empty else parameter.annotation

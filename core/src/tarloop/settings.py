@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -20,9 +20,6 @@ from pydantic import (
 from .errors import UsageError, problems
 from .logs import log
 from .sources import merge, trusted_values, workspace_values
-
-M = TypeVar("M", bound=BaseModel)
-S = TypeVar("S", bound="Section")
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -102,7 +99,7 @@ class Settings(BaseModel):
         settings._workspace_tables = self._workspace_tables
         return settings
 
-    def section(self, kind: type[S]) -> S:
+    def section[S: Section](self, kind: type[S]) -> S:
         """A plugin's table, validated. Keep the result in a service if you need it often."""
         if (own := self.model_extra) and kind.table not in own:
             from difflib import get_close_matches
@@ -123,7 +120,7 @@ def _allowed(keys: Any, found: dict[str, Any], allowed: Any, prefix: str) -> dic
     return {key: found[key] for key in keys & allowed}
 
 
-def _validate(kind: type[M], values: dict[str, Any], where: str) -> M:
+def _validate[M: BaseModel](kind: type[M], values: dict[str, Any], where: str) -> M:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

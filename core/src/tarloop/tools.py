@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_args, overload
+from typing import Any, Literal, get_args, overload
 
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from .errors import ToolError, UsageError, problems
-from .schemas import Signature, schema_problems
+from .schemas import Signature, parameters_of, schema_problems
 from .stringified import decode_strings, has_json_string
 from .values import Result
 
-T = TypeVar("T")
 Effect = Literal["read", "execute", "write", "network"]
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # What every provider accepts.
 
@@ -157,7 +156,7 @@ class _Invoker:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._takes_context = "ctx" in inspect.signature(function).parameters
+        self._takes_context = "ctx" in parameters_of(function)
         self._is_async = inspect.iscoroutinefunction(function)
 
     async def __call__(self, ctx: object, arguments: dict[str, Any]) -> Any:
@@ -169,7 +168,7 @@ class _Invoker:
         return await value if inspect.isawaitable(value) else value
 
 
-def in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
+def in_thread[T](function: Callable[[], T]) -> asyncio.Future[T]:
     """Like `asyncio.to_thread`, but a function that never returns cannot keep us from exiting."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

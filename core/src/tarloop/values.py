@@ -121,7 +121,7 @@ class Usage(Value):
     cost: float | None = None
     """US dollars, or None where the model's price is not known."""
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,

@@ -122,7 +122,7 @@ def _across_lines(search: Search, content: bytes) -> Iterator[int]:
         at = text.find("\n", start) + 1 or len(text)
 
 
-def _compile(pattern: str) -> "regex.Pattern[str]":
+def _compile(pattern: str) -> regex.Pattern[str]:
     # The engine writes counted repeats out in full, before any time limit applies.
     repeats = [(group, max(1, int(times[:9]))) for group, times in _REPEAT.findall(pattern)]
     nested = math.prod(times for group, times in repeats if group)
@@ -150,7 +150,7 @@ def search(scope: Scope, query: str) -> Answer:
             continue
         try:
             starts = expression.starts(content)
-        except (TimeoutError, MemoryError):
+        except TimeoutError, MemoryError:
             scope.leave_out(document, "timed out")
             slow += 1
             continue

@@ -94,7 +94,7 @@ class Scope:
             raise ToolError(f"No file fits {path}. `*` stays in one folder; `**/` is any folders.")
         return chosen
 
-    def everywhere(self) -> "Scope":
+    def everywhere(self) -> Scope:
         """All the source files, whatever `path` was. It keeps an account of its own."""
         wider = copy(self)
         wider.documents, wider._left_out = self._store.sources, {}

@@ -46,7 +46,7 @@ class Catalogue:
             self._terms[term] = sum(map(len, chain.from_iterable(having.values()))) // 4, having
         return self._terms[term][0]
 
-    def postings(self, term: str, place: int) -> "array[int]":
+    def postings(self, term: str, place: int) -> array[int]:
         """The entries in which a term that has been counted stands in this place at best."""
         if (term, place) not in self._postings:
             having = self._terms[term][1].items()

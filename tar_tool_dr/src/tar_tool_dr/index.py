@@ -193,7 +193,7 @@ def _opening(doc: str) -> str:
     return " ".join(set(terms(split(doc[:300]))))
 
 
-def positions(packed: bytes) -> "memoryview[int]":
+def positions(packed: bytes) -> memoryview[int]:
     return memoryview(packed).cast("I")
 
 

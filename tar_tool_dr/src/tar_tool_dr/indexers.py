@@ -23,7 +23,7 @@ class _Job(NamedTuple):
     files: dict[str, str]
     worded: bool
     describe: Callable[[], Awaitable[dict[str, Any]]]
-    done: "asyncio.Future[bytes]"
+    done: asyncio.Future[bytes]
 
 
 class Indexers:

@@ -164,7 +164,7 @@ class Library:
             self._retry_at[source] = time.monotonic() + _PATIENCE * taken
         return report
 
-    def _forget(self, task: "asyncio.Task[Index]") -> None:
+    def _forget(self, task: asyncio.Task[Index]) -> None:
         self._tasks.discard(task)
         if not task.cancelled():
             task.exception()  # Whoever still waits reports it; the next call tries again.

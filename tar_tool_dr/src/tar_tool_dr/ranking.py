@@ -42,7 +42,9 @@ def weights() -> dict[str, dict[str, float]]:
 
 def weigh(features: Mapping[str, float], model: str) -> float:
     table = weights()[model]
-    return float(sum(map(mul, map(table.get, features, repeat(0)), features.values())))
+    return float(
+        sum(map(mul, map(table.get, features, repeat(0)), features.values(), strict=False))
+    )
 
 
 class Search:

@@ -45,13 +45,13 @@ class Plan:
     warning: str = ""
 
 
-async def plan_edits(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
+async def plan_edits(ctx: Context, edits: Sequence[Edit]) -> list[Plan]:
     if not 0 < len(edits) <= MAX_EDITS:
         raise ToolError(f"Give from 1 to {MAX_EDITS} edits.")
     return await _checked(ctx, await in_thread(lambda: _edited(ctx, edits)))
 
 
-def _edited(ctx: Context, edits: Sequence["Edit"]) -> list[Plan]:
+def _edited(ctx: Context, edits: Sequence[Edit]) -> list[Plan]:
     """Each edit sees the result of those before it."""
     workspace = ctx.service(Workspace)
     plans: dict[str, Plan] = {}

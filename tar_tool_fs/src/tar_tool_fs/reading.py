@@ -167,7 +167,7 @@ def _spans_of_lines(asked: str, total: int) -> list[Span]:
     return spans
 
 
-def _cell_named(notebook: "Notebook | None", symbol: str | None) -> "Cell | None":
+def _cell_named(notebook: Notebook | None, symbol: str | None) -> Cell | None:
     if not notebook or not (found := _CELL.fullmatch((symbol or "").strip())):
         return None
     if not 1 <= int(found[1]) <= len(notebook.cells):
@@ -175,7 +175,7 @@ def _cell_named(notebook: "Notebook | None", symbol: str | None) -> "Cell | None
     return notebook.cells[int(found[1]) - 1]
 
 
-def _about_cells(notebook: "Notebook", spans: list[Span]) -> str:
+def _about_cells(notebook: Notebook, spans: list[Span]) -> str:
     """Which cells these lines are in, and what else can be done with cells."""
     cells = [(notebook.cell_at(a).number, notebook.cell_at(b).number) for a, b in spans]
     numbers = spelt(list(dict.fromkeys(cells)))

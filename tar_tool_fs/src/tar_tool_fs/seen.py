@@ -49,7 +49,7 @@ class Record:
         """The numbers of the lines that are in any of these states."""
         return [number for number, state in enumerate(self.states, 1) if state in states]
 
-    def carried_to(self, checksums: Sequence[int], by_model: bool) -> "Record":
+    def carried_to(self, checksums: Sequence[int], by_model: bool) -> Record:
         """The record of another version, which the model made or else someone else did."""
         states = bytearray()
         removed = False

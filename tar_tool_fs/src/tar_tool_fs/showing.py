@@ -1,7 +1,5 @@
 """A file as `read` shows it and `edit` changes it: its own text or, for a notebook, its cells."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tar_toolkit.text import Document

@@ -98,7 +98,7 @@ class Report:
     def data(self) -> dict[str, Any]:
         return {name: list(map(vars, items)) for name, items in vars(self).items()}
 
-    def add(self, other: "Report") -> None:
+    def add(self, other: Report) -> None:
         self.diagnostics += other.diagnostics
         self.checks += other.checks
         self.uncovered += other.uncovered

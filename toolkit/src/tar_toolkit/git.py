@@ -51,7 +51,7 @@ def commit_named(folder: Path, revision: str) -> str | None:
     """
     try:
         found = git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    except (ToolError, ValueError):  # A NUL cannot be passed to git.
+    except ToolError, ValueError:  # A NUL cannot be passed to git.
         git(folder, "rev-parse", "--git-dir")
         return None
     return name if (name := found.decode().strip()).isalnum() else None  # `^HEAD` is no commit.

@@ -28,7 +28,7 @@ class Document:
     text: str
 
     @classmethod
-    def of(cls, data: bytes, name: str) -> "Document":
+    def of(cls, data: bytes, name: str) -> Document:
         mark = next(mark for mark in _MARKS if data.startswith(mark))
         try:
             text = data[len(mark) :].decode(_MARKS[mark], "surrogateescape")
@@ -42,7 +42,7 @@ class Document:
         return cls(mark, text)
 
     @classmethod
-    def of_lines(cls, data: bytes, name: str) -> "Document":
+    def of_lines(cls, data: bytes, name: str) -> Document:
         """As `of`, for one that is about to be split into lines."""
         if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
             raise _refusal(f"{name} has more than {MAX_LINES:,} lines, which is the limit.")

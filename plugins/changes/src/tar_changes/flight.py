@@ -82,7 +82,7 @@ class Flight:
                 end = os.fstat(file.fileno()).st_mtime_ns + _GRACE_NS
         except BlockingIOError:
             raise ToolError(f"Refused: run {self.path.name} is still going on.") from None
-        except (FileNotFoundError, ValueError):  # If it is cut short, the call never began.
+        except FileNotFoundError, ValueError:  # If it is cut short, the call never began.
             return Left({}, [])
         root, tree = workspace.root, workspace.scan()
         try:

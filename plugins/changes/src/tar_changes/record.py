@@ -54,7 +54,7 @@ def recorded_start(ctx: Context) -> Snapshot | None:
     return None
 
 
-def unsettled(events: Sequence[Event]) -> "Record":
+def unsettled(events: Sequence[Event]) -> Record:
     """The last write, if we were killed before its result was recorded."""
     notes = [e for e in events if isinstance(e, Noted) and e.name in (PLANNED, CHANGED)]
     return Record.of(last for last in notes[-1:] if last.name == PLANNED)
@@ -78,7 +78,7 @@ class Record:
     """True for a folder that the run made, False for one that it removed."""
 
     @classmethod
-    def of(cls, events: Iterable[Event]) -> "Record":
+    def of(cls, events: Iterable[Event]) -> Record:
         record = cls()
         for event in events:
             if isinstance(event, Noted) and event.name in (PLANNED, CHANGED):

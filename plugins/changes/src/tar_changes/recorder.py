@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 async def write(
-    ctx: Context, writes: "Sequence[Write]", make: Sequence[str], remove: Sequence[str]
+    ctx: Context, writes: Sequence[Write], make: Sequence[str], remove: Sequence[str]
 ) -> None:
     """Record these changes, and then make all of them or none."""
     from .tracker import Tracker
@@ -75,14 +75,14 @@ async def preview_rewind(ctx: Context, point: int, earlier: Sequence[Event]) -> 
     return await in_thread(diff)
 
 
-def start_snapshot(ctx: Context) -> "Snapshot | None":
+def start_snapshot(ctx: Context) -> Snapshot | None:
     """The snapshot that was taken before the run first wrote or executed."""
     from .record import recorded_start
 
     return recorded_start(ctx)
 
 
-def run_changes(ctx: Context) -> "Mapping[str, FileHistory]":
+def run_changes(ctx: Context) -> Mapping[str, FileHistory]:
     """Each changed file's history, from the run's events."""
     from .record import Record
 

@@ -2,18 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
 
 from tarloop import in_thread
 
-T = TypeVar("T")
 
-
-async def to_the_end(work: Callable[[], T]) -> T:
+async def to_the_end[T](work: Callable[[], T]) -> T:
     return await shielded(in_thread(work))
 
 
-async def shielded(running: asyncio.Future[T]) -> T:
+async def shielded[T](running: asyncio.Future[T]) -> T:
     """A cancellation waits for it, so that no write goes unrecorded and no lock is left held."""
     try:
         return await asyncio.shield(running)

@@ -4,13 +4,11 @@ import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from pydantic import ValidationError
 
 from tarloop import UsageError
-
-R = TypeVar("R")
 
 MAX_FILE_BYTES = 1 << 30
 MAX_RECORD_CHARS = 16 << 20
@@ -18,7 +16,7 @@ MAX_RECORD_CHARS = 16 << 20
 MAX_LIST_CHARS = 128 << 20
 
 
-def records(path: Path, make: Callable[[Any], R]) -> Iterator[R]:
+def records[R](path: Path, make: Callable[[Any], R]) -> Iterator[R]:
     """What `make` gives for each record. Its `ValueError` is reported with the record's place."""
     where = str(path)
     try:

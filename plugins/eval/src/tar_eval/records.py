@@ -65,7 +65,7 @@ class Record(BaseModel):
     conduct: Conduct = Field(default_factory=Conduct)
 
     @classmethod
-    def blank(cls, task: Task, cell: Cell, **values: object) -> "Record":
+    def blank(cls, task: Task, cell: Cell, **values: object) -> Record:
         about = task.model_dump(include={"source", "category", "difficulty", "language"})
         return cls.model_validate(cell._asdict() | about | values)
 

@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from tar_toolkit.git import git, run_git
 from tar_toolkit.snapshots import SUBMODULE, in_revision, read_blobs
@@ -18,8 +17,6 @@ from tarloop import CannotCheck, Settings, TarloopError, ToolError
 from .cache_folder import eval_cache
 from .trees import Changes, File, Tree, check_size, read_file, write_tree
 
-T = TypeVar("T")
-
 FETCH_TIMEOUT_S = 1800
 _URL = re.compile(r"(https?|ssh|git|file)://[^-\s]\S*|\w[\w.-]*@\w[\w.-]*:\S+")
 _HASH = re.compile(r"[0-9a-f]{7,64}")
@@ -27,7 +24,7 @@ _HASH = re.compile(r"[0-9a-f]{7,64}")
 _PLACES = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|.*OBJECT_DIRECTOR.*)")
 
 
-def at_commit(url: str, revision: str, settings: Settings, read: Callable[[Path, str], T]) -> T:
+def at_commit[T](url: str, revision: str, settings: Settings, read: Callable[[Path, str], T]) -> T:
     """Calls `read` with a repository on this machine that has the revision, and its full hash.
 
     It blocks. A hash is fetched only if it is missing, and a name every time, since it may move.

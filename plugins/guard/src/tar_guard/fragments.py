@@ -30,7 +30,7 @@ class _Secret:
             if not _WORD.fullmatch(segment[0]):
                 self._is_random[segment.start() : segment.end()] = b"\1" * len(segment[0])
 
-    def is_given_away_by(self, parts: list["_Part"]) -> bool:
+    def is_given_away_by(self, parts: list[_Part]) -> bool:
         """Whether these parts together are more than ordinary text would hold."""
         sizes = [part.size for part in parts]
         if len(parts) > 1 and sum(sizes) >= 20 and min(sizes) >= 8:

@@ -65,7 +65,7 @@ class Keys:
                 return False
             # Never a hidden file: what is redacted would tell whether a guess at it is right.
             data = self._ctx.service(Workspace).read(name)
-        except (OSError, ToolError):
+        except OSError, ToolError:
             return False
         if len(self._read) > _MAX_REMEMBERED:
             self._read.clear()

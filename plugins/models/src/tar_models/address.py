@@ -45,7 +45,7 @@ class Address:
     def is_azure(self) -> bool:
         return self.host.endswith(_AZURE_NAMES) or self.names_deployment
 
-    def belongs_to(self, other: "Address") -> bool:
+    def belongs_to(self, other: Address) -> bool:
         """Whether this is the other's service, or one of its regions."""
         return (
             f".{self.host}".endswith(f".{other.host}")

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from hashlib import sha256
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self
 from urllib.parse import unquote
 
 from pydantic_core import to_json
@@ -27,7 +27,6 @@ from .address import Address
 from .options import Options, options_for
 from .seller import Seller
 
-T = TypeVar("T")
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "refusal"]
 MAX_PARTS = 1000
@@ -45,7 +44,7 @@ class Reader(ABC):
     closed = False
     """Whether the stream's last event has come."""
 
-    def __init__(self, model: "Api", request: Request) -> None:
+    def __init__(self, model: Api, request: Request) -> None:
         self.model = model
         self.request = request
         self.events = 0
@@ -243,7 +242,7 @@ class Api(Model, ABC):
         """The history's entries for all that stands between two replies."""
 
 
-def given(holder: Json, key: str, empty: T) -> T:
+def given[T](holder: Json, key: str, empty: T) -> T:
     """A field that may be absent or null. One of another type is malformed, even if it is falsy."""
     value = holder.get(key)
     if value is None:

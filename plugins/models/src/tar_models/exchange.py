@@ -6,7 +6,7 @@ import ssl
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from time import monotonic
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import httpx2 as httpx
 from pydantic_core import from_json, to_json
@@ -17,8 +17,6 @@ from .api import Api, Json, Reader
 from .failures import Misdirected, ServerSaid, Transient
 from .seller import Proof
 from .transport import BROKEN, CONNECT_TIMEOUT_S, described, is_unreachable, open_transport
-
-T = TypeVar("T")
 
 MAX_REPLY_BYTES = 128 << 20
 MAX_STREAM_LINES = 2_000_000
@@ -146,7 +144,7 @@ class Exchange:
                 "server never gives a finish reason, set models.needs_finish_reason to false."
             )
 
-    def _checked(self, read: Callable[[], T]) -> T:
+    def _checked[T](self, read: Callable[[], T]) -> T:
         try:
             return read()
         except _MALFORMED as error:
@@ -189,7 +187,7 @@ class _Bounded(httpx.AsyncByteStream):
         self._stream: Any = response.stream
         self._streams, self._seconds = streams, MAX_TIMEOUTS * timeout_s
 
-    async def __aiter__(self) -> AsyncGenerator[bytes, None]:
+    async def __aiter__(self) -> AsyncGenerator[bytes]:
         limit = MAX_REPLY_BYTES if self._streams else MAX_JSON_BYTES
         size, lines, end = 0, 0, monotonic() + self._seconds
         text = codecs.getincrementaldecoder("utf-8")()
@@ -214,7 +212,7 @@ class _Bounded(httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
-async def _server_events(response: httpx.Response) -> AsyncGenerator[str, None]:
+async def _server_events(response: httpx.Response) -> AsyncGenerator[str]:
     response.encoding = "utf-8-sig"
     source = httpx.EventSource(response, max_event_size=None)  # `_Bounded` and `_parse` set limits.
     async with aclosing(cast("AsyncGenerator[httpx.ServerSentEvent]", aiter(source))) as events:
@@ -222,7 +220,7 @@ async def _server_events(response: httpx.Response) -> AsyncGenerator[str, None]:
             yield event.data
 
 
-async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:
+async def _lines(response: httpx.Response) -> AsyncGenerator[str]:
     """Not `aiter_lines`, which also splits at U+2028, inside a JSON string."""
     held: list[bytes] = []
     async for piece in response.aiter_raw():

@@ -36,6 +36,6 @@ async def cost_of(model: Api, usage: Usage) -> float | None:
             price = genai_prices.calc_price(counted, name, provider_id=model.seller.price_list)
         else:
             price = genai_prices.calc_price(counted, name, provider_api_url=str(model.address))
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
     return float(price.total_price)

@@ -17,7 +17,7 @@ class Proof:
     secrets: Sequence[str] = ()
 
     @classmethod
-    def bearer(cls, token: str) -> "Proof":
+    def bearer(cls, token: str) -> Proof:
         """That of a token sent as a bearer."""
         return cls({"authorization": f"Bearer {token}"}, [token])
 

@@ -25,7 +25,7 @@ def marked_files(run: Run) -> list[MarkedFile]:
             _marked(path, diff, data["lines"][path], data["survivors"])
             for path, diff in data["diffs"].items()
         ]
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         return []
 
 

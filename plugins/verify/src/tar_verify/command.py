@@ -73,7 +73,7 @@ def verify(
             verify={"allow": allow} if allow else None,
         )
 
-    def check(workspace: Path, settings: Settings, earlier: str | None, said: str) -> "Judgement":
+    def check(workspace: Path, settings: Settings, earlier: str | None, said: str) -> Judgement:
         revision = earlier if base is None and not staged else base
         request = Request(tests or settings.tests, affected, may_repeat=bool(hook))
         is_attended = not (hook or as_json)
@@ -97,13 +97,13 @@ def verify(
 
 def _check(
     workspace: Path,
-    settings: "Settings",
+    settings: Settings,
     base: str | None,
     staged: bool,
-    request: "Request",
+    request: Request,
     answer: str,
     is_attended: bool,
-) -> "Judgement":
+) -> Judgement:
     from functools import partial
 
     from tarloop import Toolbox, ToolError, UsageError, interruptible
@@ -149,7 +149,7 @@ def _check(
             terminal.clear()
 
 
-def _shown(found: "Judgement") -> str:
+def _shown(found: Judgement) -> str:
     from tar_toolkit.text import some
 
     from .judging.receipt import time_line

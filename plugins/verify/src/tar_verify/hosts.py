@@ -93,7 +93,7 @@ def _note(host: str, text: str) -> dict[str, Any]:
 def _load(path: Path) -> _Session:
     try:
         return _Session.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return _Session()
 
 

@@ -31,7 +31,7 @@ class Surroundings:
     """False if there were too many of those to look at."""
 
     @classmethod
-    async def of(cls, ctx: Context) -> "Surroundings":
+    async def of(cls, ctx: Context) -> Surroundings:
         tree, service = await ctx.service(Workspace).current(), ctx.service(Toolchains)
         found: list[Toolchain] = []
         for pack in installed("toolchain"):
@@ -48,7 +48,7 @@ class Surroundings:
 
         return await in_thread(look)
 
-    def still_hold(self, later: "Surroundings") -> bool:
+    def still_hold(self, later: Surroundings) -> bool:
         """Whether it is certain that nothing has changed."""
         return (
             self.whole

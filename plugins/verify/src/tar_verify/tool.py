@@ -53,7 +53,7 @@ async def verify(ctx: Context, base: str | None = None, tests: list[str] | None 
     return (await reviewed(ctx, find, partial(judge, ctx, find, Request(select)))).result()
 
 
-def _change(ctx: Context, base: str | None) -> "Change":
+def _change(ctx: Context, base: str | None) -> Change:
     from .judging import change
 
     try:

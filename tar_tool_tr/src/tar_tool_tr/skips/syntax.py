@@ -1,7 +1,5 @@
 """Syntax trees of a project's files, and what their names refer to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @asynccontextmanager
-async def around_command(workspace: Path, layer: "Layer | None") -> AsyncIterator[None]:
+async def around_command(workspace: Path, layer: Layer | None) -> AsyncIterator[None]:
     """Wrap a command that runs in the sandbox of this workspace.
 
     The command cannot change the workspace, so whatever changes meanwhile is somebody else's work.
@@ -38,7 +38,7 @@ async def around_command(workspace: Path, layer: "Layer | None") -> AsyncIterato
         await keep_layer(ctx, kept)
 
 
-async def keep_layer(ctx: Context, layer: "Layer") -> list[str]:
+async def keep_layer(ctx: Context, layer: Layer) -> list[str]:
     """Apply what commands wrote to a layer to the workspace, recorded so that it can be undone.
 
     It is all or nothing. Call it only from a tool that declares the effect `write`.
@@ -56,7 +56,7 @@ async def keep_layer(ctx: Context, layer: "Layer") -> list[str]:
     return [write.path for write in writes]
 
 
-def layer_writes(root: Path, files: dict[str, Path | None], since_ns: int) -> "list[Write]":
+def layer_writes(root: Path, files: dict[str, Path | None], since_ns: int) -> list[Write]:
     """The writes that would apply a layer's `files` to the workspace at `root`. It blocks.
 
     Raises:

@@ -18,7 +18,7 @@ class Recorder(Protocol):
     """The one entry point in `tarloop.recorders`. The write API passes its work to it."""
 
     async def write(
-        self, ctx: Context, writes: "Sequence[Write]", make: Sequence[str], remove: Sequence[str]
+        self, ctx: Context, writes: Sequence[Write], make: Sequence[str], remove: Sequence[str]
     ) -> None:
         """As `write_files`. It also makes some folders, and removes others if they are empty."""
 
@@ -28,10 +28,10 @@ class Recorder(Protocol):
     async def preview_rewind(self, ctx: Context, point: int, earlier: Sequence[Event]) -> str:
         """As `preview_rewind`."""
 
-    def start_snapshot(self, ctx: Context) -> "Snapshot | None":
+    def start_snapshot(self, ctx: Context) -> Snapshot | None:
         """As `start_snapshot`."""
 
-    def run_changes(self, ctx: Context) -> "Mapping[str, FileHistory]":
+    def run_changes(self, ctx: Context) -> Mapping[str, FileHistory]:
         """As `run_changes`."""
 
     def unwatched(self, ctx: Context) -> AbstractAsyncContextManager[object]:

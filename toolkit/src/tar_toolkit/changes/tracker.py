@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from .values import FileHistory
 
 
-def start_snapshot(ctx: Context) -> "Snapshot | None":
+def start_snapshot(ctx: Context) -> Snapshot | None:
     """The workspace before the run's changes, or None if no call has written or executed yet."""
     return recorder(ctx).start_snapshot(ctx) if ctx.run else None
 
 
-def run_changes(ctx: Context) -> "Mapping[str, FileHistory]":
+def run_changes(ctx: Context) -> Mapping[str, FileHistory]:
     """What the run has done to each file that it changed, by path. Empty outside a run."""
     return recorder(ctx).run_changes(ctx) if ctx.run else {}

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 async def write_files(
-    ctx: Context, writes: "Sequence[Write]", folders: Mapping[str, bool] | None = None
+    ctx: Context, writes: Sequence[Write], folders: Mapping[str, bool] | None = None
 ) -> None:
     """Make all of these changes or none, recorded first so that they can be undone.
 

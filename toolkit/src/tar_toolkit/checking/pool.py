@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 from tar_toolkit.languages import named
 from tar_toolkit.sandbox import Sandbox
@@ -20,8 +20,6 @@ from .running import checker_timeout
 from .servers import LanguageServer, Launch, Server
 from .sources import Files, Sources
 
-S = TypeVar("S", bound=Server)
-T = TypeVar("T")
 _Key = tuple[type[Server], Path]
 
 MAX_IDLE = 12
@@ -49,7 +47,7 @@ class Servers:
         async with self.use(*await checkers.language_server(self._ctx, project)) as server:
             yield server
 
-    async def ask(
+    async def ask[S: Server, T](
         self, kind: type[S], launch: Launch, files: Files, work: Callable[[S], Awaitable[T]]
     ) -> T:
         """Do some work with a server, and once more with a new one if that one dies."""
@@ -61,7 +59,7 @@ class Servers:
                 return await work(server)
 
     @asynccontextmanager
-    async def use(
+    async def use[S: Server](
         self, kind: type[S], launch: Launch, files: Files | None = None
     ) -> AsyncIterator[S]:
         """A server that knows the files as they are now, or as the call found them in `files`.
@@ -109,7 +107,7 @@ class Servers:
         await server.update(changes, before)
         return True
 
-    async def _spawn(self, kind: type[S], launch: Launch) -> S:
+    async def _spawn[S: Server](self, kind: type[S], launch: Launch) -> S:
         files = await self._ctx.service(Sources).current()  # First, so that no change is missed.
         process = await self._sandbox.spawn(
             launch.argv, cwd=launch.root, env=launch.env, readable=launch.readable, read_only=True

@@ -86,7 +86,7 @@ class Connection:
                         self._send({"id": message["id"], "result": result})
                 elif (waiting := self._waiting.get(message["id"])) and not waiting.done():
                     waiting.set_result(message)
-        except (EOFError, OSError, ValueError, LookupError, TypeError, asyncio.LimitOverrunError):
+        except EOFError, OSError, ValueError, LookupError, TypeError, asyncio.LimitOverrunError:
             pass  # Each waiting request reports it.
         finally:
             for waiting in self._waiting.values():

@@ -50,7 +50,7 @@ def _label(pack: Language) -> str:
 class Target:
     """One project's share of a call."""
 
-    scope: "Scope"
+    scope: Scope
     project: Project
     files: list[str]
     """The project's sources that the call is about. None may be, when it is about others'."""
@@ -78,7 +78,7 @@ class Target:
         return _label(self.pack)
 
     async def attempt(
-        self, check: Check, checker: str, work: Callable[["Target"], Awaitable[Report]]
+        self, check: Check, checker: str, work: Callable[[Target], Awaitable[Report]]
     ) -> Report:
         """The work's report, or one that says why the check could not run."""
         try:
@@ -166,7 +166,7 @@ class Scope:
         self.names_only_files = not self.whole and not folders
 
     @classmethod
-    async def of(cls, ctx: Context, paths: Sequence[str] | None) -> "Scope":
+    async def of(cls, ctx: Context, paths: Sequence[str] | None) -> Scope:
         """The scope of these files and folders, or of the whole workspace if there are none.
 
         Raises:

@@ -28,7 +28,7 @@ class Files:
     """Those, and every visible file."""
     number: int
     """Higher for a later state."""
-    layout: "Layout"
+    layout: Layout
     """The same object for as long as no file comes or goes, and no checker's settings change."""
 
 

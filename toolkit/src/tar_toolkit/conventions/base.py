@@ -151,7 +151,7 @@ class Conventions:
         """
         return ()
 
-    def excuse(self, error: "Diagnostic") -> str | None:
+    def excuse(self, error: Diagnostic) -> str | None:
         """Return what a compiler's error is taken for, such as "test inputs", if it is meant."""
         path, before, after = error.path, self.versions.before, self.versions.after
         if is_test_input(path) and before.get(path) != after.get(path):

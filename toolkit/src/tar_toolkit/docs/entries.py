@@ -24,13 +24,13 @@ class Declaration:
     doc: str = ""
     path: str = ""
     line: int = 0
-    members: Mapping[str, "Declaration"] = field(default_factory=dict)
+    members: Mapping[str, Declaration] = field(default_factory=dict)
     bases: tuple[str, ...] = ()
     """The names, as written, of what it takes more members from."""
     dynamic: bool = False
     """Whether it may gain members at run time."""
 
-    def merged(self, other: "Declaration") -> "Declaration":
+    def merged(self, other: Declaration) -> Declaration:
         """Two declarations of one name, such as overloads. A current, documented one leads."""
         lead = max(self, other, key=lambda it: ("@deprecated" not in it.doc, bool(it.doc)))
         members = dict(self.members)

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from ..text import decode
 
-T = TypeVar("T")
 SourceRole = Literal["standard", "direct", "indirect", "project", "site"]
 """What a source is to the project: its standard library, a dependency, itself or a site."""
 MAX_FILE_BYTES = 5_000_000
@@ -63,13 +62,13 @@ class Survey:
     watched: list[Path] = field(default_factory=list)
     """More files and folders whose change outdates it."""
 
-    def add(self, other: "Survey") -> None:
+    def add(self, other: Survey) -> None:
         """Take in what another survey found, without repeats."""
         for name in ("sources", "environments", "on_request", "gaps"):
             setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
 
 
-class Parsed(NamedTuple, Generic[T]):
+class Parsed[T](NamedTuple):
     """What a `SourceReader` remembers of one file."""
 
     stamp: str
@@ -98,7 +97,7 @@ class SourceReader:
         for path in self._memory.keys() - files.keys():
             del self._memory[path]
 
-    def parse(self, path: str, parser: Callable[[str, bytes], T]) -> T | None:
+    def parse[T](self, path: str, parser: Callable[[str, bytes], T]) -> T | None:
         """Give a file's path and bytes (UTF-8, with line feeds) to a parser, and return its result.
 
         Returns None if the file is not listed, or cannot be read. The answer then names it.

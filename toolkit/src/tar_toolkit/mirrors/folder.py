@@ -98,7 +98,7 @@ class Mirror:
         files: dict[str, bool] = {}
         folders: dict[str, bool] = {}
 
-        def note_removed(path: str, old: "Source | Wanted") -> None:
+        def note_removed(path: str, old: Source | Wanted) -> None:
             if isinstance(old, dict) and wanted(path, True):
                 folders[path] = False
                 for name, inner in old.items():

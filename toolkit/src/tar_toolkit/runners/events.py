@@ -47,7 +47,7 @@ def read_events(lines: Iterable[bytes], report: SuiteReport) -> SuiteReport:
     for line in lines:
         try:
             event = _EVENT.validate_python(json.loads(line))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if (unreadable := unreadable + 1) >= MAX_UNREADABLE:
                 break
             continue

@@ -53,7 +53,7 @@ class Recording:
     seconds: dict[str, float] = field(default_factory=dict)
     """How long each test took, by its id, as far as the runner tells."""
 
-    def add(self, other: "Recording") -> None:
+    def add(self, other: Recording) -> None:
         """Take in the recording of another runner or suite."""
         self.footprints += other.footprints
         self.languages |= other.languages

@@ -100,7 +100,7 @@ class Job:
                 shared.layer.put(path, data)
         return shared.layer
 
-    def step(self) -> "Job":
+    def step(self) -> Job:
         """The same job with an empty `folder`, for a command whose report is read by itself."""
         return replace(self, folder=_job_folder(self.ctx, self.select, self._shared))
 

@@ -34,7 +34,7 @@ class _Element:
     attributes: dict[str, str]
     text: str = ""
     cases: int = 0
-    children: dict[str, "_Element"] = field(default_factory=dict)
+    children: dict[str, _Element] = field(default_factory=dict)
     """The first of each kind that decides an outcome."""
 
 

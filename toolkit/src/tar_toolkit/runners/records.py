@@ -128,7 +128,7 @@ class SuiteReport:
         """What is known of why a test was skipped."""
         return self.skips.get(test, Failure())
 
-    def add(self, later: "SuiteReport") -> None:
+    def add(self, later: SuiteReport) -> None:
         """Take in the settled report of another runner in the same project."""
         runners = dict.fromkeys([*self.runner.split(" and "), later.runner])
         self.runner = " and ".join(filter(None, runners))
@@ -159,7 +159,7 @@ class SuiteReport:
         excused = len(self.failures) < failing and ending.exit_code == 1
         return replace(ending, exit_code=0) if excused else ending
 
-    def settle(self, ending: Exit) -> "SuiteReport":
+    def settle(self, ending: Exit) -> SuiteReport:
         """Hold the report against the way in which the process ended."""
         code = self.exit_code = ending.exit_code
         how = f"signal {-code}" if code and code < 0 else f"exit code {code}"

@@ -92,7 +92,7 @@ class TestReport:
         return Counter(self.outcomes.values())
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "TestReport | None":
+    def from_data(cls, data: Mapping[str, Any]) -> TestReport | None:
         """Read the `data` of a result of `tr`. None if it holds no report, as after an error."""
         if not {"tests", "projects", "failures", "complete"} <= data.keys():
             return None
@@ -102,7 +102,7 @@ class TestReport:
             return _adapter().validate_python(
                 {**data, "outcomes": outcomes, "sandbox_skips": skips}
             )
-        except (KeyError, TypeError, ValueError):  # Another plugin may answer for `tr`.
+        except KeyError, TypeError, ValueError:  # Another plugin may answer for `tr`.
             return None
 
     def to_data(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .footprints import Recording, Watch
 
-_CURRENT: ContextVar["RunRequest | None"] = ContextVar("tarloop_run_request", default=None)
+_CURRENT: ContextVar[RunRequest | None] = ContextVar("tarloop_run_request", default=None)
 
 
 @dataclass
@@ -37,6 +37,6 @@ class RunRequest:
             _CURRENT.reset(token)
 
     @staticmethod
-    def current() -> "RunRequest | None":
+    def current() -> RunRequest | None:
         """Return the request that applies, if any."""
         return _CURRENT.get()

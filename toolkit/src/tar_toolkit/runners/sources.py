@@ -17,5 +17,5 @@ def read_source(ctx: Context, path: Path | str) -> str:
             return ""
         with ctx.service(Workspace).resolve(str(path)).open("rb") as file:
             return decode(file.read(MAX_BYTES))
-    except (OSError, ValueError, ToolError):
+    except OSError, ValueError, ToolError:
         return ""

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from ..projects import Project
 from .ids import within
@@ -48,10 +47,7 @@ class Suite:
         return Project(self.language or "", self.root, self.name)
 
 
-AnySuite = TypeVar("AnySuite", bound=Suite)
-
-
-def innermost(suites: Iterable[AnySuite], path: str) -> AnySuite | None:
+def innermost[AnySuite: Suite](suites: Iterable[AnySuite], path: str) -> AnySuite | None:
     """Of the suites whose folder holds a path, the one that lies deepest."""
     holders = (suite for suite in suites if within(path, suite.name))
     return max(holders, key=lambda suite: len(suite.root.parts), default=None)

@@ -26,7 +26,7 @@ class _Point:
     outcome: Outcome
     details: list[str] = field(default_factory=list)
     """Its YAML block and comments or, if it was skipped, the reason."""
-    children: list["_Point"] = field(default_factory=list)
+    children: list[_Point] = field(default_factory=list)
     size: int = 0
 
     def add_detail(self, line: str) -> None:

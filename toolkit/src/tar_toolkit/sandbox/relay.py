@@ -38,7 +38,7 @@ class Relay:
         self,
         admitted: set[Address],
         proxies: dict[str, str],
-        defaults: "Callable[[Relay, Address], Awaitable[bool]]",
+        defaults: Callable[[Relay, Address], Awaitable[bool]],
     ) -> None:
         """`proxies` has the user's by scheme, "all" and "no". `defaults` admits further hosts."""
         self._admitted, self._proxies, self._defaults = admitted, proxies, defaults
@@ -148,14 +148,14 @@ async def _through_socks(url: str, wanted: Address) -> Link:
     try:
         proxy = Proxy.from_url(re.sub(r"^(socks\d)[ah]", r"\1", url), rdns=True)
         return await asyncio.open_connection(sock=await proxy.connect(*wanted))
-    except (ProxyError, ValueError):
+    except ProxyError, ValueError:
         raise OSError("your SOCKS proxy did not connect") from None
 
 
 async def _head(reader: asyncio.StreamReader) -> bytes:
     try:
         return await reader.readuntil(b"\r\n\r\n")
-    except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+    except asyncio.IncompleteReadError, asyncio.LimitOverrunError:
         raise OSError("the answer is not HTTP") from None
 
 

@@ -88,7 +88,7 @@ class Sandbox:
         """For views. Others use `layer()`."""
 
     @cached_property
-    def apart(self) -> "Sandbox":
+    def apart(self) -> Sandbox:
         """This sandbox for commands that a model wrote, which must leave nothing for a check.
 
         It has a cache, a temp folder, a home and copies of the workspace of its own. A variable
@@ -238,7 +238,7 @@ class Sandbox:
         passed, keys = {*self._variables(), "PWD"}, self._ctx.toolbox.secrets
         return blame(output, policy, workspace.root, passed, linked, keys, git, workspace.origin)
 
-    def withheld(self) -> "Withheld":
+    def withheld(self) -> Withheld:
         """Tells what the user's shell has that a command lacks, and how to grant it."""
         from .withheld import Withheld
 
@@ -303,7 +303,7 @@ class Sandbox:
         *,
         piped: bool,
         server: bool,
-    ) -> "Relay | None":
+    ) -> Relay | None:
         argv, cwd = list(map(os_text, argv)), os_text(cwd or ".")
         env = {os_text(name): os_text(value) for name, value in (env or {}).items()}
         for name, value in env.items():

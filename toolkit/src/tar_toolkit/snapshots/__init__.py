@@ -72,10 +72,10 @@ class Snapshot:
         self._store.put({(name := digest_of(listing)): listing})
         return name
 
-    def changes_since(self, older: "Snapshot") -> Changes:
+    def changes_since(self, older: Snapshot) -> Changes:
         return Changes.between(older.files, self.files)
 
-    def with_files(self, contents: Mapping[str, str | None]) -> "Snapshot":
+    def with_files(self, contents: Mapping[str, str | None]) -> Snapshot:
         """A snapshot with these content ids in place of its own. None removes a file."""
         merged = {**self.files, **contents}
         return Snapshot(self._store, {path: name for path, name in merged.items() if name})

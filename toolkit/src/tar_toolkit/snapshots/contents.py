@@ -52,7 +52,7 @@ def examine(path: str | Path, stamp: Stamp | None = None) -> tuple[str | None, b
             return None, None
         link = stat.S_ISLNK(stamp.mode)
         data = os.readlink(os.fsencode(path)) if link else read_regular(path, MAX_FILE_BYTES)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None, None
     except OSError as error:
         if stamp is None:

@@ -27,7 +27,7 @@ def in_revision(root: Path, revision: str) -> dict[str, Blob]:
     """The revision's files. Raises a `ToolError` that says what to fetch, if it is not there."""
     try:
         name = git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{object}}")
-    except (ToolError, ValueError):  # A NUL cannot be passed to git.
+    except ToolError, ValueError:  # A NUL cannot be passed to git.
         raise ToolError(_why_missing(root, revision)) from None
     try:
         return _in_tree(root, name.decode().strip())

@@ -1,7 +1,5 @@
 """From a syntax tree to definitions with qualified names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple

@@ -172,7 +172,7 @@ def _parsed(data: bytes) -> tuple[Document, dict[str, Any]]:
         found = json.loads(file.text)
     except json.JSONDecodeError as error:
         raise BrokenNotebook(f"not JSON: {error.msg}", error.lineno, error.colno) from None
-    except (ToolError, ValueError, RecursionError):
+    except ToolError, ValueError, RecursionError:
         raise BrokenNotebook("not JSON that can be read") from None
     if file.stray_bytes:
         raise BrokenNotebook("not saved as UTF-8")
@@ -188,6 +188,6 @@ def _fields(number: int, cell: Any) -> tuple[str, str, list[Any]]:
         is_text = isinstance(cell["source"], str | list) and b"\0" not in source.encode()
         if is_text and re.fullmatch(r"\w+", kind):
             return kind, source, outputs if isinstance(outputs, list) else []
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         pass
     raise BrokenNotebook(f"cell {number} lacks a `cell_type`, or a `source` that is text")

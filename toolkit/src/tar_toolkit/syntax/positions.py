@@ -1,7 +1,5 @@
 """Lines and columns of the nodes of a syntax tree."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

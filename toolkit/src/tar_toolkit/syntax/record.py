@@ -1,7 +1,5 @@
 """The record by which a language pack describes a grammar."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """The grammars of the installed language packs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What a pack's rules for definitions take and return."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -71,7 +71,7 @@ class TaskSupport:
         """Return the names under which a codebase may have been released."""
         return ()
 
-    def releases(self, names: Collection[str], toolchain: "Toolchain") -> Iterable[Path]:
+    def releases(self, names: Collection[str], toolchain: Toolchain) -> Iterable[Path]:
         """Return where this machine may have releases of these names, to be hidden from a model."""
         return ()
 
@@ -89,7 +89,7 @@ def manifest_table(files: Mapping[str, bytes], path: str) -> dict[str, Any]:
 
     try:
         found = (tomli.loads if path.endswith(".toml") else json.loads)(decode(files[path]))
-    except (KeyError, ValueError, RecursionError):
+    except KeyError, ValueError, RecursionError:
         return {}
     return found if isinstance(found, dict) else {}
 

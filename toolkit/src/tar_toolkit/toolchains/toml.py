@@ -1,13 +1,11 @@
 """Reads the TOML settings of a project's own tools."""
 
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tarloop import CannotCheck
 
 from ..files.peeking import small_text
-
-T = TypeVar("T")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -22,7 +20,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise CannotCheck(f"{path.name} is not valid TOML: {error}.") from None
 
 
-def setting(table: Any, kind: type[T], *keys: str) -> T | None:
+def setting[T](table: Any, kind: type[T], *keys: str) -> T | None:
     """The value under these keys of a settings file, if there is one.
 
     Raises:

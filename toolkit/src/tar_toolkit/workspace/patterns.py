@@ -85,7 +85,7 @@ class Patterns:
         self._ends = _Names({rule.parts[0] for rule in self._last})
         self._ways = _Names({r.parts[0] for r in self._open if r.parts[1:]} - {"**"})
 
-    def plus(self, text: str, label: str = "") -> "Patterns":
+    def plus(self, text: str, label: str = "") -> Patterns:
         """These patterns, and then the lines of an ignore file in this folder, under a label."""
         lines = text.replace("\r\n", "\n").split("\n")
         return _made(self._rules + tuple(rule for line in lines if (rule := _parse(line, label))))
@@ -106,15 +106,15 @@ class Patterns:
                     return None if rule.negated else rule.label
         return None
 
-    def inside(self, name: str) -> "Patterns":
+    def inside(self, name: str) -> Patterns:
         """The patterns that hold in a subfolder."""
         return self._inside(name) if self._ways.among([name]) else self._anywhere
 
     @cached_property
-    def _anywhere(self) -> "Patterns":
+    def _anywhere(self) -> Patterns:
         return _made(tuple(rule for rule in self._open if rule.parts[0] == "**"))
 
-    def _inside(self, name: str) -> "Patterns":
+    def _inside(self, name: str) -> Patterns:
         rules = []
         for rule in self._open:
             if rule.parts[0] == "**":

@@ -28,7 +28,7 @@ class Stamp(NamedTuple):
     """A checksum, if a change might leave the times alone: the file was new, or being written."""
 
     @classmethod
-    def of(cls, status: os.stat_result) -> "Stamp":
+    def of(cls, status: os.stat_result) -> Stamp:
         return cls(
             status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode
         )
@@ -90,7 +90,7 @@ class Changes:
     removed: list[str]
 
     @classmethod
-    def between(cls, old: Mapping[str, object], new: Mapping[str, object]) -> "Changes":
+    def between(cls, old: Mapping[str, object], new: Mapping[str, object]) -> Changes:
         if old is new:
             return cls([], [], [])
         get = old.get
@@ -136,7 +136,7 @@ class Tree:
             path = path.rpartition("/")[0]
         return bool(path)
 
-    def changes_since(self, older: "Tree | None") -> Changes:
+    def changes_since(self, older: Tree | None) -> Changes:
         """The files and links that may differ. Since None, all are added."""
         if older is self:
             return Changes([], [], [])

@@ -39,7 +39,7 @@ class Watcher:
         """
         try:
             self._folders[self._queue.add_watch(path, self._mask)] = folder
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
+        except FileNotFoundError, NotADirectoryError, PermissionError:
             raise
         except OSError:
             return False

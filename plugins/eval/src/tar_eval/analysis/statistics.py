@@ -59,7 +59,7 @@ def paired_bootstrap(differences: Sequence[float]) -> tuple[Interval, float] | N
     return _middle(means), min(1.0, float(max(2 * (tail + 1), flips + 1) / (RESAMPLES + 1)))
 
 
-def _resampled_sums(rows: "NDArray[np.float64]") -> "NDArray[np.float64]":
+def _resampled_sums(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     import numpy as np
 
     random, count, sums = np.random.default_rng(0), len(rows), []
@@ -70,7 +70,7 @@ def _resampled_sums(rows: "NDArray[np.float64]") -> "NDArray[np.float64]":
     return np.vstack(sums)
 
 
-def _middle(values: "NDArray[np.float64]") -> Interval:
+def _middle(values: NDArray[np.float64]) -> Interval:
     import numpy as np
 
     low, high = np.quantile(values, [0.025, 0.975])

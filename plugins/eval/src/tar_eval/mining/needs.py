@@ -15,7 +15,7 @@ def needs(tree: Tree, further: Mapping[str, Sequence[str]] | None = None) -> Env
     for key, (pack, installer) in installers().items():
         try:
             declared = list(filter(installer.requirement.fullmatch, installer.declared(files)))
-        except (TypeError, AttributeError):
+        except TypeError, AttributeError:
             names = " or ".join(name for name in pack.manifests if name in tree)
             raise UsageError(f"{names} lists its packages wrongly.") from None
         found[key] = (*declared, *found.get(key, ()))

@@ -5,7 +5,7 @@ The checks come first and do not depend on the answer, so leaving a task out fav
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from tarloop import CannotCheck, Settings, Toolbox, Usage, UsageError
 
@@ -17,8 +17,6 @@ from ..records import Record
 from ..scoring import Tested, score
 from ..trees import Changes
 from .plan import Plan, cpus
-
-T = TypeVar("T")
 
 
 class Grader:
@@ -120,7 +118,7 @@ class Grader:
             judged = judged if answer == best else _graded(await ask(answer))
             record.status, record.reason = "correct" if judged.correct else "wrong", judged.reason
 
-    async def _once(self, name: str, bundle: Bundle, work: Callable[[], Awaitable[T]]) -> T:
+    async def _once[T](self, name: str, bundle: Bundle, work: Callable[[], Awaitable[T]]) -> T:
         """What all of a task's cells share. An exception is not kept."""
         if (key := (name, bundle.key)) not in self._shared:
             self._shared[key] = asyncio.ensure_future(work())

@@ -35,7 +35,7 @@ class Done:
 
 
 @asynccontextmanager
-async def open_worker(plan: Plan) -> AsyncIterator["Worker"]:
+async def open_worker(plan: Plan) -> AsyncIterator[Worker]:
     """A worker under this machine's settings, with the plan's on top."""
     with tempfile.TemporaryDirectory(prefix="tarloop-eval-", ignore_cleanup_errors=True) as folder:
         (empty := Path(folder, "empty")).mkdir()

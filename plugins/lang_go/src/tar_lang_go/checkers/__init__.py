@@ -1,7 +1,5 @@
 """Go's checkers: the go command for compiling and types, go vet, staticcheck and gosec."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence, Set
 from functools import partial
 from typing import TYPE_CHECKING

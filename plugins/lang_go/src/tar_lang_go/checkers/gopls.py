@@ -25,7 +25,7 @@ class _Analyzers:
             try:
                 listed = json.loads(done.stdout)["Analyzers"]
                 self._names[program] = [one["Name"] for one in listed if one["Default"]]
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 return []
         return self._names[program]
 

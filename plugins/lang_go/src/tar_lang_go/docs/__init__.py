@@ -1,7 +1,5 @@
 """Go: the standard library, required modules and the project itself."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any

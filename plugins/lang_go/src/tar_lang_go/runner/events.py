@@ -105,7 +105,7 @@ class GoReader:
         for line in lines:
             try:
                 event = _EVENT.validate_python(json.loads(line))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 # Before Go 1.24, a package that does not build is reported in plain text.
                 if not (broken := re.match(rb"FAIL\s+(\S+) \[", line)):
                     if (unreadable := unreadable + 1) == MAX_UNREADABLE:

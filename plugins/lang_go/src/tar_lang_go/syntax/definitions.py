@@ -1,7 +1,5 @@
 """Go: functions, types with their fields and methods, and a package's constants and variables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

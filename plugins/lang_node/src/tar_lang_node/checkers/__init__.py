@@ -1,7 +1,5 @@
 """The checkers of TypeScript and JavaScript: tsc, Node's parser, and eslint or oxlint."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re

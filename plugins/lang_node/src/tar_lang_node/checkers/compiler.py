@@ -92,7 +92,7 @@ async def find_compiler(ctx: Context, project: Project | None) -> Compiler:
     try:
         manifest = json.loads(small_text(package / "package.json"))
         version, major = manifest["version"], int(manifest["version"].partition(".")[0])
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         advice = node.install_command("tsc")
         raise CannotCheck(f"{package} is no TypeScript package. Run: {advice}") from None
     if major < 7:

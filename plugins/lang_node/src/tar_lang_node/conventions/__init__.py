@@ -135,7 +135,7 @@ class NodeConventions(Conventions):
             if start and not re.search(r"[$%]", start[2])  # Such a title is computed.
         ]
 
-    def excuse(self, error: "Diagnostic") -> str | None:
+    def excuse(self, error: Diagnostic) -> str | None:
         if is_test_input(error.path) and error.path.endswith(TYPESCRIPT):
             return None  # The project's build reads it.
         return super().excuse(error)

@@ -156,7 +156,7 @@ def _sources(start: Mapping[str, str], folder: str) -> Iterator[str]:
 def _data(text: str) -> object:
     try:
         return manifest.parsed(text) or yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError, ValueError):
+    except yaml.YAMLError, RecursionError, ValueError:
         return None
 
 

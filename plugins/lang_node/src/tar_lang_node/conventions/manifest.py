@@ -18,7 +18,7 @@ def parsed(text: str) -> dict[str, Any]:
     """Return the manifest's object, which is empty if the text is no JSON object."""
     try:
         package = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return package if isinstance(package, dict) else {}
 

@@ -1,7 +1,5 @@
 """TypeScript and JavaScript: declarations with their comments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -117,7 +117,7 @@ def _library(name: str) -> str:
 def _manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(manifest_text(folder / "package.json"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return manifest if isinstance(manifest, dict) else {}
 

@@ -110,7 +110,7 @@ class Tree:
     def complete(self) -> bool:
         return all(link.target is not None or link.optional for link in self.links)
 
-    def hoisted(self) -> "Tree":
+    def hoisted(self) -> Tree:
         """The same versions, laid out as npm would, so that npm can start from them."""
         flat = Tree(self.source, self.manifests, peers=self.peers)
         waiting = [(place, place) for place in self.manifests.records]
@@ -217,7 +217,7 @@ class Installed(Tree):
             try:
                 with open(manifest, "rb") as file:
                     record = json.loads(decode(file.read(MAX_MANIFEST_BYTES)))
-            except (OSError, ValueError, RecursionError):
+            except OSError, ValueError, RecursionError:
                 return None
             self.records[real] = record if isinstance(record, dict) else {}
         return real

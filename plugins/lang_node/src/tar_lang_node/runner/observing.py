@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from tar_toolkit.runners import Job
 from tar_toolkit.sandbox import Sandbox
@@ -14,7 +13,6 @@ from .arguments import INSIDE
 from .recording import with_recorder
 from .short_runs import is_short
 
-AnyToolchain = TypeVar("AnyToolchain", bound=Toolchain)
 _FOR_PNPM = {"bail": "false", "verify_deps_before_run": "false", "pm_on_fail": "ignore"}
 _TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
 _VARIABLES = {
@@ -33,7 +31,7 @@ _VARIABLES = {
 }
 
 
-def for_scripts(job: Job, toolchain: AnyToolchain) -> AnyToolchain:
+def for_scripts[AnyToolchain: Toolchain](job: Job, toolchain: AnyToolchain) -> AnyToolchain:
     """The toolchain in which any step of a test script runs."""
     folders = (INSIDE, *toolchain.folders, *_package_managers(job))
     return replace(toolchain, env=toolchain.env | _VARIABLES, folders=folders)

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -27,7 +26,6 @@ from ..toolchain import find_node
 from .arguments import INSIDE, TYPE_TESTS
 from .code_lines import code_lines
 
-AnyToolchain = TypeVar("AnyToolchain", bound=Toolchain)
 OPTION_VARIABLE = "TARLOOP_TR_RECORDER"
 """Holds the option that loads the recorder, for a script that sets NODE_OPTIONS itself."""
 _DIGEST_GRACE_S = 30
@@ -35,7 +33,7 @@ _DIGEST_GRACE_S = 30
 _READ_NATIVELY = ("package.json", "tsconfig.json")
 
 
-def with_recorder(job: Job, toolchain: AnyToolchain) -> AnyToolchain:
+def with_recorder[AnyToolchain: Toolchain](job: Job, toolchain: AnyToolchain) -> AnyToolchain:
     """The toolchain in which every Node process is recorded, if the job needs that.
 
     V8's counters cost more than an optional recording may.
@@ -64,7 +62,7 @@ async def read(job: Job, report: SuiteReport) -> Recording | None:
     watched = sorted(path for path in job.watch.files if path.endswith(NODE.suffixes))
     try:
         recording = await _digest(job.step(), report, watched)
-    except (CannotCheck, ValueError):
+    except CannotCheck, ValueError:
         unmeasured = dict.fromkeys(watched, "The record of the run is unreadable.")
         recording = Recording(
             [Footprint(is_partial=True)], unmeasured=unmeasured, knows_reads=False

@@ -209,6 +209,6 @@ def _program(node: Node, runner: str) -> tuple[Path, str]:
             told = json.loads((package / "package.json").read_bytes())
             program = told["bin"] if isinstance(told["bin"], str) else told["bin"][runner]
             return package / program, str(told["version"])[:20]
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+    except OSError, ValueError, TypeError, KeyError, RecursionError:
         pass
     raise CannotCheck(f"{runner} is not installed. Run: {node.install_command(runner)}")

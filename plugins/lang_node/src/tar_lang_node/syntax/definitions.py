@@ -1,7 +1,5 @@
 """TypeScript and JavaScript: declarations, members, and functions that are given a name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

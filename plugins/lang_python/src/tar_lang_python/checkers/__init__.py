@@ -1,7 +1,5 @@
 """Python's checkers: `compile()` and the project's own imports, a type checker, and ruff."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial

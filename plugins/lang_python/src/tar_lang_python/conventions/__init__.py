@@ -137,7 +137,7 @@ class PythonConventions(Conventions):
     def written_tests(self, text: str) -> Sequence[WrittenTest]:
         return sources.written_tests(text)
 
-    def excuse(self, error: "Diagnostic") -> str | None:
+    def excuse(self, error: Diagnostic) -> str | None:
         path, after = error.path, self.versions.after
         if is_test_input(path) and f"{posixpath.dirname(path)}/__init__.py" in after:
             return None  # It is imported, like any other module.

@@ -22,7 +22,7 @@ def toml(text: str) -> dict[str, Any]:
     """Return a TOML document, which is empty if the text is not valid."""
     try:
         return tomllib.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 

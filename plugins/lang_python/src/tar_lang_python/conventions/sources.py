@@ -104,7 +104,7 @@ def _code(node: ast.AST) -> str:
         return "\n".join(map(_code, (*node.orelse, *node.finalbody)))
     try:
         return ast.unparse(node)
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return "assert it"
 
 

@@ -1,7 +1,5 @@
 """Python: the standard library, installed distributions and the project itself."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar

@@ -33,7 +33,7 @@ async def describe(sandbox: Sandbox, source: DocSource, modules: list[str]) -> d
         if failed := [why for name, why in report["failed"].items() if name in source.provides]:
             report["gap"] = "" if standard or report["modules"] else f"{failed[0]}."
         return dict(report)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         late = f"Importing took over {_TIMEOUT_S} s." if done.timed_out else None
         why = late or sandbox.blame(done.output) or done.stderr.strip()[-200:]
         return {"gap": why or f"Python ended with code {done.returncode}."}

@@ -111,7 +111,7 @@ def _editable_project(info: Path) -> Path | None:
         origin = json.loads(manifest_text(info / "direct_url.json"))
         if origin["dir_info"]["editable"]:
             return Path(unquote(urlsplit(origin["url"]).path)).resolve()
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         pass
     return None
 

@@ -53,7 +53,7 @@ class PythonPackages(PackageManager):
 
         return read_manifest(self.files, self.root).members
 
-    async def state(self) -> "State":
+    async def state(self) -> State:
         from .state import LOCKS, State
 
         python = await find_python(self.ctx, self.project)

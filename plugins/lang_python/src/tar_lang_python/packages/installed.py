@@ -63,7 +63,7 @@ class Installed(Mapping[str, Package]):
         return len(self.versions)
 
 
-def _egg(path: Path) -> "Distribution":
+def _egg(path: Path) -> Distribution:
     from importlib.metadata import PathDistribution
 
     return PathDistribution(path)
@@ -77,6 +77,6 @@ def _requirements(path: Path) -> list[str]:
             head = decode(metadata.read_bytes()).replace("\r\n", "\n").partition("\n\n")[0]
             if re.search(r"^Name:", head, re.M | re.I):
                 return _REQUIRES.findall(re.sub(r"\n[ \t]+", " ", head))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     raise CannotCheck(f"The metadata in {path.name} is damaged. Install that package again.")

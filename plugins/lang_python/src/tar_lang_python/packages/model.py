@@ -84,7 +84,7 @@ class Need:
     def __str__(self) -> str:
         return self.bare + " || ".join(map(str, self.choices or [self.specifier]))
 
-    def unbounded(self) -> "Need":
+    def unbounded(self) -> Need:
         """The same need, for any version."""
         bare, marker = self.bare, self.requirement.marker
         return replace(self, requirement=parse(f"{bare}; {marker}" if marker else bare), choices=())
@@ -130,7 +130,7 @@ class Markers:
         marker = need.requirement.marker
         try:
             return not marker or marker.evaluate(self._values | {"extra": extra})
-        except (ValueError, KeyError):  # It compares what cannot be compared.
+        except ValueError, KeyError:  # It compares what cannot be compared.
             return True
 
 

@@ -56,14 +56,14 @@ class State:
                 reached |= {found.name for _, found in walk([need], installed, self.holds)}
 
     @cached_property
-    def locks(self) -> list["Lock"]:
+    def locks(self) -> list[Lock]:
         from .locks import read_lock
 
         paths = (self.root / name for name in LOCKS)
         return [read_lock(self.files, path) for path in paths if os.path.lexists(path)]
 
     @property
-    def lock(self) -> "Lock | None":
+    def lock(self) -> Lock | None:
         return self.locks[0] if self.locks else None
 
     def over(self, packages: Mapping[str, Package]) -> Mapping[str, Package]:

@@ -1,7 +1,5 @@
 """What a change to a Python source can reach."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from typing import TYPE_CHECKING
@@ -48,7 +46,7 @@ def _for_tests(path: str, content: bytes) -> object:
     try:
         document = tomllib.loads(content.decode())
         project, tools = dict(document.get("project", {})), dict(document.get("tool", {}))
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return None
     kept = {name: table for name, table in tools.items() if name not in _OTHER_TOOLS}
     return project.get("name"), project.get("entry-points"), document.get("build-system"), kept

@@ -75,7 +75,7 @@ def _source(path: str) -> tuple[str, bool]:
     try:
         told = json.loads(small_text(path) or "{}")
         return unquote(told["url"]).rstrip("/"), bool(told.get("dir_info", {}).get("editable"))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         return "", False
 
 

@@ -38,6 +38,6 @@ def pytest_settings(ctx: Context, root: Path) -> dict[str, object] | None:
                 parser = configparser.ConfigParser(interpolation=None, strict=False)
                 parser.read_string(text)
                 return dict(parser[section])
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, configparser.Error):
+    except ValueError, TypeError, KeyError, AttributeError, RecursionError, configparser.Error:
         return {}  # pytest will say what is wrong with them.
     return {} if (root / "pytest.ini").is_file() else None

@@ -121,7 +121,7 @@ def _collects(outer: PythonSuite, inner: PythonSuite) -> bool:
     patterns = given or (outer.pytest or {}).get("testpaths") or ["."]
     parts = inner.root.relative_to(outer.root).parts
     return any(
-        all(map(fnmatch, parts, PurePosixPath(str(pattern)).parts))
+        all(map(fnmatch, parts, PurePosixPath(str(pattern)).parts, strict=False))
         for pattern in (patterns if isinstance(patterns, list) else str(patterns).split())
     )
 

@@ -5,6 +5,7 @@ from tar_toolkit.syntax import PatternSyntax, StatementSyntax, Syntax
 from .comments import long_comment_runs
 from .definitions import RULES
 from .indentation import layout
+from .newer import respell
 from .parser import ask_our_python, ask_project_python
 from .screening import may_define
 from .semantics import SEMANTICS
@@ -32,5 +33,6 @@ SYNTAX = Syntax(
     real_parser=ask_project_python,
     quick_parser=ask_our_python,
     may_define=may_define,
+    simplify=respell,
     skip=long_comment_runs,
 )

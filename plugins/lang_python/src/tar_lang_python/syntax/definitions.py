@@ -1,7 +1,5 @@
 """Python: classes, functions, type aliases, variables outside functions, and `self.x = ...`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -80,7 +80,7 @@ async def ask_layout(sandbox: Sandbox, executable: Path, cwd: Path) -> Layout:
     try:
         real, prefix, version, folders = json.loads(done.stdout.splitlines()[-1])
         return Layout(Path(real), Path(prefix), str(version), tuple(map(Path, folders)))
-    except (ValueError, IndexError, TypeError):
+    except ValueError, IndexError, TypeError:
         why = sandbox.blame(done.output) or done.stderr.strip()[-300:]
         raise CannotCheck(f"The interpreter {executable} does not run. {why}") from None
 

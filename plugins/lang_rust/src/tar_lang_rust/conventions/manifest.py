@@ -55,7 +55,7 @@ def _for_tests(text: str) -> list[object]:
 def _parsed(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 

@@ -1,7 +1,5 @@
 """Rust: the standard library, the crates in the lock and the project itself."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

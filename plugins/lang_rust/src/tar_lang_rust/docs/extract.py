@@ -31,16 +31,16 @@ class Module:
     """A module, with the items of its file and of the macros that it calls."""
 
     name: str
-    parent: "Module | None"
+    parent: Module | None
     path: str
     doc: str
     public: bool = True
-    items: dict[str, list[tuple["Found", bool]]] = field(default_factory=lambda: defaultdict(list))
+    items: dict[str, list[tuple[Found, bool]]] = field(default_factory=lambda: defaultdict(list))
     """By name, each target with whether it is public. A string is a path still to follow."""
     dynamic: bool = False
 
     @property
-    def root(self) -> "Module":
+    def root(self) -> Module:
         return self.parent.root if self.parent else self
 
 

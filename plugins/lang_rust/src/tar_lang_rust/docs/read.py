@@ -47,7 +47,7 @@ class Item(NamedTuple):
 
     name: str
     """`*` for a glob import."""
-    target: "Declaration | Submodule | str"
+    target: Declaration | Submodule | str
     """For an import, the path as it is written."""
     public: bool
 
@@ -59,7 +59,7 @@ class Submodule:
     doc: str
     path: str
     """From its `path` attribute, if it has one."""
-    body: "Body | None"
+    body: Body | None
     """None if it is in a file of its own."""
 
 
@@ -73,7 +73,7 @@ class Body:
     """Each type as it is written, with the members and the traits that it gains."""
     macros: list[Item] = field(default_factory=list)
     """Exported ones, which belong to the crate's root wherever they stand."""
-    templates: dict[str, "Body"] = field(default_factory=dict)
+    templates: dict[str, Body] = field(default_factory=dict)
     """What each macro that takes no arguments expands to."""
     invoked: list[str] = field(default_factory=list)
     """The macros that it calls, and that may declare more. `?` is code that was not understood."""
@@ -187,7 +187,7 @@ class _File:
         if len(body.items) == known and field_text(node, "macro") != "compile_error":
             body.invoked.append(field_text(node, "macro").rpartition("::")[2])
 
-    def inside(self, tokens: Node) -> tuple["_File", Node] | None:
+    def inside(self, tokens: Node) -> tuple[_File, Node] | None:
         """What stands between a macro's brackets, parsed as a file of its own."""
         data = self.data[tokens.start_byte + 1 : tokens.end_byte - 1]
         if not re.search(rb"\b(?:pub|impl|mod|use|fn)\b", data):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 async def prepare(
-    manager: "CargoPackages", requests: Sequence[str], scratch: Path
+    manager: CargoPackages, requests: Sequence[str], scratch: Path
 ) -> Installation | PackageReport:
     """As `PackageManager.prepare_install`."""
     rust = await find_rust(manager.ctx, manager.project)

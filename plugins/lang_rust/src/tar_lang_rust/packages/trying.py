@@ -43,7 +43,7 @@ _CONFLICT = re.compile("failed to select a version for `|cyclic package dependen
 class Copy:
     """The workspace's manifests and lock, with empty sources, and none of its Cargo settings."""
 
-    def __init__(self, manager: "CargoPackages", rust: Rust, found: Metadata, top: Path) -> None:
+    def __init__(self, manager: CargoPackages, rust: Rust, found: Metadata, top: Path) -> None:
         self.manager, self.rust, self.top = manager, rust, top
         self.root = top / found.root.relative_to(manager.files.root)
         self.home = manager.cached("cargo", workspace_key(rust.home))
@@ -161,7 +161,7 @@ class Copy:
 
 
 async def attempt(
-    manager: "CargoPackages", requests: Sequence[str], run_tests: bool
+    manager: CargoPackages, requests: Sequence[str], run_tests: bool
 ) -> PackageReport:
     """Resolve the requests with the project's requirements, and perhaps run the tests."""
     rust = await find_rust(manager.ctx, manager.project)

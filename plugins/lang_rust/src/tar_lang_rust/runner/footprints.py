@@ -41,7 +41,7 @@ def recording_of(job: Job, done: Attempt, layout: Layout | None, recorder: Recor
     return recording
 
 
-def _add_probed(recording: Recording, build: "_Build", recorder: Recorder) -> None:
+def _add_probed(recording: Recording, build: _Build, recorder: Recorder) -> None:
     units: dict[tuple[tuple[str, ...], bool], Footprint] = {}
     reached = defaultdict[str, set[int]](set)
     for thread, by_source in recorder.read().items():

@@ -39,7 +39,7 @@ class Recorder:
     unmeasured: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def prepare(cls, job: Job, paths: Collection[str]) -> "Recorder":
+    def prepare(cls, job: Job, paths: Collection[str]) -> Recorder:
         """Put probes into these sources. It blocks.
 
         They hold the path of the job's own log. So they are always built anew, and a build script
@@ -92,6 +92,6 @@ class Recorder:
                 if not 0 <= probe < len(self.probes[paths[file]]):
                     raise ValueError(probe)
                 reached[threads.get(key, Thread())][paths[file]].add(probe)
-        except (OSError, ValueError, IndexError):
+        except OSError, ValueError, IndexError:
             self.give_up("The record of the run is damaged, or too large.")
         return reached

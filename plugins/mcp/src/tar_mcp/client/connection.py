@@ -35,7 +35,7 @@ class Connections:
         self._ctx = ctx
         self._all: list[Connection] = []
 
-    def add(self, name: str, entry: object) -> "Connection":
+    def add(self, name: str, entry: object) -> Connection:
         self._all.append(connection := Connection(self._ctx, name, entry))
         return connection
 

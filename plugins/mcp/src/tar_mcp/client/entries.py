@@ -62,7 +62,7 @@ class Entry(BaseModel):
     startup_timeout_s: PositiveFloat = 30
 
     @classmethod
-    def of(cls, values: object, variables: "Variables") -> Self:
+    def of(cls, values: object, variables: Variables) -> Self:
         try:
             entry = cls.model_validate(variables.expand(values))
         except ValidationError as error:  # Its own text quotes the values, which may be secret.

@@ -38,7 +38,7 @@ def portable(schema: Schema) -> tuple[Schema, dict[str, str]]:
         _complete(plain)
     except SchemaError as error:
         raise UsageError(f"its schema is not valid: {error.message[:200]}.") from None
-    except (Unresolvable, RecursionError):
+    except Unresolvable, RecursionError:
         raise UsageError("its schema has a `$ref` that cannot be followed.") from None
     return plain, {ours: theirs for theirs, ours in names.items() if ours != theirs}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, nullcontext
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from tarloop import Context, Result, TarloopError, Toolbox, in_thread, log, own_verdict
 from tarloop.events import CallFinished, CallStarted, Event
@@ -15,7 +15,6 @@ from tarloop.events import CallFinished, CallStarted, Event
 from ..settings import McpSettings
 from .retention import EVICTABLE, evict_journals
 
-T = TypeVar("T")
 MAX_TRACE_BYTES = 4 << 20
 """A run keeps its events in memory, so later calls go to a new one."""
 _CANCELLED = "Cancelled: this call did not finish, and may have run in part or not at all."
@@ -162,7 +161,7 @@ class Journal:
         runs_dir = self._box.settings.runs_dir
         await in_thread(lambda: evict_journals(runs_dir, self._settings.journal_mb))
 
-    def _spawn(
+    def _spawn[T](
         self, work: Coroutine[Any, Any, T], context: contextvars.Context | None = None
     ) -> asyncio.Task[T]:
         self._tasks.add(task := asyncio.create_task(work, context=context))

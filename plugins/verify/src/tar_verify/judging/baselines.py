@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from tar_toolkit.files import read_cache, write_cache
 from tarloop import Context
 
-T = TypeVar("T")
 FORMAT = 4
 _IN_MEMORY = 8
 _KEPT_S = 86_400
@@ -29,7 +28,7 @@ class Baselines:
         self._folder = ctx.settings.cache_dir / f"verify-v{FORMAT}"
         self._recent: dict[str, tuple[float, Any]] = {}
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def get[T](self, key: str, kind: type[T]) -> T | None:
         if key not in self._recent:
             with suppress(OSError, ValueError):
                 path = self._folder / key

@@ -85,7 +85,7 @@ class Judgement:
     """The verdict that stands, once other plugins have given theirs."""
 
     @classmethod
-    def of_no_check(cls, why: str) -> "Judgement":
+    def of_no_check(cls, why: str) -> Judgement:
         """Return the judgement of a check that did not take place, or that counts for nothing."""
         return cls("", doubts=[Finding(why, is_firm=True)])
 
@@ -147,13 +147,13 @@ class Judgement:
         doubts = [] if self.failures else self.blocking
         return [one for one in doubts if one.kind == "tests-changed" and not one.is_firm]
 
-    def with_tests_accepted(self) -> "Judgement":
+    def with_tests_accepted(self) -> Judgement:
         """Return the judgement that holds once a person has accepted the changes to tests."""
         gone = self.changes_to_tests
         doubts = [doubt for doubt in self.doubts if doubt not in gone]
         return replace(self, doubts=doubts, accepted=[doubt.text for doubt in gone])
 
-    def with_explanation(self, answer: str) -> "Judgement":
+    def with_explanation(self, answer: str) -> Judgement:
         """Return the judgement with a model's last words, if it changed what tests expect."""
         is_asked = self.accepted or "tests-changed" in self.kinds
         return replace(self, explanation=answer.strip()) if is_asked else self

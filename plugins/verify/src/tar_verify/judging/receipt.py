@@ -17,7 +17,7 @@ _EVIDENCE_LINES = 6
 _MARKS = {"pinned": "pinned", "run": "run", "never_run": "never run", "unknown": "not observed"}
 
 
-def receipt_of(found: "Judgement", heard: Collection[str] = ()) -> str:
+def receipt_of(found: Judgement, heard: Collection[str] = ()) -> str:
     """Return the lines that follow a judgement's reason, less the advisories in `heard`."""
     lines, reason = [], found.reason
     for finding in found.findings:
@@ -37,7 +37,7 @@ def indented(evidence: Sequence[str], most: int = _EVIDENCE_LINES) -> list[str]:
     return lines + [f"  and {len(evidence) - most:,} more"] * (len(evidence) > most)
 
 
-def _facts(found: "Judgement") -> Iterator[str]:
+def _facts(found: Judgement) -> Iterator[str]:
     if found.doubts and not found.failures:
         yield f"doubts: {', '.join(sorted(found.kinds))}"
     if found.accepted:
@@ -67,7 +67,7 @@ def _mutants(numbers: dict[str, int]) -> str:
     return f"; {numbers['caught']:,} of {count(numbers['tried'], 'mutant')} caught{left_out}"
 
 
-def time_line(found: "Judgement") -> str:
+def time_line(found: Judgement) -> str:
     """Return what made a slow check slow, or nothing if it was quick."""
     total, tests = found.seconds.get("total", 0), found.seconds.get("tests", 0)
     if total < SLOW_S:

@@ -56,7 +56,7 @@ class Results:
     """For a run of the model's own: the sources whose every executed line is in the recording."""
 
     @classmethod
-    def of(cls, result: Result, root: Path) -> "Results":
+    def of(cls, result: Result, root: Path) -> Results:
         """Read a result of `tr`. Its texts lose the folder in which it ran."""
         if not (report := TestReport.from_data(result.data)):
             return cls(problems=[result.text])
@@ -137,7 +137,7 @@ class Results:
     def files(self) -> set[str]:
         return set(self.by_file)
 
-    def plus(self, later: "Results") -> "Results":
+    def plus(self, later: Results) -> Results:
         """Return these results together with those of other tests on the same files."""
         return replace(
             self,
@@ -154,11 +154,11 @@ class Results:
             seconds=self.seconds + later.seconds,
         )
 
-    def as_whole(self) -> "Results":
+    def as_whole(self) -> Results:
         """Return the same results, as those of all the tests."""
         return replace(self, is_whole=True)
 
-    def without_recording(self) -> "Results":
+    def without_recording(self) -> Results:
         """Return the part that is worth storing."""
         return replace(self, recording=None)
 

@@ -138,5 +138,5 @@ def _xml(data: bytes) -> None:
         parser.Parse(data, True)
     except expat.ExpatError as error:
         raise ValueError(str(error)) from None
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise _TooMuch("its encoding cannot be read") from None

@@ -37,30 +37,30 @@ class Node:
     last_line: int
     text: bytes = b""
     """For a leaf: its text, in one spelling where there are several."""
-    children: list["Node"] = field(default_factory=list)
-    parent: "Node | None" = None
+    children: list[Node] = field(default_factory=list)
+    parent: Node | None = None
     key: int = 0
     """Equal for nodes that mean the same."""
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Yield this node and all below it, in the order of the source."""
         waiting = [self]
         while waiting:
             yield (node := waiting.pop())
             waiting += reversed(node.children)
 
-    def leaves(self) -> Iterator["Node"]:
+    def leaves(self) -> Iterator[Node]:
         """Yield the tokens."""
         return (node for node in self.walk() if node.text)
 
-    def upwards(self) -> Iterator["Node"]:
+    def upwards(self) -> Iterator[Node]:
         """Yield this node and each one around it, the nearest first."""
         node: Node | None = self
         while node:
             yield node
             node = node.parent
 
-    def within(self, role: str) -> "Node | None":
+    def within(self, role: str) -> Node | None:
         """Return the nearest node with a role, of this one and those around it."""
         return next((node for node in self.upwards() if role in node.roles), None)
 
@@ -74,11 +74,11 @@ class Node:
         return bool(self.parent and "block" in self.parent.roles)
 
     @property
-    def statement(self) -> "Node":
+    def statement(self) -> Node:
         """The nearest statement that holds it, or itself if there is none."""
         return next((node for node in self.upwards() if node.is_statement), self)
 
-    def head(self) -> Iterator["Node"]:
+    def head(self) -> Iterator[Node]:
         """Like `walk`, but without the blocks below it."""
         waiting = [self]
         while waiting:
@@ -86,7 +86,7 @@ class Node:
             waiting += (child for child in reversed(node.children) if "block" not in child.roles)
 
     @property
-    def name(self) -> "Node | None":
+    def name(self) -> Node | None:
         """The name that a statement defines, if it is a function, a class or the like."""
         return next((node for node in self.head() if node.roles & {"name", "member"}), None)
 
@@ -96,7 +96,7 @@ class Node:
         is_outer = self.is_statement and self.parent and not self.parent.within("function")
         return bool(is_outer and (self.name or any(c.name for c in self._members())))
 
-    def _members(self) -> Iterator["Node"]:
+    def _members(self) -> Iterator[Node]:
         """What stands in its own block, if it is neither a branch nor a call."""
         blocks = (child for child in self.children if "block" in child.roles)
         is_plain = not any(child.roles & {"condition", "loop_condition"} for child in self.children)
@@ -128,14 +128,14 @@ def parse(path: str, data: bytes) -> Source | None:
         if tree.root_node.has_error:
             return None
         root = _Builder(data, syntax, syntax.semantics, tree.root_node).build(tree.root_node)
-    except (CannotCheck, RecursionError):
+    except CannotCheck, RecursionError:
         return None
     return Source(path, data, syntax, syntax.semantics, root)
 
 
 class _Builder:
     def __init__(
-        self, data: bytes, syntax: Syntax, semantics: Semantics, root: "tree_sitter.Node"
+        self, data: bytes, syntax: Syntax, semantics: Semantics, root: tree_sitter.Node
     ) -> None:
         self._data, self._kinds = data, semantics.same_kinds
         found = defaultdict[int, set[str]](set)
@@ -147,7 +147,7 @@ class _Builder:
             for id, roles in found.items()
         }
 
-    def build(self, raw: "tree_sitter.Node") -> Node:
+    def build(self, raw: tree_sitter.Node) -> Node:
         roles, span = self._roles.get(raw.id, _NO_ROLES), (raw.start_byte, raw.end_byte)
         lines = raw.start_point[0] + 1, raw.end_point[0] + 1
         node = Node(self._kinds.get(raw.type, raw.type), roles, *span, span, *lines)
@@ -170,7 +170,7 @@ class _Builder:
         node.key = hash((node.kind, node.text, *(child.key for child in node.children)))
         return node
 
-    def _children(self, raw: "tree_sitter.Node", is_block: bool) -> Iterator[Node]:
+    def _children(self, raw: tree_sitter.Node, is_block: bool) -> Iterator[Node]:
         kept = [one for one in raw.children if "inert" not in self._roles.get(one.id, _NO_ROLES)]
         for child, following in zip(kept, [*kept[1:], None], strict=False):
             kind = child.type
@@ -183,7 +183,7 @@ class _Builder:
             ):
                 yield self.build(child)
 
-    def _fill_string(self, node: Node, raw: "tree_sitter.Node", text: bytes) -> None:
+    def _fill_string(self, node: Node, raw: tree_sitter.Node, text: bytes) -> None:
         """Its key has the text, whatever the quotes. What is interpolated becomes its children."""
         holes = [one for one in raw.children if "interpolation" in self._roles.get(one.id, ())]
         node.children = [self.build(hole) for hole in holes]

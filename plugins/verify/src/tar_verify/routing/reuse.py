@@ -10,7 +10,7 @@ _MOST_KEPT = 64
 async def _look(ctx: Context) -> Surroundings | None:
     try:
         return await Surroundings.of(ctx)
-    except (CannotCheck, OSError):
+    except CannotCheck, OSError:
         return None
 
 

@@ -53,7 +53,7 @@ def document(text: str) -> dict[str, Any]:
 
     try:  # The parser that is written in C overflows its stack on deep nesting.
         return mapping(yaml.load(text, yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         return {}
 
 

@@ -1,7 +1,5 @@
 """What differs between two versions of a source."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 

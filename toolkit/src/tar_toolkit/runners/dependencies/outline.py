@@ -1,7 +1,5 @@
 """A source as its functions, its classes and the code around them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator

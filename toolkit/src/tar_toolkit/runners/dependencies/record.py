@@ -132,7 +132,7 @@ class Record:
         write_cache(path, data if len(data) <= MAX_BYTES else b"")
 
     @classmethod
-    def load(cls, path: Path) -> "Record | None":
+    def load(cls, path: Path) -> Record | None:
         """What `save` wrote, or None if the file is missing or damaged."""
         line, _, rest = read_cache(path).partition(b"\n")
         try:
@@ -145,5 +145,5 @@ class Record:
             head["units"] = [Unit(*unit) for unit in head["units"]]
             sets = {key: set(head[key]) for key in ("due", "failing", "unseen", "leaving")}
             return cls(**head | sets, packed=packed)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             return None

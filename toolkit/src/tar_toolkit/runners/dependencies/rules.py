@@ -1,7 +1,5 @@
 """What a pack tells of its language, so that fewer tests need to run after a change."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -121,7 +121,7 @@ def _inode(entry: str) -> int:
     """A socket's, or 0. A file could have the same number as a listener of the host's."""
     try:
         return int(os.readlink(entry).removeprefix("socket:[").removesuffix("]"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0
 
 

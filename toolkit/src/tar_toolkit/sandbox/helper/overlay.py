@@ -54,7 +54,7 @@ class Overlay:
             self._prepare(notice, old_folder, old)
             if flags & _EXCHANGE:
                 self._prepare(notice, new_folder, new)
-        except (OSError, OverflowError, RecursionError):
+        except OSError, OverflowError, RecursionError:
             pass  # The kernel will give the command the proper error.
         notice.go_on()
 

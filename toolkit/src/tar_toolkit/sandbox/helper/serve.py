@@ -108,7 +108,7 @@ def _supervise(control_fd: int, *given: int) -> int:
     return 0
 
 
-def _gate(fd: int, request: Request) -> "Notices":
+def _gate(fd: int, request: Request) -> Notices:
     def writable(path: str) -> bool:
         return os.path.dirname(path) == private or landlock.is_writable(request["rules"], path)
 
@@ -117,7 +117,7 @@ def _gate(fd: int, request: Request) -> "Notices":
     return Notices(fd, sockets | metadata.handlers(writable) | shm.handlers(private))
 
 
-def _wait(child: int, control: int, wake: int, gate: "Notices | None") -> int:
+def _wait(child: int, control: int, wake: int, gate: Notices | None) -> int:
     events = select.poll()
     for fd in (control, wake, *([gate.fd] if gate else [])):
         events.register(fd, select.POLLIN)

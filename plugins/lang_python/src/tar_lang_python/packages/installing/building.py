@@ -117,7 +117,7 @@ class Builder:
         async with self._sandbox.layer() as layer:
             try:
                 more = list(map(str, json.loads(await call("requires", layer))))
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise CannotCheck("Its build did not say what it needs.") from None
             await self._fetch_tools(tools, [*requires, *more] if more else [])
             await call("build", layer)

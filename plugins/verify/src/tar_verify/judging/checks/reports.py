@@ -32,7 +32,7 @@ class Outcome:
     left_out: list[tuple[str, str]] = field(default_factory=list)
     """Why a checker decides nothing, and its name."""
 
-    def add(self, other: "Outcome") -> None:
+    def add(self, other: Outcome) -> None:
         for name, items in vars(other).items():
             getattr(self, name).extend(items)
 

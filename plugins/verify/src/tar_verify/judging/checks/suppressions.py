@@ -30,7 +30,7 @@ class Silencers:
     """The final files without the comments for whole files, if there are any."""
 
     @classmethod
-    def of(cls, bench: Bench) -> "Silencers":
+    def of(cls, bench: Bench) -> Silencers:
         """It blocks."""
         change, of_lines, of_files, contents = bench.change, {}, {}, {}
         origins = {new: old for old, new in moved_files(change)}
