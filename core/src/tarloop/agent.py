@@ -79,14 +79,24 @@ class Agent:
         self._in_sync_use = threading.Lock()
 
     async def run(
-        self, task: str, *, trace: str | Path | None = None, on_event: Listener | None = None
+        self,
+        task: str,
+        *,
+        after: Run | None = None,
+        trace: str | Path | None = None,
+        on_event: Listener | None = None,
     ) -> Run:
-        """Work on a task. A provider's failure or a used-up budget ends the run as `stopped`."""
+        """Work on a task. A provider's failure or a used-up budget ends the run as `stopped`.
+
+        Args:
+            after: A run whose conversation the model is to remember. The new run's changes,
+                outcome and budgets are its own.
+        """
         if not task.strip():
             raise UsageError("The task is empty. Say what to do.")
         if len(task) > MAX_TASK_CHARS:
             raise UsageError(f"The task is past the limit of {MAX_TASK_CHARS:,} characters.")
-        return await self._work(task, None, trace, on_event)
+        return await self._work(task, None, trace, on_event, after)
 
     async def resume(
         self, run: Run | str | Path, message: str | None = None, *, on_event: Listener | None = None
@@ -139,6 +149,7 @@ class Agent:
         message: str | None,
         trace: str | Path | None,
         on_event: Listener | None,
+        after: Run | None = None,
     ) -> Run:
         box, settings = self.toolbox, self.toolbox.settings
         kept: dict[str, Any] = {"grammar": settings.grammar, "tests": settings.tests}
@@ -157,6 +168,8 @@ class Agent:
             ) as ctx:
                 run = ctx.run
                 assert run
+                if after:
+                    await ctx.emit(after.conversation())
                 span.set({"gen_ai.conversation.id": run.id})
                 log("info", "run started", run=run.id, model=self.model_name)
                 await answer_open_calls(ctx)

@@ -26,12 +26,16 @@ _QUESTION_MARK = re.compile(r"\?[*_)]{0,3}(?:\s|\Z)|[\uff1f\u061f]")  # Also CJK
 class Completion:
     """Follows the answers that a model gives with no call between them.
 
+    Args:
+        may_ask: Whether the user is there to reply, so that a closing question needs no check.
+
     Attributes:
         answer: The answer that stands.
         unfinished: Why the task is not done, or None if nothing says so.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, may_ask: bool = False) -> None:
+        self._may_ask = may_ask
         self.answer = ""
         self.unfinished: str | None = None
         self._asked_to_confirm = False
@@ -58,7 +62,7 @@ class Completion:
                 self.unfinished = "The model ended with a question for the user."
         else:
             self.answer = answer
-            if not self.unfinished and _ends_with_question(prose):
+            if not (self.unfinished or self._may_ask) and _ends_with_question(prose):
                 self._asked_to_confirm = True
                 return Retry(reason=_CONFIRM)
         return None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from .messages import Reply
+from .messages import Message, Reply
 from .values import Call, Data, Outcome, Result, Text, Usage, Value
 
 TRACE_FORMAT = 1
@@ -34,6 +34,17 @@ class RunStarted(Event):
 class RunResumed(Event):
     type: Literal["run_resumed"] = "run_resumed"
     model: Text = ""
+
+
+class Recalled(Event):
+    """The conversation before this run's task. It is a copy, so that the trace stands alone."""
+
+    type: Literal["recalled"] = "recalled"
+    run: str
+    """The id of the run that this one follows."""
+    messages: tuple[Message, ...]
+    said: tuple[Text, ...]
+    """All that the user has said, which `messages` may have lost to a compaction."""
 
 
 class Told(Event):

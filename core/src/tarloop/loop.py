@@ -37,7 +37,7 @@ class Loop:
         self.box = box
         tools, as_text = list(box.tools.values()), ctx.settings.grammar == "text"
         self.grammar = TextGrammar(tools, thoughts=not reasons) if as_text else NativeGrammar(tools)
-        self.completion = Completion()
+        self.completion = Completion(may_ask=box.interactive)
         self._wasted = 0
         self._was_cut = False
         self._last_usage: Usage | None = None

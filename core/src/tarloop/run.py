@@ -10,6 +10,8 @@ from .messages import Message
 from .trace import read_trace
 from .values import Call, Outcome, Usage
 
+CANCELLED = "Cancelled: this call did not finish, and may have run in part or not at all."
+
 
 def new_run_id() -> str:
     """Sorts by starting time."""
@@ -79,6 +81,17 @@ class Run:
             "trace": str(self.trace),
         }
 
+    def conversation(self) -> ev.Recalled:
+        """The event that gives a later run all that this one's model has read and written."""
+        said = [self.started.task]
+        for event in self.events:
+            if isinstance(event, ev.Recalled):
+                said[:0] = event.said
+            elif isinstance(event, ev.Told) and event.source == "user":
+                said.append(event.text)
+        cut = [Message("tool", CANCELLED, (call,), True) for call in self.unanswered.values()]
+        return ev.Recalled(run=self.id, messages=(*self.history, *cut), said=tuple(said))
+
     def apply(self, event: ev.Event) -> None:
         """Take in the next event. Plugins use `Context.emit`, which also stores and shows it."""
         self.events.append(event)
@@ -111,6 +124,8 @@ class Run:
         elif kind == "compacted" and isinstance(event, ev.Compacted):
             kept = self.history[max(1, len(self.history) - event.kept) :]
             self.history = [Message("user", f"{self.started.task}\n\n{event.summary}"), *kept]
+        elif kind == "recalled" and isinstance(event, ev.Recalled):
+            self.history[:0] = event.messages
         elif kind == "run_resumed":
             self.finished = None
         elif kind == "run_finished" and isinstance(event, ev.RunFinished):

@@ -16,7 +16,7 @@ from .errors import UsageError, explain
 from .hooks import Hooks
 from .ordering import CallOrder
 from .registry import Registry, ToolChoice
-from .run import Run, new_call_id, new_run_id
+from .run import CANCELLED, Run, new_call_id, new_run_id
 from .settings import Settings
 from .spans import content_wanted
 from .tools import Tool
@@ -39,6 +39,7 @@ class Toolbox:
         one_shot: There will be one call, so plugins need not note the starting state.
         model_reasons: The model that gets the tools has, or may have, reasoning of its own. A tool
             that asks for its reasoning is then offered only if `tools` names it.
+        interactive: A person reads each answer and can reply, so one may end with a question.
         overrides: Any setting, such as `max_steps=10` or `sandbox={"enabled": False}`.
     """
 
@@ -53,6 +54,7 @@ class Toolbox:
         settings: Settings | None = None,
         one_shot: bool = False,
         model_reasons: bool = False,
+        interactive: bool = False,
         **overrides: Any,
     ) -> None:
         self.workspace = Path(workspace).expanduser().resolve()
@@ -64,7 +66,7 @@ class Toolbox:
             else Settings.load(self.workspace, **overrides)
         )
         self.approve, self.confirm = approve, confirm
-        self.one_shot = one_shot
+        self.one_shot, self.interactive = one_shot, interactive
         self.secrets: list[str] = []
         self.capture_content = content_wanted()
         self.hooks = Hooks()
@@ -298,6 +300,6 @@ def toolbox_of(ctx: Context) -> Toolbox:
 async def answer_open_calls(ctx: Context) -> None:
     """Give a result to each call that has none, since providers refuse a history with such."""
     assert ctx.run
-    text = "Cancelled: this call did not finish, and may have run in part or not at all."
+    result = Result(status="error", text=CANCELLED)
     for call in list(ctx.run.unanswered.values()):
-        await ctx.emit(events.CallFinished(call=call, result=Result(status="error", text=text)))
+        await ctx.emit(events.CallFinished(call=call, result=result))

@@ -128,6 +128,21 @@ async def test_the_notes_keep_follow_ups_conclusions_and_the_latest_verdict(work
     assert [message.role for message in kept] == ["assistant", "tool"]
 
 
+@pytest.mark.parametrize("own_turns", [0, 1, 3])
+async def test_a_conversation_is_compacted_across_its_runs(workspace, own_turns):
+    options, run = {"workspace": workspace, "tools": [dump]}, None
+    for task in ("Never touch setup.py.", "Look.", "Look again."):
+        model = ScriptedModel([call("dump", size=3000), "Seen."])
+        run = await Agent(model, **options).run(task, after=run)
+    dumps = [call("dump", size=3001 + n) for n in range(own_turns)]
+    model = ScriptedModel([*dumps, ContextOverflow("Full."), "Done."])
+    run = await Agent(model, **options).run("Now fix it.", after=run)
+    notes, *kept = model.requests[-1].messages
+    assert run.answer == "Done."
+    assert notes.text.startswith("Now fix it.") and "Never touch setup.py." in notes.text
+    assert kept[0].role == "assistant" and len(kept) < len(model.requests[-2].messages) - 2
+
+
 async def test_the_notes_list_calls_and_never_quote_a_models_own_reasoning(workspace):
     turns = [Reply(reasoning="In private.", calls=(call("dump", size=n),)) for n in (3000, 3001)]
     model = ScriptedModel([*turns, ContextOverflow("Full."), "Done."])

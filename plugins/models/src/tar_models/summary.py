@@ -48,27 +48,30 @@ def _candidates(ctx: Context, run: Run, goal: int) -> Iterator[ev.Compacted]:
         if turns and size > goal:  # The last turn goes only when nothing else helps.
             break
         turns += 1
-    replies = [at for at, event in enumerate(run.events) if _is_turn(event)]
+    replies = [at for at, event in enumerate(run.events) for _ in range(_turns_in(event))]
     for kept in range(min(turns, len(starts) - 1), 0, -1):
-        notes = _notes(ctx, run, replies[-kept], room)
+        notes = _notes(ctx, run, replies[-kept], len(replies) - kept, room)
         yield ev.Compacted(summary=notes, kept=len(history) - starts[-kept])
     for notes_room in (room, 0) if replies else ():
-        yield ev.Compacted(summary=_notes(ctx, run, len(run.events), notes_room), kept=0)
+        notes = _notes(ctx, run, len(run.events), len(replies), notes_room)
+        yield ev.Compacted(summary=notes, kept=0)
 
 
-def _is_turn(event: ev.Event) -> bool:
-    """Whether the event added a reply to the history."""
+def _turns_in(event: ev.Event) -> int:
+    """How many replies the event added to the history."""
+    if isinstance(event, ev.Recalled):
+        return sum(message.role == "assistant" for message in event.messages)
     return isinstance(event, ev.ModelReplied) and event.reply.finish != "refusal"
 
 
-def _notes(ctx: Context, run: Run, cut: int, room: int) -> str:
+def _notes(ctx: Context, run: Run, cut: int, turns: int, room: int) -> str:
     """What the events before `cut` come to. The user's words and the verdicts always stay."""
     before = run.events[:cut]
-    turns = sum(map(_is_turn, before))
     parts = [f"[Your first {turns} turns were removed to fit the context. These notes remain.]"]
     said = [e.text for e in before if isinstance(e, ev.Told) and e.source == "user"]
     conclusions = _conclusions(before, room)
     sections = {
+        "What the user said before this task": _said_earlier(run, room),
         "Later messages from the user": said,
         "Your conclusions": conclusions,
         "Your last calls": _calls(ctx, before, room - sum(len(line) + 3 for line in conclusions)),
@@ -81,6 +84,12 @@ def _notes(ctx: Context, run: Run, cut: int, room: int) -> str:
     if cut == len(run.events):
         parts.append("Your last turn did not fit either. Ask for less at once.")
     return "\n".join(parts)
+
+
+def _said_earlier(run: Run, room: int) -> list[str]:
+    """A conversation has no end, so the middle of a long one is cut."""
+    said = [text for event in run.events if isinstance(event, ev.Recalled) for text in event.said]
+    return [clip("\n- ".join(said), room)] if said and room else []
 
 
 def _conclusions(events: Sequence[ev.Event], room: int) -> list[str]:
