@@ -25,6 +25,7 @@ async def tr(
     select: list[str] | None = None,
     only: Literal["all", "failed", "affected"] = "all",
     timeout_s: float | None = None,
+    verbose: bool = False,
 ) -> Result:
     """Run the project's tests. Gives counts, and each failure's cause.
 
@@ -32,10 +33,11 @@ async def tr(
         select: Files, folders or test ids (path::name). Default: all.
         only: failed: those that last failed. affected: those that changes since they last ran
             can reach.
+        verbose: Add prints and locals.
     """
     from .tester import Tester
 
-    return await ctx.service(Tester).test(ctx, select or [], only, timeout_s)
+    return await ctx.service(Tester).test(ctx, select or [], only, timeout_s, verbose)
 
 
 @hookimpl

@@ -3,13 +3,27 @@
 import json
 import re
 
-from tar_toolkit.runners import Failure, Outcome, Suite, SuiteReport, file_of
+from tar_toolkit.runners import (
+    Failure,
+    Outcome,
+    Suite,
+    SuiteReport,
+    differences,
+    ends,
+    file_of,
+    keep_differences,
+)
 from tar_toolkit.text import some
 from tarloop import printable
 
 from .verdict import Verdict
 
 BUDGET = 2000
+VERBOSE_BUDGET = 8000
+_MAX_OUTPUT = 3000
+_MAX_LOCALS = 900
+"""Characters for one frame."""
+_MAX_VALUE = 300
 _LABELS: dict[Outcome, str] = {
     "failed": "failed",
     "error": "in error",
@@ -28,24 +42,25 @@ _AGES = {"new": " (new)", "still": " (still failing)", "old": " (failed from the
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(r"\s*(Use -v to get more diff|\? [ ^+-]*|Omitting \d+ identical items.*)?$")
 _NO_PACKAGE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '([\w@][^']*)'")
+_SHORTENED = re.compile(r"\.\.\.|\u2026|characters cut]|\d chars]")
 _WORD = re.compile(r"\w+")
 _COMPARISON = re.compile(r"^assert | != |expected .* to | want")
 _PLAIN_OBJECT = re.compile(r"<(?:\w+\.)*(\w+) object at 0x\w+>(?=\.| = )")
 _VARYING = re.compile(r"0x[0-9a-f]+|\d+|'[^']*'|\"[^\"]*\"")
 
 
-def render(verdict: Verdict) -> tuple[str, bool]:
+def render(verdict: Verdict, verbose: bool = False) -> tuple[str, bool]:
     """The text, and whether causes were left out of it."""
     head, tail = [_summary(verdict)], _coverage(verdict)
     for suite, report in verdict.reports:
         where = f"{suite.name}: " if len(verdict.reports) > 1 else ""
         for cause in (*report.problems[:2], *report.gaps[:2]):
-            head.append(where + "\n".join(_cause(verdict, cause, 900)))
+            head.append(where + "\n".join(_cause(verdict, cause, 900) + _output(cause, 900)))
     groups = _groups(verdict)
-    room = BUDGET - sum(len(line) + 1 for line in (*head, *tail))
+    room = (VERBOSE_BUDGET if verbose else BUDGET) - sum(len(line) + 1 for line in (*head, *tail))
     shown = 0
     for tests in groups:
-        block = _block(verdict, tests, 900 if len(groups) == 1 else 400)
+        block = _block(verdict, tests, 900 if verbose or len(groups) == 1 else 400, verbose)
         if shown and len(block) > room - 150:
             break
         head.append(block)
@@ -140,11 +155,12 @@ def _groups(verdict: Verdict) -> list[list[str]]:
     return sorted(groups.values(), key=lambda ts: (order[verdict.ages.get(ts[0])], -len(ts)))
 
 
-def _block(verdict: Verdict, tests: list[str], room: int) -> str:
+def _block(verdict: Verdict, tests: list[str], room: int, verbose: bool) -> str:
     test, failure = tests[0], verdict.failures[tests[0]]
     phase = f" in {failure.phase}" if failure.phase else ""
     lines = [_cut(test, 200) + phase + _AGES.get(verdict.ages.get(test) or "", "")]
     lines += _cause(verdict, failure, room, file_of(test))
+    lines += _details(failure) if verbose else _output(failure, room // 2)
     if others := tests[1:]:
         short = [other.removeprefix(file_of(test)) for other in others]
         lines.append(f"Same cause: {_some(short, 2)}")
@@ -158,7 +174,9 @@ def _cause(verdict: Verdict, failure: Failure, room: int, file: str = "") -> lis
     lines = []
     if frames := failure.frames:
         lines.append(f"{place(frames[-1])}: {_cut(verdict.line_at(*frames[-1]), 160)}".rstrip())
-    kept = [line for line in failure.message.splitlines() if not _NOISE.match(line)]
+    kept = [
+        line for line in keep_differences(failure.message).splitlines() if not _NOISE.match(line)
+    ]
     message = [_cut(_PLAIN_OBJECT.sub(r"<\1>", line.strip()), 240) for line in kept]
     expected, actual = failure.expected, failure.actual
     if expected is None or actual is None:
@@ -171,33 +189,40 @@ def _cause(verdict: Verdict, failure: Failure, room: int, file: str = "") -> lis
     elif len(expected) + len(actual) < 160:
         lines += [*message[:1], f"expected {_line(expected)}, actual {_line(actual)}"]
     else:
-        told = [line for line in message[:1] if "..." not in line]
-        lines += _fit([*told, *_difference(expected, actual)], room)
+        lines += [line for line in message[:1] if not _SHORTENED.search(line)]
+        pairs = differences(_line(expected), _line(actual))
+        shown = [f"expected {a}\n actual {b}" for a, b in pairs[: room // 200]]
+        lines += shown + [f"[{len(pairs) - len(shown)} more differences]"] * (
+            len(pairs) > len(shown)
+        )
     callers = [frame for frame in frames[:-1] if frame[0] == file and frame != frames[-1]]
     if callers:
         lines.append(f"called from line {callers[-1][1]}")
-    if output := failure.output.strip():
-        lines += _fit(f"output: {_cut(output, room // 2 if file else room)}".splitlines(), room)
+    return lines
+
+
+def _output(failure: Failure, room: int) -> list[str]:
+    output = failure.output.strip()
+    return f"output: {_cut(output, room)}".splitlines() if output else []
+
+
+def _details(failure: Failure) -> list[str]:
+    """All that a verbose call adds: more of the prints, and what the runner gave on request."""
+    lines = _output(failure, _MAX_OUTPUT)
+    for heading, items in failure.details[:4]:
+        if heading == "output":
+            lines += _output(Failure(output="".join(items)), _MAX_OUTPUT)
+        elif items:
+            values = [f" {_start(_line(item), _MAX_VALUE)}" for item in items]
+            lines += [f"{_cut(heading, 100)}:", *_fit(values, _MAX_LOCALS)]
     return lines
 
 
 def _states(line: str, values: str) -> bool:
     """Whether a message's first line already gives the values that were compared."""
     words = set(_WORD.findall(values)) - {"Object", "Array"}
-    whole = "..." not in line and "\u2026" not in line and "characters cut]" not in line
+    whole = not _SHORTENED.search(line)
     return whole and bool(_COMPARISON.search(line)) and words <= set(_WORD.findall(line))
-
-
-def _difference(expected: str, actual: str) -> list[str]:
-    """Two long values, each from shortly before the point where they part."""
-    expected, actual = _line(expected), _line(actual)
-    same = next((i for i, (a, b) in enumerate(zip(expected, actual, strict=False)) if a != b), None)
-    start = max((min(len(expected), len(actual)) if same is None else same) - 25, 0)
-    end = start + 90
-    return [
-        f"{name} {'...' * bool(start)}{value[start:end]}{'...' * (len(value) > end)}"
-        for name, value in (("expected", expected), ("actual", actual))
-    ]
 
 
 def _line(value: str) -> str:
@@ -218,9 +243,19 @@ def _fit(lines: list[str], room: int) -> list[str]:
 def _cut(text: str, limit: int) -> str:
     if len(text) <= limit + 30:
         return text
-    marked = re.findall(r"\[([\d,]{1,20}) characters cut\]", text[limit // 2 : -limit // 2])
-    missing = len(text) - limit + sum(int(count.replace(",", "") or 0) for count in marked)
-    return f"{text[: limit // 2]}[{missing:,} characters cut]{text[-limit // 2 :]}"
+    return _joined(text, *ends(text, limit // 2, limit // 2))
+
+
+def _start(text: str, limit: int) -> str:
+    return text if len(text) <= limit + 30 else _joined(text, *ends(text, limit, 0))
+
+
+def _joined(text: str, head: str, tail: str) -> str:
+    """Two ends of a text, with a mark that counts what the runner had cut too."""
+    middle = text[len(head) : len(text) - len(tail)]
+    marked = re.findall(r"\[([\d,]{1,20}) characters cut\]", middle)
+    missing = len(middle) + sum(int(count.replace(",", "") or 0) for count in marked)
+    return f"{head}[{missing:,} characters cut]{tail}"
 
 
 def _some(names: list[str], limit: int) -> str:

@@ -59,7 +59,7 @@ class Tester:
         self._turn = asyncio.Lock()
 
     async def test(
-        self, ctx: Context, select: list[str], only: str, timeout_s: float | None
+        self, ctx: Context, select: list[str], only: str, timeout_s: float | None, verbose: bool
     ) -> Result:
         if timeout_s is not None and not 0 < timeout_s < math.inf:
             raise ToolError("timeout_s must be a number of seconds above 0.")
@@ -70,14 +70,20 @@ class Tester:
         is_apart = request.is_aside and await ctx.service(Sandbox).is_isolated()
         async with nullcontext() if is_apart else self._turn:
             started = time.monotonic()
-            verdict = await self._test(ctx, select, only, limit, request)
+            verdict = await self._test(ctx, select, only, limit, request, verbose)
         verdict.seconds = time.monotonic() - started
-        text, truncated = render(verdict)
+        text, truncated = render(verdict, verbose)
         data = verdict.report().to_data()
         return Result(status=verdict.status, text=text, data=data, truncated=truncated)
 
     async def _test(
-        self, ctx: Context, select: list[str], only: str, limit: float, request: RunRequest
+        self,
+        ctx: Context,
+        select: list[str],
+        only: str,
+        limit: float,
+        request: RunRequest,
+        verbose: bool,
     ) -> Verdict:
         history, is_remembered = self._history, not (self._in_view or request.is_aside)
         select = normalise(self._workspace, select, history.load().tests)
@@ -99,7 +105,8 @@ class Tester:
                 "Found no tests. For another runner, set `command` under [tr] in tarloop.toml."
             )
         watch = request.watch or (Watch(is_optional=only != "affected") if is_kept else None)
-        running = self._run(ctx, work, time.monotonic() + limit, replace(request, watch=watch))
+        asked = replace(request, watch=watch, is_verbose=verbose)
+        running = self._run(ctx, work, time.monotonic() + limit, asked)
         started = time.monotonic()
         if is_kept and chosen and only != "affected":  # To keep the run, this has to be known.
             reports, _ = await asyncio.gather(running, self._affected(taking))

@@ -6,6 +6,7 @@ from ..exports import lazy_exports
 
 if TYPE_CHECKING:
     from .command import run_command
+    from .comparisons import differences, ends, keep_differences
     from .dependencies.rules import ChangeRules, NameRules
     from .dependencies.service import Affected, Dependencies, FinishedRun
     from .events import read_events
@@ -62,10 +63,13 @@ __all__ = [
     "TestReport",
     "Uncovered",
     "Watch",
+    "differences",
+    "ends",
     "escape_pattern",
     "file_of",
     "innermost",
     "is_sample",
+    "keep_differences",
     "open_job",
     "read_events",
     "read_junit",
@@ -80,6 +84,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         ".command": "run_command",
+        ".comparisons": "differences ends keep_differences",
         ".dependencies.rules": "ChangeRules NameRules",
         ".dependencies.service": "Affected Dependencies FinishedRun",
         ".events": "read_events",

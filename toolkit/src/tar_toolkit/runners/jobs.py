@@ -77,6 +77,11 @@ class Job:
         return self._shared.request.fail_fast
 
     @property
+    def is_verbose(self) -> bool:
+        """Whether failures are to come with their `details`."""
+        return self._shared.request.is_verbose
+
+    @property
     def replaced(self) -> Mapping[str, bytes]:
         """The files that have other content on its layer than in the workspace."""
         return self._shared.request.files

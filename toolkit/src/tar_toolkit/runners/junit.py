@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from xml.parsers import expat
 
@@ -25,7 +25,7 @@ _BY_STATUS: dict[str, Outcome] = {
     **dict.fromkeys(("fail", "failed", "failure", "error"), "failed"),
     **dict.fromkeys(("notrun", "disabled", "skip", "skipped", "pending", "ignored"), "skipped"),
 }
-_OTHER_TAGS = ("properties", "system-out", "system-err")
+_STREAMS = ("system-out", "system-err")
 
 
 @dataclass
@@ -33,6 +33,7 @@ class _Element:
     tag: str
     attributes: dict[str, str]
     text: str = ""
+    printed: str = ""
     cases: int = 0
     children: dict[str, _Element] = field(default_factory=dict)
     """The first of each kind that decides an outcome."""
@@ -84,7 +85,8 @@ class _Reader:
         self._open.append(_Element(tag, attributes))
 
     def text(self, text: str) -> None:
-        if (element := self._open[-1]).tag in _BY_CHILD and len(element.text) < 16 * MAX_MESSAGE:
+        element = self._open[-1]
+        if element.tag in (*_BY_CHILD, *_STREAMS) and len(element.text) < 16 * MAX_MESSAGE:
             element.text += text
 
     def end(self, tag: str) -> None:
@@ -97,7 +99,9 @@ class _Reader:
             outer.children.setdefault(tag, element)
         elif tag in ("failure", "error"):
             self._report.problems.append(self._failure(element))
-        elif outer.tag == "testcase" and tag not in _OTHER_TAGS:
+        elif tag in _STREAMS:
+            outer.printed = shorten(outer.printed + element.text)
+        elif outer.tag == "testcase" and tag != "properties":
             outer.children.setdefault("", element)
         self.counts_failures |= any(
             told.get(k, "") not in ("0", "") for k in ("failures", "errors")
@@ -121,7 +125,9 @@ class _Reader:
         self._seen[test] += 1
         test += f" [{self._seen[test]}]" if self._seen[test] > 1 else ""
         if tag := next((tag for tag in _BY_CHILD if tag in case.children), None):
-            self._report.record(test, _BY_CHILD[tag], self._failure(case.children[tag]))
+            details = (("output", (case.printed,)),) if case.printed else ()
+            failure = replace(self._failure(case.children[tag]), details=details)
+            self._report.record(test, _BY_CHILD[tag], failure)
         elif unknown := case.children.get(""):
             self._report.record(test, "not_run")
             if not self._report.gaps:

@@ -36,6 +36,8 @@ class Failure:
     output: str = ""
     phase: str = ""
     """Where it happened if not in the test itself, such as collection or teardown."""
+    details: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """What only a verbose call shows, such as local values: headings, each with its items."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ class RunRequest:
     """Content that the tests see in place of these files'. It needs `Sandbox.can_overlay`."""
     fail_fast: bool = False
     """Whether the run may end at its first failure."""
+    is_verbose: bool = False
+    """Whether failures are to come with their `details`. `tr` sets it from its `verbose`."""
     is_aside: bool = False
     """Whether it is an experiment, which leaves no history and, if isolated, waits for no turn."""
     recording: Recording | None = None

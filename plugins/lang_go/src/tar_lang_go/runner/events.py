@@ -8,7 +8,16 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from tar_toolkit.runners import MAX_MESSAGE, Exit, Failure, Outcome, SuiteReport, selectors, shorten
+from tar_toolkit.runners import (
+    MAX_MESSAGE,
+    Exit,
+    Failure,
+    Outcome,
+    SuiteReport,
+    keep_differences,
+    selectors,
+    shorten,
+)
 
 from ..sandbox import GO_DOWNLOAD, GO_MODULE_MISSING
 
@@ -22,6 +31,7 @@ _COMPILED = re.compile(r"^(?:vet: )?([^\s:][^:\n]*\.go):(\d{1,9})(?::\d+)?: ", r
 _COMPARED = (
     re.compile(r"expected ?: (?P<expected>.*)\n\s*actual *: (?P<actual>.*)"),
     re.compile(r"(?:\bgot:?| =) (?P<actual>.{1,300}?)[,;]? want(?:ed)?:? (?P<expected>.*)"),
+    re.compile(r"\A(?>.*?(?:\bgot:?| =) )(?P<actual>.+?)[,;]? want(?:ed)?:? (?P<expected>.*)"),
 )
 
 
@@ -190,7 +200,8 @@ class GoReader:
     def _failure(self, package: Package, text: str) -> Failure:
         if panic := _PANIC.search(text):
             frames = self._frames(_STACK.findall(text)[::-1])
-            return Failure(shorten(panic[0].partition(" [recovered")[0]), frames)
+            printed = (("output", (shorten(text[: panic.start()]),)),)
+            return Failure(shorten(panic[0].partition(" [recovered")[0]), frames, details=printed)
         logged = list(_LOGGED.finditer(text))
         if not logged:
             return Failure(shorten(text.strip()) or "It failed, with no message.")
@@ -198,11 +209,10 @@ class GoReader:
         last = logged[-1]
         message = re.sub(r"(?<!\s)\s*(Error Trace|Test):\s.*", "", text[last.end() :]).strip()
         frames = self._frames([(f"{package.folder}/{last[1]}", last[2])])
-        compared = next(
-            filter(None, (form.search(message[:MAX_MESSAGE]) for form in _COMPARED)), None
-        )
+        compared = next(filter(None, (form.search(message) for form in _COMPARED)), None)
         expected, actual = compared.group("expected", "actual") if compared else (None, None)
-        return Failure(shorten(message), frames, expected, actual, shorten(text[: last.start()]))
+        message = shorten(keep_differences(message))
+        return Failure(message, frames, expected, actual, shorten(text[: last.start()]))
 
     def _frames(self, places: list[tuple[str, str]]) -> tuple[tuple[str, int], ...]:
         found = ((self._locate(path), int(line)) for path, line in places)

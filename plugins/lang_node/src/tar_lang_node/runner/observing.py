@@ -34,7 +34,8 @@ _VARIABLES = {
 def for_scripts[AnyToolchain: Toolchain](job: Job, toolchain: AnyToolchain) -> AnyToolchain:
     """The toolchain in which any step of a test script runs."""
     folders = (INSIDE, *toolchain.folders, *_package_managers(job))
-    return replace(toolchain, env=toolchain.env | _VARIABLES, folders=folders)
+    verbose = {"TARLOOP_TR_VERBOSE": "1"} if job.is_verbose else {}
+    return replace(toolchain, env=toolchain.env | _VARIABLES | verbose, folders=folders)
 
 
 def _package_managers(job: Job) -> Iterator[Path]:

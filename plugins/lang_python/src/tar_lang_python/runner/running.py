@@ -62,6 +62,7 @@ def _options(job: Job) -> dict[str, str]:
     replaced = [str(job.ctx.workspace / path) for path in job.replaced if path.endswith(".py")]
     found = {
         options.FAIL_FAST: "1" * job.fail_fast,
+        options.VERBOSE: "1" * job.is_verbose,
         options.IS_PART: "1" * bool(job.select or job.replaced),
         options.IS_SHORT: "1" * is_short,
         options.REPLACED: "\n".join(replaced)[:_MAX_VARIABLE],

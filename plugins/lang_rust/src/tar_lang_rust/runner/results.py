@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from tar_toolkit.runners import Failure, Job, SuiteReport, shorten
+from tar_toolkit.runners import Failure, Job, SuiteReport, keep_differences, shorten
 
 from ..messages import program_sources
 from .libtest import Case, Program, programs
@@ -97,4 +97,4 @@ def _failure(job: Job, case: Case) -> Failure:
     path = os.path.normpath(os.path.join(job.suite.name, panic["file"]))
     frames = () if os.path.isabs(path) else ((path, int(panic["line"])),)
     printed = shorten(case.said[: panic.start()].strip())
-    return Failure(shorten(panic["message"].strip()), frames, output=printed)
+    return Failure(shorten(keep_differences(panic["message"].strip())), frames, output=printed)

@@ -1,4 +1,4 @@
-const { describe, emit, namer, recorder, relative, shorten, show } = require("./report.cjs");
+const { compared, describe, emit, namer, recorder, relative, shorten } = require("./report.cjs");
 
 const OUTCOMES = { passed: "passed", failed: "failed", focused: "not_run" };
 
@@ -49,10 +49,8 @@ module.exports = class {
 
 function failure(test, output) {
   const detail = test.failureDetails?.[0];
-  const compared = detail?.matcherResult ?? detail ?? {};
-  const values =
-    typeof compared === "object" && "expected" in compared && "actual" in compared
-      ? { expected: show(compared.expected), actual: show(compared.actual) }
-      : {};
+  const sides = detail?.matcherResult ?? detail ?? {};
+  const hasBoth = typeof sides === "object" && "expected" in sides && "actual" in sides;
+  const values = hasBoth ? compared(sides.expected, sides.actual) : {};
   return describe(test.failureMessages[0] ?? "", { ...values, output });
 }

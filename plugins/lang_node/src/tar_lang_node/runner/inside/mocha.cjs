@@ -1,4 +1,4 @@
-const { describe, emit, namer, recorder, relative, show, wanted } = require("./report.cjs");
+const { compared, describe, emit, namer, recorder, relative, shorten, wanted } = require("./report.cjs");
 
 module.exports = class {
   constructor(runner, { grep, invert }) {
@@ -22,6 +22,8 @@ module.exports = class {
       suite.suites.forEach(collect);
     };
     let running = null;
+    let printed = "";
+    if (process.env.TARLOOP_TR_VERBOSE) copyPrints((text) => (printed = shorten(printed + text)));
 
     emit("begin");
     collect(runner.suite); // Before `.only` removes the others.
@@ -33,12 +35,13 @@ module.exports = class {
     process.once("exit", () => collect(runner.suite)); // An async `describe` adds them too late.
     runner.on("start", () => collect(runner.suite)); // Under --delay, they come only now.
     runner.on("test", (test) => emit("start", { id: id((running = test)) }));
+    runner.on("test", () => (printed = ""));
     runner.on("test end", () => (running = null));
     runner.on("pending", (test) => result(test, "skipped"));
     runner.on("pass", (test) => result(test, test.currentRetry() ? "flaky" : "passed"));
     runner.on("fail", (what, error) => {
       const phase = what.type === "test" ? "" : "a hook";
-      const cause = failure(error, phase);
+      const cause = failure(error, phase, printed);
       if (!phase) return result(what, "failed", cause);
       const file = what.parent?.file ?? what.file;
       if (running) result(running, "error", cause);
@@ -74,11 +77,22 @@ function recordByFile(runner) {
   runner.on("end", () => turnTo());
 }
 
-function failure(error, phase) {
-  const compared = error.showDiff !== false && error.expected !== undefined && "actual" in error;
+function copyPrints(keep) {
+  for (const stream of [process.stdout, process.stderr]) {
+    const { write } = stream;
+    stream.write = function (chunk, ...rest) {
+      keep(String(chunk));
+      return write.call(this, chunk, ...rest);
+    };
+  }
+}
+
+function failure(error, phase, printed) {
+  const hasBoth = error.showDiff !== false && error.expected !== undefined && "actual" in error;
   return describe(`${error.name ?? "Error"}: ${error.message}`, {
     stack: String(error.stack ?? ""),
     phase,
-    ...(compared ? { expected: show(error.expected), actual: show(error.actual) } : {}),
+    printed,
+    ...(hasBoth ? compared(error.expected, error.actual) : {}),
   });
 }

@@ -1,6 +1,6 @@
 import report from "./report.cjs";
 
-const { describe, emit, namer, relative, shorten, show } = report;
+const { compared, describe, emit, namer, relative, shorten } = report;
 
 export default async function* (events) {
   const name = namer();
@@ -29,7 +29,8 @@ export default async function* (events) {
       const id = name(data.file ?? ".", [...titles.slice(0, data.nesting), data.name]);
       const reason = typeof data.skip === "string" ? describe(data.skip) : null;
       const milliseconds = data.details.duration_ms;
-      emit("result", { id, outcome: outcomeOf(data), failure: error ? failure(error) : reason, milliseconds });
+      const cause = error ? failure(error, outputs.get(file)) : reason;
+      emit("result", { id, outcome: outcomeOf(data), failure: cause, milliseconds });
     }
     if (process.env.TARLOOP_TR_BAIL && type === "test:fail" && data.todo === undefined) process.exit(1);
   }
@@ -42,11 +43,13 @@ function outcomeOf({ skip, todo, details }) {
   return details.error ? "failed" : "passed";
 }
 
-function failure(error) {
+// Node tells only from which file a print came.
+function failure(error, printed) {
   const cause = error.cause instanceof Object ? error.cause : error;
-  const compared = /equal$/i.test(cause.operator ?? "") && !/^not/.test(cause.operator);
+  const hasBoth = /equal$/i.test(cause.operator ?? "") && !/^not/.test(cause.operator);
   return describe(cause === error ? error.message : `${cause.name}: ${cause.message}`, {
     stack: cause.stack ?? "",
-    ...(compared ? { expected: show(cause.expected), actual: show(cause.actual) } : {}),
+    printed,
+    ...(hasBoth ? compared(cause.expected, cause.actual) : {}),
   });
 }

@@ -5,6 +5,7 @@ const { fileURLToPath } = require("node:url");
 const { inspect, stripVTControlCharacters } = require("node:util");
 
 const LIMIT = 4000;
+const CONTEXT = 300;
 const [folder, root] = process.env.TARLOOP_TR_JOB.split("\n");
 const FRAME = /^\s*(?:at (?:async )?(?:.*? \()?)?((?:file:\/\/)?\/.*?):(\d+)(?::\d+)?\)?$/;
 
@@ -25,14 +26,32 @@ function relative(file) {
   return path.relative(root, file.startsWith("file://") ? fileURLToPath(file) : file);
 }
 
-function shorten(text) {
-  if (text.length <= LIMIT) return text;
-  const cut = (text.length - LIMIT).toLocaleString("en-US");
-  return `${text.slice(0, LIMIT / 2)}[${cut} characters cut]${text.slice(-LIMIT / 2)}`;
+function mark(count) {
+  return count ? `[${count.toLocaleString("en-US")} characters cut]` : "";
 }
 
-function show(value) {
-  return inspect(value, { depth: 6, breakLength: Infinity, sorted: true });
+function shorten(text) {
+  if (text.length <= LIMIT) return text;
+  return text.slice(0, LIMIT / 2) + mark(text.length - LIMIT) + text.slice(-LIMIT / 2);
+}
+
+// The two sides of a comparison as text, for `describe`. It goes deep only if it has to.
+function compared(expected, actual) {
+  const whole = { maxArrayLength: null, maxStringLength: null, breakLength: Infinity, compact: true, sorted: true };
+  const at = (depth) => ({ expected: inspect(expected, { ...whole, depth }), actual: inspect(actual, { ...whole, depth }) });
+  const shallow = at(6);
+  return shallow.expected === shallow.actual ? at(20) : shallow;
+}
+
+// Two long texts, less most of what they share at their start and at their end.
+function withoutShared(a, b) {
+  if (Math.max(a.length, b.length) <= LIMIT) return [a, b];
+  const most = Math.min(a.length, b.length);
+  let [start, end] = [0, 0];
+  while (start < most && a[start] === b[start]) start++;
+  while (start + end < most && a[a.length - end - 1] === b[b.length - end - 1]) end++;
+  [start, end] = [start, end].map((count) => Math.max(count - CONTEXT, 0));
+  return [a, b].map((text) => mark(start) + text.slice(start, text.length - end) + mark(end));
 }
 
 // The frames in the project's code, the deepest last, from [file, line] pairs or a stack's text.
@@ -46,7 +65,9 @@ function frames(stack) {
     .reverse();
 }
 
-function describe(text, { stack = text, expected, actual, output = "", phase = "" } = {}) {
+// `printed` is shown only by a verbose call, and `output` always.
+function describe(text, { stack = text, expected, actual, output = "", printed = "", phase = "" } = {}) {
+  if (expected !== undefined) [expected, actual] = withoutShared(String(expected), String(actual));
   const plain = (value) => stripVTControlCharacters(shorten(String(value))).replaceAll(root + "/", "");
   return {
     message: plain(text).replace(/\n\s+at .*/g, ""),
@@ -54,6 +75,7 @@ function describe(text, { stack = text, expected, actual, output = "", phase = "
     ...(expected === undefined ? {} : { expected: plain(expected), actual: plain(actual) }),
     output: plain(output),
     phase,
+    details: printed ? [["output", [plain(printed)]]] : [],
   };
 }
 
@@ -74,4 +96,4 @@ function wanted() {
   return (id) => !select.size || holders(id).some((holder) => select.has(holder));
 }
 
-module.exports = { describe, emit, folder, namer, recorder, relative, shorten, show, wanted };
+module.exports = { compared, describe, emit, folder, namer, recorder, relative, shorten, wanted };

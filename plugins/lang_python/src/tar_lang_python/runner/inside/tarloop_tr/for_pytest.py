@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import bytecode, facts, for_unittest, options, recording, stuck
-from .report import Job, shorten, show
+from .report import Job
+from .values import compared, shorten
 
 if TYPE_CHECKING:  # Python 3.8 could not evaluate this.
     from .recording.recorder import Recorder
@@ -123,16 +124,16 @@ class Observer:
             self.job.emit_ids("uncollected", [f"{where}::{name}"])
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
-        self.compared = {"actual": show(left), "expected": show(right)} if op == "==" else {}
+        self.compared = compared(left, right) if op == "==" else {}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
         report = (yield).get_result()
-        compared, self.compared = self.compared, {}
+        sides, self.compared = self.compared, {}
         if report.failed:
             self.failed.add(item.nodeid)
             if call.excinfo:
-                report.tarloop = self._describe(item, call.excinfo.value, report, compared)
+                report.tarloop = self._describe(item, call.excinfo.value, report, sides)
         elif report.skipped:
             report.tarloop = self._describe_skip(report, call)
         report.tarloop_retried = item.nodeid in self.failed
@@ -143,11 +144,11 @@ class Observer:
         return self.job.describe_skip(re.sub("^Skipped:? ?", "", str(reason)), error)
 
     def _describe(
-        self, item: Any, error: BaseException, report: Any, compared: dict[str, str]
+        self, item: Any, error: BaseException, report: Any, sides: dict[str, str]
     ) -> dict[str, Any]:
         failure = self.job.describe(error)
         if type(error) is AssertionError and " == " in failure["message"]:
-            failure = {**compared, **failure}
+            failure = {**sides, **failure}
         if reason := getattr(report.longrepr, "errorstring", None):  # A fixture is missing.
             failure["message"] = reason.strip().splitlines()[0]
         elif type(item).__name__ == "DoctestItem":

@@ -14,12 +14,13 @@ import sys
 import types
 import unittest
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import Any
 
 from . import facts, options, recording, stuck
 from .recording.recorder import Recorder
 from .report import VARIABLE, Job
+from .values import shorten
 
 _OUTCOMES = {
     "addSuccess": "passed",
@@ -135,9 +136,25 @@ def _cases(suite: Any, keep: Callable[[Any], bool]) -> Iterator[Any]:
         suite._tests[:] = [test for test in suite._tests if id(test) not in dropped]
 
 
+class _Tee:
+    """Stands in for a stream, and keeps a copy of the text that is written to it."""
+
+    def __init__(self, stream: Any, copy: list[str]) -> None:
+        self._stream, self._copy = stream, copy
+
+    def write(self, text: str) -> Any:
+        self._copy.append(str(text))
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 class Reporter:
     def __init__(self, job: Job, suite: Any) -> None:
         self.job = job
+        self.printed: list[str] = []
+        """By the test that is running."""
         self.ids = {test.id(): self._id(test) for test in _cases(suite, self._wanted)}
         job.emit_ids("collected", list(self.ids.values()))
 
@@ -179,7 +196,24 @@ class Reporter:
 
         for name in ("startTest", *_OUTCOMES):
             wrap(name)
+        if self.job.is_verbose:
+            self._copy_prints(result)
         return result
+
+    def _copy_prints(self, result: Any) -> None:
+        start, stop, streams = result.startTest, result.stopTest, ExitStack()
+
+        def start_test(test: Any) -> None:
+            start(test)  # With --buffer, this replaces the streams.
+            streams.enter_context(redirect_stdout(_Tee(sys.stdout, self.printed)))
+            streams.enter_context(redirect_stderr(_Tee(sys.stderr, self.printed)))
+
+        def stop_test(test: Any) -> None:
+            streams.close()
+            self.printed.clear()
+            stop(test)
+
+        result.startTest, result.stopTest = start_test, stop_test
 
     def _report(self, method: str, test: Any, details: tuple[Any, ...]) -> None:
         test = getattr(test, "test_case", test) if type(test).__name__ == "_SubTest" else test
@@ -218,6 +252,8 @@ class Reporter:
             places = re.findall(r'File "(.+)", line (\d+)', str(error))
             failure["frames"] = self.job.own((path, int(line)) for path, line in places)
             failure["message"] = str(error).strip().splitlines()[-1]
+        if self.printed:
+            failure["details"].append(("output", [shorten("".join(self.printed))]))
         return failure
 
 

@@ -3,6 +3,8 @@
 import os
 
 FAIL_FAST = "TARLOOP_TR_FAIL_FAST"
+VERBOSE = "TARLOOP_TR_VERBOSE"
+"""Failures are to come with their local values and prints."""
 IS_PART = "TARLOOP_TR_IS_PART"
 """The run is not the real, whole suite, so no gate on coverage applies."""
 IS_SHORT = "TARLOOP_TR_IS_SHORT"

@@ -13,10 +13,18 @@ from functools import lru_cache
 from types import FrameType
 from typing import Any
 
+from . import options
+from .values import compared, local_values, shorten
+
 VARIABLE = "TARLOOP_TR_JOB"
-LIMIT = 4000
 MAX_SELECTOR = 2000
 _MARKS = re.compile(r"/|::|\[| > ")
+_SIDES = {  # The parameters of unittest's comparisons.
+    "assertEqual": ("first", "second"),
+    "assertMultiLineEqual": ("first", "second"),
+    "assertDictEqual": ("d1", "d2"),
+    "assertSequenceEqual": ("seq1", "seq2"),
+}
 
 # Tests replace such things, and are reported on while they do.
 _write, _encode = os.write, json.JSONEncoder().encode
@@ -37,19 +45,6 @@ def selectors(test: str) -> list[str]:
     return [test, *(test[:end] for end in ends if end >= name or test[end] == "/")]
 
 
-def shorten(text: str) -> str:
-    if len(text) <= LIMIT:
-        return text
-    return f"{text[: LIMIT // 2]}[{len(text) - LIMIT:,} characters cut]{text[-LIMIT // 2 :]}"
-
-
-def show(value: object) -> str:
-    try:
-        return shorten(repr(value))
-    except Exception:
-        return f"<{type(value).__name__}>"
-
-
 class Job:
     """One run: which tests are wanted, and where their results go.
 
@@ -66,6 +61,7 @@ class Job:
             self.select = set(json.load(file))
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
         self._events = os.open(os.path.join(folder, "events.jsonl"), flags)
+        self.is_verbose = options.is_set(options.VERBOSE)
         self._libraries = (*library_folders(), os.path.dirname(__file__))
 
     @classmethod
@@ -115,10 +111,22 @@ class Job:
             at = " at {}:{}".format(*where[-1]) if where else ""
             failure["message"] += f"\nfrom {_message(inner)}{at}"
         for frame, _ in stack:
-            if frame.f_code.co_name == "assertEqual" and "second" in frame.f_locals:
-                failure["actual"] = show(frame.f_locals.get("first"))
-                failure["expected"] = show(frame.f_locals["second"])
+            sides = _SIDES.get(frame.f_code.co_name)
+            if sides and sides[1] in frame.f_locals:
+                failure.update(compared(*map(frame.f_locals.get, sides)))
+                break
+        if self.is_verbose:
+            failure["details"] = self._locals(stack)
         return {**failure, "frames": frames[:1] + frames[1:][-20:]}
+
+    def _locals(self, stack: list[tuple[FrameType, int]]) -> list[tuple[str, list[str]]]:
+        """Those of the two deepest frames in the project's code, and of the outermost."""
+        own = [(frame, line) for frame, line in stack if self.frames([(frame, line)])]
+        outermost = [each for each in own[:-2] if each[0].f_code.co_name != "<module>"][:1]
+        return [
+            (f"locals of {frame.f_code.co_name}, line {line}", local_values(frame))
+            for frame, line in own[::-1][:2] + outermost
+        ]
 
 
 def _message(error: BaseException) -> str:

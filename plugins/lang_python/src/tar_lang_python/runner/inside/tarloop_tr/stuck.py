@@ -10,7 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 
-from .report import Job, shorten
+from .report import Job
+from .values import shorten
 
 SIGNAL = signal.SIGXCPU
 
