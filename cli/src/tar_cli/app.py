@@ -26,6 +26,7 @@ app = typer.Typer(
 )
 _BUILT_IN: dict[str, Callable[..., None]] = {
     "run": working.run,
+    "chat": working.chat,
     "call": working.call,
     "resume": working.resume,
     "replay": working.replay,

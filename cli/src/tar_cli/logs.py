@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 
 
 class _Plain(logging.Formatter):
@@ -24,8 +25,16 @@ class _Once(logging.Filter):
         return fresh
 
 
+class _ToStandardError(logging.Handler):
+    """To `sys.stderr` as it is at the time: a chat replaces it, to print above its prompt."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
 def configure_logs() -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _ToStandardError()
     logger = logging.getLogger("tarloop")
     logger.addHandler(handler)
     logger.propagate = False

@@ -32,6 +32,15 @@ RunName = Annotated[
         autocompletion=_run_ids,
     ),
 ]
+ResumedChat = Annotated[
+    str | None,
+    typer.Option(
+        "--resume",
+        metavar="RUN",
+        help="Take up the conversation that ends with this run, such as 'last'.",
+        autocompletion=_run_ids,
+    ),
+]
 Folder = Annotated[Path, typer.Option("-C", metavar="DIR", help="The workspace.")]
 ModelName = Annotated[
     str | None,

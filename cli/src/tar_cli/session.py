@@ -1,4 +1,4 @@
-"""A run at the terminal: choosing its model, asking for approval, and reporting how it ended."""
+"""A run at the terminal: choosing its model, putting its questions, and reporting how it ended."""
 
 import atexit
 import json
@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,7 +14,6 @@ import typer
 
 from tarloop import (
     Agent,
-    Approval,
     Model,
     NoModel,
     Run,
@@ -25,6 +25,7 @@ from tarloop import (
 )
 from tarloop.events import Event, RunStarted
 
+from .approvals import Approvals
 from .keyboard import discard_typed_input, read_line
 from .view import View
 
@@ -40,32 +41,27 @@ To keep a choice, write model = "..." in {file}"""
 
 class Session:
     def __init__(self, yes: bool, as_json: bool, trace: Path | None = None) -> None:
-        self._yes, self._is_attended = yes, not (yes or as_json)
+        self.approvals = Approvals(self._reply_to, yes, is_attended=not (yes or as_json))
         self._as_json = as_json
         self._trace = trace
         self._begun = False
-        self.denial: Callable[[Approval], str | None] | None = None
-        """Gives a reason to deny a change without asking, even with `--yes`."""
         self._runs = Path()
         self._view = View(sys.stderr, live=True)
         atexit.register(_keep_typing_from_the_shell)
 
     def agent(self, model: str | Model | None, folder: Path, settings: Settings) -> Agent:
         self._runs = settings.runs_dir
-        approve = (self._yes and not self.denial) or self._approve
         try:
             with redirect_stdout(sys.stderr):  # A plugin may print as it is imported.
                 return Agent(
                     model,
                     workspace=folder,
                     settings=settings,
-                    approve=approve,
-                    confirm=self._confirm,
+                    approve=self.approvals.approver(),
+                    confirm=self.approvals.confirm,
                 )
         except NoModel as error:
-            if not (offered := self._offer_embedded()):
-                raise UsageError(f"{error}\n{_SET_UP.format(file=Settings.user_file())}") from None
-            return self.agent(offered, folder, settings)
+            return self.agent(offer_model(error), folder, settings)
 
     def watch(self, event: Event) -> None:
         if isinstance(event, RunStarted):
@@ -97,52 +93,35 @@ class Session:
         is_allowed = bool(run.finished and run.finished.data.get("allowed") is True)
         raise typer.Exit(exit_code(run.outcome, is_allowed))
 
-    async def _confirm(self, text: str, question: str) -> bool:
-        """`--yes` allows changes, and says that nobody is there to judge them."""
-        if not (self._is_attended and os.isatty(0)):
-            return False
-        with self._terminal() as view:
-            view.preview(text)
-            _ask(view, f"{question} [y/N] ")
-        return (await in_thread(read_line)).strip().lower() in ("y", "yes")
+    async def _reply_to(self, show: Callable[[View], None], question: str) -> str:
+        with _terminal(self._view) as view:
+            show(view)
+            _ask(view, question)
+        return await in_thread(read_line)
 
-    async def _approve(self, approval: Approval) -> bool | str:
-        if self.denial and (reason := self.denial(approval)):
-            return reason
-        if self._yes:
-            return True
-        if not os.isatty(0):
-            return "there is no terminal to ask on. To allow changes, the user must pass --yes."
-        with self._terminal() as view:
-            view.request(approval)
-            _ask(view, "Allow this? [y]es, [N]o, [a]ll from now on, or say what to do instead: ")
-        reply = (await in_thread(read_line)).strip()
-        self._yes = reply.lower() in ("a", "all")
-        if self._yes or reply.lower() in ("y", "yes"):
-            return True
-        return False if reply.lower() in ("", "n", "no") else f"the user says: {reply}"
 
-    def _offer_embedded(self) -> str | None:
-        if not os.isatty(0):
-            return None
-        try:
-            from tar_models.local import DEFAULT_MODEL, DEFAULT_SIZE
-        except ImportError:
-            return None
+def offer_model(missing: NoModel) -> str:
+    """Return the embedded model's name if the user wants it. Raises `UsageError` otherwise."""
+    if os.isatty(0) and find_spec("tar_models"):
+        from tar_models.local import DEFAULT_MODEL, DEFAULT_SIZE
+
         offer = f"Download {DEFAULT_MODEL} ({DEFAULT_SIZE}) and run it here?"
-        with self._terminal() as view:
+        with _terminal(View(sys.stderr)) as view:
             _ask(view, f"No model is set up. {offer} [y/N] ")
-        return "local:" if read_line().strip().lower() in ("y", "yes") else None
+        if read_line().strip().lower() in ("y", "yes"):
+            return "local:"
+    raise UsageError(f"{missing}\n{_SET_UP.format(file=Settings.user_file())}") from None
 
-    @contextmanager
-    def _terminal(self) -> Iterator[View]:
-        """Where a question is seen, even if standard error goes to a file."""
-        if sys.stderr.isatty():
-            yield self._view
-        else:
-            handle = os.open(os.ttyname(0), os.O_WRONLY | os.O_NOCTTY)
-            with open(handle, "w", errors="backslashreplace") as screen:
-                yield View(screen)
+
+@contextmanager
+def _terminal(usual: View) -> Iterator[View]:
+    """Where a question is seen, even if standard error goes to a file."""
+    if sys.stderr.isatty():
+        yield usual
+    else:
+        handle = os.open(os.ttyname(0), os.O_WRONLY | os.O_NOCTTY)
+        with open(handle, "w", errors="backslashreplace") as screen:
+            yield View(screen)
 
 
 def _ask(view: View, question: str) -> None:

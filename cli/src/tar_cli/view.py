@@ -1,6 +1,7 @@
 """A run's events as a person reads them, live or afterwards."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, TextIO
 
 from rich.console import Console
@@ -21,6 +22,8 @@ _STYLES = {
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _LINES_SHOWN = 12
+_FOR_ANALYSIS = ("juncture", "integration")
+"""Labels that follow from the tool and the status, which a person sees beside them."""
 
 
 class View:
@@ -34,6 +37,8 @@ class View:
         self._proposed = ""
         """An answer is shown here only if the run goes on after it. The last is in the ending."""
         self._open: list[Call] = []
+        self.activity = "working"
+        """What the run is doing now, as one printable line."""
 
     def show(self, event: ev.Event) -> None:
         match event:
@@ -41,6 +46,8 @@ class View:
                 facts = (event.model, event.settings.get("base_url"), event.workspace)
                 self._line(f"run {event.id}", "bold", "".join(f" · {f}" for f in facts if f))
                 self._block("task: ", event.task, "")
+            case ev.Recalled():
+                self._line(f"follows run {event.run}", "dim")
             case ev.RunResumed():
                 self._line("resumed", "bold", f" · {event.model}")
             case ev.Told(role="user"):
@@ -75,6 +82,31 @@ class View:
     def ending(self, run: Run) -> None:
         if run.answer:
             self._line(f"\n{run.answer}")
+        self._receipt(run)
+        self._line(f"cost: {_cost(run)}", "dim")
+        resumable = run.outcome == "stopped" and not run.refused
+        verbs = ["show", *["undo"] * bool(run.changed), *["resume"] * resumable]
+        self._line(f"next: tarloop {'|'.join(verbs)} {run.id}", "dim")
+
+    def turn_ending(self, run: Run, remarks: Iterable[str]) -> None:
+        """End a turn of a chat. One that only answered needs no receipt."""
+        if run.answer:
+            self._block("\nmodel: ", run.answer, "")
+        if run.outcome != "answered" or run.changed:
+            self._receipt(run)
+        for remark in remarks:
+            self._line(remark, "yellow")
+        self._line(f"{_cost(run)} · run {run.id}\n", "dim")
+
+    def typed(self, prompt: str, text: str) -> None:
+        """Keep on the screen a line that the user has sent."""
+        self._block(prompt, text, "bold")
+
+    def note(self, text: str, style: str = "") -> None:
+        """Say something of our own."""
+        self._line(text, style)
+
+    def _receipt(self, run: Run) -> None:
         self._line(
             f"\n{run.outcome}", f"bold {_STYLES.get(run.outcome, 'yellow')}", f": {run.reason}", ""
         )
@@ -82,13 +114,6 @@ class View:
             self._line(run.finished.receipt)
         if run.changed:
             self._line(f"changed: {clip(', '.join(run.changed), 1000)}")
-        usage = run.usage
-        cost = "" if usage.cost is None else f", ${usage.cost:.4f}"
-        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-        self._line(f"cost: {run.steps} step{'s' * (run.steps != 1)}, {tokens}{cost}", "dim")
-        resumable = run.outcome == "stopped" and not run.refused
-        verbs = ["show", *["undo"] * bool(run.changed), *["resume"] * resumable]
-        self._line(f"next: tarloop {'|'.join(verbs)} {run.id}", "dim")
 
     def differences(self, found: list[dict[str, Any]]) -> None:
         for one in found:
@@ -122,7 +147,11 @@ class View:
         if call.name == "think" and result.status == "ok":
             return  # It was shown as a thought.
         self._line(f"> {call.name}", "bold cyan", f" {self._arguments(call)}", "")
-        labels = "".join(f" · {label}" for label in event.labels.values())
+        labels = "".join(
+            f" · {label}"
+            for name, label in event.labels.items()
+            if self._full or name not in _FOR_ANALYSIS
+        )
         style = _STYLES.get(result.status, "yellow")
         self._line(f"  {result.status}", style, f" · {event.seconds:.2f} s{labels}")
         self._block("  ", self._head(event.shown or result.text), "")
@@ -140,15 +169,16 @@ class View:
         return "\n".join([*shown, f"... {more} more lines"] if more else shown)
 
     def _spin(self, event: ev.Event) -> None:
-        if not self._status or isinstance(event, ev.RunFinished):
-            return self.rest()
         if isinstance(event, ev.Progress):
             share = f" {event.done / event.total:.0%}" if event.done and event.total else ""
             doing = event.text + share
         else:
             doing = self._arrived or ", ".join(call.name for call in self._open) or "working"
+        self.activity = printable(" ".join(doing.split()))
+        if not self._status or isinstance(event, ev.RunFinished):
+            return self.rest()
         room = max(10, self._console.width - 4)
-        self._status.update(Text(printable(" ".join(doing.split()))[-room:], "dim"))
+        self._status.update(Text(self.activity[-room:], "dim"))
         return self._status.start()
 
     def _block(self, label: str, text: str, style: str) -> None:
@@ -157,3 +187,10 @@ class View:
 
     def _line(self, first: str, style: str = "", rest: str = "", rest_style: str = "dim") -> None:
         self._console.print(Text.assemble((printable(first), style), (printable(rest), rest_style)))
+
+
+def _cost(run: Run) -> str:
+    usage = run.usage
+    money = "" if usage.cost is None else f", ${usage.cost:.4f}"
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    return f"{run.steps} step{'s' * (run.steps != 1)}, {tokens}{money}"

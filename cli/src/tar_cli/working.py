@@ -1,4 +1,4 @@
-"""The subcommands that do work: run, call, resume and replay."""
+"""The subcommands that do work: run, chat, call, resume and replay."""
 
 import sys
 from pathlib import Path
@@ -56,6 +56,48 @@ def run(
     session.finish(agent.run(text, trace=trace, on_event=session.watch))
 
 
+def chat(
+    message: Annotated[
+        str | None, typer.Argument(metavar="[MESSAGE]", help="The first thing to say.")
+    ] = None,
+    resume: o.ResumedChat = None,
+    folder: o.Folder = Path(),
+    model: o.ModelName = None,
+    base_url: o.BaseUrl = None,
+    tools: o.ToolNames = None,
+    grammar: o.Grammar = None,
+    max_steps: o.MaxSteps = None,
+    max_tokens: o.MaxTokens = None,
+    max_cost: o.MaxCost = None,
+    max_seconds: o.MaxSeconds = None,
+    stream: o.Stream = None,
+    yes: o.Yes = False,
+    no_sandbox: o.NoSandbox = False,
+) -> None:
+    """Work with a model in a conversation.
+
+    Each turn is a run, with its own receipt, undo and budgets.
+    """
+    from .chat.starting import start
+
+    start(
+        message,
+        resume,
+        folder,
+        yes,
+        model=model,
+        base_url=base_url,
+        tools=tools,
+        grammar=grammar,
+        max_steps=max_steps,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+        max_seconds=max_seconds,
+        stream=stream,
+        sandbox=_sandbox(no_sandbox),
+    )
+
+
 def resume(
     name: o.RunName,
     message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="A follow-up.")] = None,
@@ -73,31 +115,16 @@ def resume(
     as_json: o.Json = False,
 ) -> None:
     """Go on with a run, after it stopped or with a follow-up."""
-    from tarloop import Settings, UsageError
-
+    from .resuming import resumed_settings
     from .session import Session
-    from .store import find_run, is_own
+    from .store import find_run
 
     earlier = find_run(name, folder)
-    if not (started := earlier.started).model:
-        raise UsageError(
-            f"The run {earlier.id} only records tool calls, so it cannot go on. "
-            "`tarloop runs` lists the others."
-        )
-    # Someone else's trace must not choose where the user's code and key are sent.
-    same_provider = (model or started.model).split(":")[0] == started.model.split(":")[0]
-    own = is_own(earlier, folder) and same_provider
-    if own:
-        model, base_url = model or started.model, base_url or started.settings.get("base_url")
-    # Which tools are offered by default depends on the model.
-    chosen_anew = model != started.model and started.settings.get("default_tools")
-    settings = Settings.load(
-        Path(started.workspace),
-        model=model,
-        base_url=base_url,
-        tools=None if chosen_anew else list(started.tools),
-        grammar=started.settings.get("grammar"),
-        tests=started.settings.get("tests"),
+    settings = resumed_settings(
+        earlier,
+        folder,
+        model,
+        base_url,
         verify={"allow": allow} if allow else None,
         max_steps=max_steps,
         max_tokens=max_tokens,
@@ -106,10 +133,8 @@ def resume(
         stream=stream,
         sandbox=_sandbox(no_sandbox),
     )
-    if own and "base_url" in started.settings and not settings.base_url:
-        raise UsageError("This run's address may hold a key, so it was not kept. Give --base-url.")
     session = Session(yes, as_json, earlier.trace)
-    agent = session.agent(model, Path(started.workspace), settings)
+    agent = session.agent(None, Path(earlier.started.workspace), settings)
     session.finish(agent.resume(earlier, message, on_event=session.watch))
 
 
@@ -141,7 +166,7 @@ def replay(
     settings = Settings.load(folder.resolve(), **recording.settings(), sandbox=_sandbox(no_sandbox))
     settings = settings.model_copy(update={"max_tokens": None, "max_cost": None})  # None is spent.
     session = Session(yes, as_json)
-    session.denial = recording.denial
+    session.approvals.denial = recording.denial
     agent = session.agent(recording.model, folder, settings)
     session.finish(recording.play(agent, trace, session.watch), recording.differences)
 

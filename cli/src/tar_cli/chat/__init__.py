@@ -1,0 +1,1 @@
+"""`tarloop chat`. Only that command imports this package, and so prompt_toolkit."""
