@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -78,7 +79,9 @@ def _stage(waiting: Path, new: Version, target: Path) -> None:
         old, made = target.lstat(), waiting.lstat()
         if (old.st_uid, old.st_gid) != (made.st_uid, made.st_gid):
             os.lchown(waiting, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-    with suppress(OSError, AttributeError):  # Access lists are among them. Only Linux has these.
+    if sys.platform != "linux":  # Elsewhere, Python cannot read extended attributes.
+        return
+    with suppress(OSError):  # Access lists are among them.
         for name in os.listxattr(target, follow_symlinks=False):
             if not name.startswith("security.") or name == "security.selinux":
                 value = os.getxattr(target, name, follow_symlinks=False)

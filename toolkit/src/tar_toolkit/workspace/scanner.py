@@ -121,7 +121,7 @@ class Scanner:
     def _outdated_folders(self) -> Iterator[str]:
         """The folders with a file that no longer fits its stamp."""
         lstat, now = os.lstat, time_ns()
-        root = os.open(self._base, os.O_PATH)  # Shorter paths are quicker to look up.
+        root = os.open(self._base, os.O_RDONLY)  # Shorter paths are quicker to look up.
         try:
             for path, old in self._files.items():
                 try:

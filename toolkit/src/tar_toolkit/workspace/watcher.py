@@ -5,7 +5,9 @@ import select
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .filesystems import LOCAL, file_systems
 
@@ -16,6 +18,14 @@ WORTH_WATCHING = 200
 class Watcher:
     """Raises OSError where it cannot see every change."""
 
+    _queue: Any
+    _release: Callable[[], object]
+    _poll: select.poll
+    _folders: dict[int, str]
+    _mask: int
+    _lost: int
+    _gone: int
+
     def __init__(self, root: Path, contents: bool = True) -> None:
         if sys.platform != "linux" or not file_systems(root) <= LOCAL:
             raise OSError("changes here may come without an event")
@@ -25,7 +35,7 @@ class Watcher:
         self._release = weakref.finalize(self, os.close, self._queue.fileno())
         self._poll = select.poll()
         self._poll.register(self._queue.fileno(), select.POLLIN)
-        self._folders: dict[int, str] = {}
+        self._folders = {}
         self._lost, self._gone = int(flags.Q_OVERFLOW | flags.UNMOUNT), int(flags.IGNORED)
         changes = flags.ATTRIB | flags.CREATE | flags.DELETE
         changes |= flags.MODIFY | flags.CLOSE_WRITE if contents else 0

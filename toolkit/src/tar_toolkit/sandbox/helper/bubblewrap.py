@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from .procfs import pin
+from .linux import call, pin
 from .seccomp import namespace_filter
 
 
@@ -21,7 +21,7 @@ def wrap(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _in_memory(data: bytes) -> int:
-    fd = os.memfd_create("tarloop", 0)
+    fd = call("memfd_create", b"tarloop", 0)
     os.pwrite(fd, data, 0)
     return fd
 

@@ -11,7 +11,7 @@ import socket
 import threading
 from collections.abc import Callable
 
-from .linux import call
+from .linux import O_PATH, call
 from .notices import Handlers, Notice
 from .procfs import listeners
 
@@ -43,7 +43,7 @@ class Gate:
         self._forget_closed()
         if protocol not in (0, socket.IPPROTO_TCP):
             raise OSError(errno.EPROTONOSUPPORT, "")
-        made = socket.socket(family, socket.SOCK_STREAM | kind & socket.SOCK_NONBLOCK)
+        made = socket.socket(family, socket.SOCK_STREAM | kind & os.O_NONBLOCK)
         if family != socket.AF_UNIX:  # Even bound to every address, it hears the loopback alone.
             made.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
         theirs = notice.give(made.fileno(), kind)
@@ -81,7 +81,7 @@ class Gate:
                 raise OSError(errno.ECONNREFUSED, "")
         else:
             path = os.path.join(f"/proc/{pid}/cwd", os.fsdecode(address[2:].partition(b"\0")[0]))
-            pinned = os.open(path, os.O_PATH)
+            pinned = os.open(path, O_PATH)
             if not self._writable(os.readlink(f"/proc/self/fd/{pinned}")):
                 os.close(pinned)
                 raise OSError(errno.EACCES, "")

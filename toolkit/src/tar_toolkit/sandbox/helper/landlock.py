@@ -4,8 +4,7 @@ import os
 import stat
 import struct
 
-from .linux import call
-from .procfs import pin
+from .linux import call, pin
 
 _CREATE, _ADD_RULE, _RESTRICT = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _LIST, _TRUNCATE = 1, 2, 4, 8, 1 << 14

@@ -1,10 +1,12 @@
-"""System calls that Python's `os` lacks."""
+"""System calls that Python's `os` lacks, and numbers that it has only on Linux."""
 
 import ctypes
 import os
 
 libc = ctypes.CDLL(None, use_errno=True)
 
+O_PATH = 0o10000000
+AF_NETLINK = 16
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
@@ -22,6 +24,18 @@ def call(name: str, *arguments: object, doing: str = "") -> int:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def pin(path: str, under: str = "", proc: str = "/proc") -> int | None:
+    """A descriptor for a real path, or None if it is gone or a link has been put in its way."""
+    try:
+        fd = os.open(under + path, O_PATH)
+    except OSError:
+        return None
+    if os.readlink(f"{proc}/self/fd/{fd}") == under + path:
+        return fd
+    os.close(fd)
+    return None
 
 
 def drop_privileges() -> None:

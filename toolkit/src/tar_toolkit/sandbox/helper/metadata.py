@@ -5,7 +5,7 @@ import errno
 import os
 from collections.abc import Callable
 
-from .linux import call
+from .linux import O_PATH, call
 from .notices import Handlers, Notice
 
 _CWD, _NOFOLLOW, _EMPTY_PATH = -100, 0x100, 0x1000
@@ -44,10 +44,10 @@ def _pin(notice: Notice, folder: int, pointer: int, flags: int) -> int:
     if not name:
         if pointer and not flags & _EMPTY_PATH:
             raise OSError(errno.ENOENT, "")
-        return os.open(path, os.O_PATH)
+        return os.open(path, O_PATH)
     if name.startswith("/proc/self/"):
         name = theirs + name.removeprefix("/proc/self")
-    return os.open(os.path.join(path, name), os.O_PATH | os.O_NOFOLLOW * bool(flags & _NOFOLLOW))
+    return os.open(os.path.join(path, name), O_PATH | os.O_NOFOLLOW * bool(flags & _NOFOLLOW))
 
 
 def _mode(mode: int) -> Change:

@@ -5,8 +5,7 @@ import os
 import socket
 import struct
 
-from .linux import call
-from .procfs import pin
+from .linux import call, pin
 
 _USER, _MOUNT, _PID, _NET, _IPC = 0x10000000, 0x20000, 0x20000000, 0x40000000, 0x8000000
 _NOSUID, _NODEV, _NOEXEC, _BIND, _RECURSIVE, _PRIVATE = 2, 4, 8, 0x1000, 0x4000, 0x40000

@@ -12,7 +12,7 @@ import stat
 import struct
 from typing import Any
 
-from .linux import call
+from .linux import O_PATH, call
 from .notices import Handlers, Notice
 
 _NEW_MOUNTS, _NOSUID, _NODEV, _RECURSIVE, _PRIVATE = 0x20000, 2, 4, 0x4000, 0x40000
@@ -33,7 +33,7 @@ class Overlay:
         call("unshare", _NEW_MOUNTS)
         call("mount", b"none", b"/", None, _RECURSIVE | _PRIVATE, None)
         # By descriptor, since a path may hold the commas and colons that separate these options.
-        fds = [os.open(p, os.O_PATH) for p in (spec["upper"], spec["work"], *spec["lowers"])]
+        fds = [os.open(p, O_PATH) for p in (spec["upper"], spec["work"], *spec["lowers"])]
         upper, work, *lowers = (f"/proc/self/fd/{fd}" for fd in fds)
         # Without `volatile`, unmounting would write the whole disk's pending data.
         options = f"lowerdir={':'.join(lowers)},upperdir={upper},workdir={work},userxattr,volatile"
@@ -85,9 +85,9 @@ class Overlay:
 
 def _open_below(root: str, path: str) -> int:
     """Open a folder as if `root` were `/`, so that no link of the command's can lead elsewhere."""
-    top = os.open(root, os.O_PATH)
+    top = os.open(root, O_PATH)
     try:
-        how = struct.pack("3Q", os.O_PATH | _FOLDER | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
+        how = struct.pack("3Q", O_PATH | _FOLDER | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
         return call("syscall", _OPENAT2, top, os.fsencode(path), how, len(how))
     finally:
         os.close(top)

@@ -12,18 +12,6 @@ def _read(path: str) -> bytes:
         return b""
 
 
-def pin(path: str, under: str = "", proc: str = "/proc") -> int | None:
-    """A descriptor for a real path, or None if it is gone or a link has been put in its way."""
-    try:
-        fd = os.open(under + path, os.O_PATH)
-    except OSError:
-        return None
-    if os.readlink(f"{proc}/self/fd/{fd}") == under + path:
-        return fd
-    os.close(fd)
-    return None
-
-
 def descendants(pid: int) -> list[int]:
     found = [pid]
     for parent in found:
@@ -59,10 +47,10 @@ def machine_tasks() -> int:
     return int(_read("/proc/loadavg").partition(b"/")[2].partition(b" ")[0] or 0)
 
 
-def limit_tasks(pid: int, count: int) -> None:
+def limit_tasks(count: int) -> None:
     limits = resource.getrlimit(resource.RLIMIT_NPROC)
     soft, hard = (count if old < 0 else min(old, count) for old in limits)
-    resource.prlimit(pid, resource.RLIMIT_NPROC, (soft, hard))
+    resource.setrlimit(resource.RLIMIT_NPROC, (soft, hard))
 
 
 def bound_sockets() -> set[str]:

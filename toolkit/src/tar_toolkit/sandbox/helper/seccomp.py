@@ -4,7 +4,9 @@ import errno
 import os
 import struct
 from functools import cache
-from socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM
+from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM
+
+from .linux import AF_NETLINK, O_PATH
 
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _NUMBERS = {
@@ -173,6 +175,6 @@ def _shared_memory() -> dict[str, Code]:
     for name, flags in (("open", 1), ("openat", 2)):
         new = _argument(flags, os.O_ACCMODE | os.O_EXCL)
         new += _cases({os.O_RDWR | os.O_EXCL: _give(_ASK)}, _give(_ALLOW))
-        old = _argument(flags, os.O_NOFOLLOW | os.O_DIRECTORY | os.O_WRONLY | os.O_PATH)
+        old = _argument(flags, os.O_NOFOLLOW | os.O_DIRECTORY | os.O_WRONLY | O_PATH)
         calls[name] = old + _cases({os.O_NOFOLLOW: _give(_ASK)}, new)
     return calls

@@ -187,7 +187,7 @@ def _in_bubblewrap(request: Request, fds: list[int]) -> NoReturn:
 def _execute(request: Request, fds: list[int]) -> NoReturn:
     os.setsid()
     if LINUX:
-        limit_tasks(0, request["tasks"])
+        limit_tasks(request["tasks"])
     os.chdir(request["cwd"])
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

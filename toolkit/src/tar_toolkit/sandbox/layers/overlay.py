@@ -10,6 +10,7 @@ From the top, a command sees:
 
 import os
 import stat
+import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
@@ -52,7 +53,8 @@ class OverlayLayer(Layer):
         super().__init__(workspace, self._folder / "upper")
         try:
             self._top.mkdir()
-            os.setxattr(self._folder, "user.tarloop", b"")  # As overlayfs marks replaced folders.
+            if sys.platform == "linux":  # As overlayfs marks replaced folders.
+                os.setxattr(self._folder, "user.tarloop", b"")
             _copy_status(workspace.root, self._top)
         except OSError:
             self.close()
@@ -131,7 +133,7 @@ class OverlayLayer(Layer):
                     new.chmod(mode | 0o500)
                     if not was_folder:
                         found.folders[path] = True
-                    visit(f"{path}/", was_folder, replaces_base or _OPAQUE in os.listxattr(new))
+                    visit(f"{path}/", was_folder, replaces_base or _is_opaque(new))
 
         self._top.chmod(self._top.stat().st_mode | 0o500)
         visit("", in_base=True, replaces_base=False)
@@ -141,6 +143,10 @@ class OverlayLayer(Layer):
         """Throw away all that was written. It blocks."""
         remove_tree(self._folder)
         os.close(self._lock)
+
+
+def _is_opaque(folder: Path) -> bool:
+    return sys.platform == "linux" and _OPAQUE in os.listxattr(folder)
 
 
 def _claim_folder(home: Path) -> tuple[Path, int]:
