@@ -26,7 +26,8 @@ def is_closed(folder):
 def main(folders, *command):
     call("unshare", _NEW_MOUNTS)
     call("mount", b"", b"/", None, _RECURSIVE | _PRIVATE, None)
-    wanted = {Path(name).resolve() for name in folders.split(":") if os.path.isdir(name)}
+    named = {Path(name) for name in folders.split(":") if os.path.isdir(name)}
+    wanted = named | {path.resolve() for path in named}
     wanted |= {path for top in filter(is_closed, wanted) for path in top.iterdir() if path.exists()}
     pinned = {path: os.open(path, os.O_PATH) for path in sorted(wanted)}
     os.umask(0o022)

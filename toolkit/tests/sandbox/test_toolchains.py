@@ -182,3 +182,17 @@ async def test_a_fresh_clone_is_told_to_make_its_own_environment(
     )
     assert found.setup == command and found.install_command("pytest").startswith(command)
     assert f"To make one, run: {command}" in " ".join(tarloop("doctor").stdout.split())
+
+
+@pytest.mark.parametrize(("marker", "said"), [("lib/gcc/x", "compiled\n"), ("notes/x", "")])
+async def test_a_wrapped_compiler_is_shown_if_it_is_an_installation(
+    opened, home, put, monkeypatch, marker, said
+):
+    real, wrapper = home / "opt/gcc/bin/real-cc", home / "wrappers/bin/cc"
+    put(home, {"opt/gcc/bin/real-cc": "#!/bin/sh\necho compiled\n", f"opt/gcc/{marker}": ""})
+    put(home, {"wrappers/bin/cc": f'#!/bin/sh\nexec {real} "$@"\n'})
+    for program in (real, wrapper):
+        program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}:/usr/bin:/bin")
+    box = await opened()
+    assert (await box.sandbox.run(["sh", "-c", "cc"])).stdout == said

@@ -57,7 +57,7 @@ NEEDS = SandboxNeeds(
         *("pip.conf", ".condarc", "condarc", "conda-meta/state"),
     ),
     programs=("python3",),
-    installation_markers=("conda-meta", "lib*/p*y*3*/os.py"),
+    installation_markers=("lib*/p*y*3*/os.py",),
     search_path="PYTHONPATH",
     missing_module=r"No module named '(\w+)",
     indexes=(_PIP, _UV),

@@ -5,6 +5,7 @@ is, never for being pointed at: only one that has the layout of an installation 
 """
 
 import os
+import re
 from collections.abc import Iterator
 from glob import escape, glob
 from pathlib import Path
@@ -27,6 +28,18 @@ _HOMES = {
     "PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright",
 }
 """Folders of toolchains for any language, as in `SandboxNeeds.homes`."""
+_BUILD_PROGRAMS = (
+    *("cc", "c++", "gcc", "g++", "clang", "clang++", "ld"),
+    *("make", "cmake", "ctest", "ninja", "java", "mvn", "gradle"),
+)
+"""Programs that builds in any language call, as in `SandboxNeeds.programs`."""
+_BUILD_MARKERS = (
+    *("conda-meta", "lib*/gcc", "lib/clang", "share/cmake*/Modules"),
+    *("lib/jrt-fs.jar", "lib/maven-core-*.jar", "lib/gradle-launcher-*.jar"),
+)
+"""What their installations hold, as in `SandboxNeeds.installation_markers`."""
+_WRAPPER = re.compile(rb"""\A#!.*?^\s*exec\s+["']?(/[^\s"'\0]+)""", re.DOTALL | re.MULTILINE)
+_WRAPPER_BYTES = 2048
 _PARTS = ("bin", "lib", "lib64", "libexec", "include")
 
 
@@ -56,7 +69,7 @@ def show_system(policy: Policy, path: list[str]) -> None:
     for pattern in (one for pack in installed() for one in pack.sandbox.readable):
         for cached in home.glob(pattern):
             policy.show(cached)
-    programs = [name for pack in installed() for name in pack.sandbox.programs]
+    programs = [*_BUILD_PROGRAMS, *(name for pack in installed() for name in pack.sandbox.programs)]
     for folder in path:
         if folder.endswith(("bin", "/shims")) and os.path.isdir(folder):
             show_installation(policy, folder)
@@ -64,6 +77,8 @@ def show_system(policy: Policy, path: list[str]) -> None:
             for name in programs:
                 if os.path.islink(program := f"{folder}/{name}"):
                     show_installation(policy, program)
+                if wrapped := _wrapped_program(program):
+                    show_installation(policy, wrapped)
     policy.hide(map(os.path.realpath, (*_SYSTEM_SECRETS, *_credentials(absolute=True))))
     with os.scandir("/etc") as entries:  # What only root or a group may read is a secret too.
         closed = [e.path for e in entries if not e.stat(follow_symlinks=False).st_mode & 0o004]
@@ -72,6 +87,15 @@ def show_system(policy: Policy, path: list[str]) -> None:
         for version in glob(f"{escape(folder)}/versions/*"):
             for prefix in (version, *glob(f"{escape(version)}/v*")):
                 policy.hide(os.path.realpath(f"{prefix}/{n}") for n in _credentials(absolute=False))
+
+
+def _wrapped_program(path: str) -> str | None:
+    """The program that a wrapper script hands over to with `exec`, if `path` is such a script."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return None
+    with open(path, "rb") as file:
+        found = _WRAPPER.match(file.read(_WRAPPER_BYTES))
+    return os.fsdecode(found[1]) if found else None
 
 
 def show_installation(policy: Policy, path: StrPath) -> None:
@@ -113,7 +137,8 @@ def _prefixes(policy: Policy, path: str) -> Iterator[str]:
 
 
 def _is_prefix(folder: str) -> bool:
-    markers = (marker for pack in installed() for marker in pack.sandbox.installation_markers)
+    markers = [one for pack in installed() for one in pack.sandbox.installation_markers]
+    markers += _BUILD_MARKERS
     return bool(layout_of(folder)) or any(glob(f"{escape(folder)}/{one}") for one in markers)
 
 
