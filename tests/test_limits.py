@@ -94,7 +94,7 @@ async def test_arguments_that_are_no_json_get_a_result(workspace):
 
 
 @pytest.mark.parametrize(
-    ("content", "says"), [(None, "limit of 128 MiB"), (b"[" * 1_000_000 + b"\n", "recursion")]
+    ("content", "says"), [(None, "limit of 128 MiB"), (b"[" * 1_000_000 + b"\n", "overflow")]
 )
 def test_a_vast_or_deep_trace_is_refused(tmp_path, content, says):
     with (path := tmp_path / "t.jsonl").open("wb") as file:

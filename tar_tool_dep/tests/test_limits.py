@@ -71,7 +71,7 @@ def test_npm(project):
         "50 deep": plain | {"pnpm-lock.yaml": "[" * 60 + "]" * 60},
         "1,000,000 items": plain | {"pnpm-lock.yaml": "[" + "a," * 5_000_000 + "]"},
         "an alias": plain | {"pnpm-lock.yaml": "a: &a [x, x]\nb: [*a, *a]"},
-        "recursion": {"package.json": "[" * 1_000_000},
+        "Stack overflow": {"package.json": "[" * 1_000_000},
         "50,000 packages": {
             "package.json": {"dependencies": dict.fromkeys("abc", "0")},
             "pnpm-lock.yaml": unfolding,

@@ -256,4 +256,4 @@ async def test_a_servers_file_that_is_no_list_costs_a_warning(workspace, tmp_pat
         os.truncate(path, 1 << 40)
     box = Toolbox(workspace, mcp={"servers_file": path})
     assert (await box.call("think", {"thought_process": "Fine."})).status == "ok"
-    assert ("recursion" if kind == "deep" else "32 MiB") in caplog.text
+    assert ("Stack overflow" if kind == "deep" else "32 MiB") in caplog.text

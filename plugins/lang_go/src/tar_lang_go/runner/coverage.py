@@ -62,9 +62,9 @@ def _tokens(root: Node) -> Iterator[tuple[Node, Position]]:
             continue
         children = node.children
         if node.type in _FUNCTIONS and not place and (body := node.child_by_field_name("body")):
-            place = _position(body.children[0].end_point)
+            place = _entry(body, "{")
         elif node.type in _CASES:
-            place = next((_position(c.end_point) for c in children if c.type == ":"), place)
+            place = _entry(node, ":") or place
         elif node.type == "if_statement":  # It may follow an `else`.
             place = _position(node.start_point)
         if not children and place:
@@ -72,6 +72,14 @@ def _tokens(root: Node) -> Iterator[tuple[Node, Position]]:
         holds_statements = node.type in ("statement_list", "labeled_statement")
         for child in reversed(children):
             stack.append((child, _position(child.start_point) if holds_statements else place))
+
+
+def _entry(holder: Node, opener: str) -> Position | None:
+    """Where the code of a body or a `case` begins: at its first statement, or after `opener`."""
+    parts = {child.type: child for child in holder.children}
+    if statements := parts.get("statement_list"):
+        return _position(statements.start_point)
+    return _position(parts[opener].end_point) if opener in parts else None
 
 
 def _position(point: tuple[int, int]) -> Position:

@@ -31,6 +31,8 @@ export default class {
     for (const project of recorder ? (vitest.projects ?? []) : []) {
       if (project.config.browser?.enabled) continue;
       project.config.setupFiles.unshift(SETUP);
+      // From version 5, modules carry their source maps only if a debugger may be attached.
+      project.config.inspector = { ...project.config.inspector, openInMainProcess: true };
       (project.vite ?? project.server).config.server.fs.allow.push(SETUP);
     }
     emit("begin");
