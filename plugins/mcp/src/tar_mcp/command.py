@@ -9,7 +9,10 @@ DEFAULT_PORT = 8737
 
 
 def mcp(
-    folder: Annotated[Path, typer.Option("-C", metavar="DIR", help="The workspace.")] = Path(),
+    folder: Annotated[
+        Path | None,
+        typer.Option("-C", metavar="DIR", help="The workspace. [default: the project around here]"),
+    ] = None,
     tools: Annotated[
         str | None, typer.Option(metavar="A,B", help="The tools to offer. [default: all but think]")
     ] = None,
@@ -29,11 +32,27 @@ def mcp(
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run the project's code with all your rights.")
     ] = False,
+    hook: Annotated[
+        bool,
+        typer.Option(
+            "--hook",
+            help="Act as Claude Code's PreToolUse hook, which names a subagent's worktree.",
+        ),
+    ] = False,
 ) -> None:
     """Serve the tools to another agent over MCP.
 
     It speaks on stdin and stdout unless you pass --http. Approving changes is the host's job.
     """
+    if hook:
+        import json
+
+        from .subagents import with_worktree
+
+        print(json.dumps(with_worktree()))
+        return
+
+    from tar_toolkit.worktrees import workspace_around
     from tarloop import Settings, Toolbox, interruptible
 
     _import_sdk()
@@ -49,13 +68,14 @@ def mcp(
 
         transport = Stdio()
 
-    async def work() -> None:
+    def make_box(workspace: Path) -> Toolbox:
         sandbox = {"enabled": False} if no_sandbox else None
-        settings = Settings.load(folder.expanduser().resolve(), tools=tools, sandbox=sandbox)
+        settings = Settings.load(workspace, tools=tools, sandbox=sandbox)
         # A host does not say which model it runs, and those of coding agents have own reasoning.
-        await serve(Toolbox(folder, settings=settings, approve=True, model_reasons=True), transport)
+        return Toolbox(workspace, settings=settings, approve=True, model_reasons=True)
 
-    interruptible(work())
+    workspace = folder.expanduser().resolve() if folder else workspace_around(Path())
+    interruptible(serve(workspace, make_box, transport))
 
 
 def _import_sdk() -> None:

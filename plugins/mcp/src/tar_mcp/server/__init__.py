@@ -1,16 +1,17 @@
 """A Toolbox as an MCP server."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import Callable
+from contextlib import aclosing
+from pathlib import Path
 from typing import Any, Protocol
 
 from mcp.server import Server
 
 from tarloop import Toolbox
 
-from ..settings import McpSettings
 from .handlers import Handlers
-from .journal import Journal
+from .trees import Trees
 
 
 class Transport(Protocol):
@@ -22,32 +23,25 @@ class Transport(Protocol):
         """Until the client leaves, or until cancelled."""
 
 
-async def serve(box: Toolbox, transport: Transport) -> None:
-    settings = box.settings.section(McpSettings)
-    for secret in transport.secrets:
-        box.add_secret(secret)
-    async with AsyncExitStack() as exits:
-        # Hosts allow the handshake only seconds, and the first opening of a large workspace takes
-        # longer. So only the calls wait for it.
-        opening = asyncio.create_task(exits.enter_async_context(box))
-        journal = Journal(box, settings, transport.shared)
+async def serve(workspace: Path, make_box: Callable[[Path], Toolbox], transport: Transport) -> None:
+    """Serve until the client leaves. `make_box` is called for each worktree that a call is for."""
+
+    def with_secrets(folder: Path) -> Toolbox:
+        box = make_box(folder)
+        for secret in transport.secrets:
+            box.add_secret(secret)
+        return box
+
+    async with aclosing(Trees(workspace, with_secrets, transport.shared)) as trees:
+        opening = trees.home.opening
+        if not trees.home.box.has_all_tools:
+            await opening
+        serving = asyncio.create_task(transport.serve(Handlers(trees).server()))
         try:
-            if not box.has_all_tools:
-                await opening
-            server = Handlers(box, journal, settings.structured).server()
-            serving = asyncio.create_task(transport.serve(server))
-            try:
-                await asyncio.wait([opening, serving], return_when=asyncio.FIRST_COMPLETED)
-                if opening.done():
-                    opening.result()
-                await serving
-            finally:
-                await _end(serving)
+            await asyncio.wait([opening, serving], return_when=asyncio.FIRST_COMPLETED)
+            if opening.done():
+                opening.result()
+            await serving
         finally:
-            await journal.aclose()
-            await _end(opening)
-
-
-async def _end(task: asyncio.Task[Any]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
+            serving.cancel()
+            await asyncio.wait([serving])

@@ -10,10 +10,14 @@ from mcp.server import CallNext, HandlerResult, Server, ServerRequestContext
 from opentelemetry import context, propagate, trace
 from pydantic_core import to_json
 
-from tarloop import Result, Tool, Toolbox, log
+from tarloop import Result, TarloopError, Tool, log
 from tarloop.events import Event, Notice, Progress
 
+from ..settings import McpSettings
+from .instructions import instructions
 from .journal import Journal
+from .roots import roots_of
+from .trees import Trees
 
 Request = ServerRequestContext[Any]
 HEARTBEAT_S = 5
@@ -26,22 +30,24 @@ MAX_ARGUMENT_BYTES = 64 << 20
 _TEXT_HOSTS = ("claude-code", "codex", "cursor", "visual studio code", "opencode")
 """Agents that may give their model the structured content in place of the text. A result's data is
 for programs, and can be a thousand times the size of its text."""
+_WORKTREE = {
+    "type": "string",
+    "description": "Only if you moved to another git worktree: its path.",
+}
 _tracer = trace.get_tracer("tarloop")
 
 
 class Handlers:
-    def __init__(self, box: Toolbox, journal: Journal, structured: bool | None) -> None:
-        self._box, self._journal, self._structured = box, journal, structured
+    def __init__(self, trees: Trees) -> None:
+        self._trees, self._box = trees, trees.home.box
+        self._structured = self._box.settings.section(McpSettings).structured
         self._sizes: dict[asyncio.Task[Result], int] = {}
 
     def server(self) -> Server[Any]:
         server: Server[Any] = Server(
             "tarloop",
             version=metadata.version("tar-mcp"),
-            instructions=(
-                f"These tools work on the project in {self._box.workspace}, with its own "
-                "toolchains, and always see the files as they are now. Paths are relative to it."
-            ),
+            instructions=instructions(self._box.workspace, self._offered()),
             get_tool_input_schema=self._input_schema,
             on_list_tools=self._list,
             on_call_tool=self._call,
@@ -49,24 +55,60 @@ class Handlers:
         server.middleware[:] = [_traced]
         return server
 
+    def _offered(self) -> list[Tool]:
+        shared = self._trees.home.journal.shared  # Such clients have no run of their own.
+        return [tool for tool in self._box.tools.values() if not (tool.needs_run and shared)]
+
+    def _takes_worktree(self, name: str) -> bool:
+        """Whether the server adds that argument to a tool. One of the tool's own stays its own."""
+        tool = self._box.tools.get(name)
+        is_free = tool is not None and "worktree" not in tool.input_schema.get("properties", {})
+        return is_free and self._trees.in_repository
+
     def _input_schema(self, name: str) -> dict[str, Any] | None:
-        return tool.input_schema if (tool := self._box.tools.get(name)) else None
+        if not (tool := self._box.tools.get(name)):
+            return None
+        schema: dict[str, Any] = {"type": "object"} | tool.input_schema
+        if self._takes_worktree(name):
+            schema["properties"] = schema.get("properties", {}) | {"worktree": _WORKTREE}
+        return schema
 
     async def _list(self, request: Request, _: object) -> types.ListToolsResult:
-        # Clients that share a server have no run of their own.
-        tools = (t for t in self._box.tools.values() if not (t.needs_run and self._journal.shared))
-        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
+        tools = [_described(tool, self._input_schema(tool.name) or {}) for tool in self._offered()]
+        return types.ListToolsResult(tools=tools)
 
     async def _call(
         self, request: Request, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        size = len(to_json(params.arguments))
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        """Make the call in the worktree that the agent is in."""
+        trees, arguments = self._trees, dict(params.arguments or {})
+        named = arguments.pop("worktree", None) if self._takes_worktree(params.name) else None
+        try:
+            if named:
+                workspace = trees.named(named)
+            else:
+                roots = await roots_of(request, params) if trees.are_several else []
+                if isinstance(roots, types.InputRequiredResult):
+                    return roots
+                workspace = trees.among(roots)
+            async with trees.use(workspace) as tree:
+                result = await self._run(request, tree.journal, params.name, arguments)
+        except TarloopError as error:
+            return self._answer(request, Result(status="error", text=f"Nothing ran. {error}"))
+        if trees.are_several:  # No host reports a `cd` in its shell, so the agent must see this.
+            result = result.replace(text=f"{result.text}\nworktree: {workspace}")
+        return self._answer(request, result)
+
+    async def _run(
+        self, request: Request, journal: Journal, name: str, arguments: dict[str, Any]
+    ) -> Result:
+        size = len(to_json(arguments))
         if len(self._sizes) >= MAX_CALLS or size + sum(self._sizes.values()) > MAX_ARGUMENT_BYTES:
             text = (
                 f"Nothing ran: the server takes {MAX_CALLS} calls at once, with "
                 f"{MAX_ARGUMENT_BYTES >> 20} MiB of arguments. Call again when some have ended."
             )
-            return self._answer(request, Result(status="error", text=text))
+            return Result(status="error", text=text)
         news: asyncio.Queue[Progress | None] = asyncio.Queue()
 
         def watch(event: Event) -> None:
@@ -75,15 +117,15 @@ class Handlers:
             elif type(event) is Notice:
                 log(event.level, event.text)
 
-        call = self._journal.start(params.name, params.arguments, watch, _caller(request))
+        call = journal.start(name, arguments, watch, _caller(request))
         self._sizes[call] = size
         call.add_done_callback(self._sizes.pop)
         call.add_done_callback(lambda _: news.put_nowait(None))
         try:
-            await _report(request, params.name, news)
+            await _report(request, name, news)
         finally:
             call.cancel()
-        return self._answer(request, call.result())
+        return call.result()
 
     def _answer(self, request: Request, result: Result) -> types.CallToolResult:
         answer = types.CallToolResult(
@@ -107,14 +149,13 @@ def _caller(request: Request) -> str:
     return session or (client.client_info.name if client else "")
 
 
-def _described(tool: Tool) -> types.Tool:
+def _described(tool: Tool, schema: dict[str, Any]) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=not tool.effects & {"write", "execute"},
         open_world_hint="network" in tool.effects or not tool.declares_effects,
     )
     if not hints.read_only_hint:
         hints.destructive_hint = "write" in tool.effects
-    schema = {"type": "object"} | tool.input_schema
     return types.Tool(
         name=tool.name, description=tool.description, input_schema=schema, annotations=hints
     )
