@@ -40,9 +40,10 @@ async def test_a_missing_base_is_an_error_that_says_what_to_fetch(
     calc.root = tarloop.folder = clone(calc, tmp_path / "clone", "--depth=1")
     done = tarloop("verify", "--base", base)
     result = await calc.box().call("verify", {"base": base})
-    hook = json.loads(tarloop("verify", "--base", base, "--hook", "codex", stdin="{}").stdout)
-    assert (done.returncode, result.status, list(hook)) == (2, "error", ["systemMessage"])
-    for text in (done.stderr, result.text, hook["systemMessage"]):
+    words = ("verify", "--base", base, "--hook", "codex")
+    first, second = (json.loads(tarloop(*words, stdin="{}").stdout) for _ in range(2))
+    assert (done.returncode, result.status, first["decision"]) == (2, "error", "block")
+    for text in (done.stderr, result.text, first["reason"], second["systemMessage"]):
         assert cause in text and "git fetch --unshallow" in text
 
 
@@ -75,4 +76,5 @@ def test_an_agent_that_was_sent_back_cannot_pass_by_committing(calc, tarloop):
     assert stop()["decision"] == "block"
     calc.commit()
     assert "unverified: Success rests on changed tests" in stop()["systemMessage"]
-    assert "tarloop: verified" in stop()["systemMessage"]  # The user was told, and went on.
+    later = stop()["systemMessage"]  # The user was told, and went on.
+    assert "tarloop: verified" in later and "committed was not judged" in later

@@ -41,9 +41,14 @@ def verify(
     hook: Annotated[
         Host | None,
         typer.Option(
-            metavar="HOST", help="Act as the stop hook of claude-code, codex, cursor or gemini."
+            metavar="HOST",
+            help="Act as the prompt and stop hook of claude-code, codex, cursor or gemini.",
         ),
     ] = None,
+    github: Annotated[
+        bool,
+        typer.Option("--github", help="In GitHub Actions, write the summary and annotations."),
+    ] = False,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run the project's code with all your rights.")
     ] = False,
@@ -60,11 +65,12 @@ def verify(
 
     from tarloop import Settings, UsageError, exit_code, printable
 
-    from .judging.judge import Request
     from .settings import Kind
 
     if unknown := set(allow or ()).difference(kinds := get_args(Kind)):
         raise UsageError(f"--allow takes {', '.join(kinds)}, and not {min(unknown)!r}.")
+    if github and (hook or as_json):
+        raise UsageError("--github needs standard output, so it cannot go with --hook or --json.")
 
     def load(workspace: Path) -> Settings:
         return Settings.load(
@@ -74,22 +80,33 @@ def verify(
         )
 
     def check(workspace: Path, settings: Settings, earlier: str | None, said: str) -> Judgement:
+        from .judging.judge import Request
+
         revision = earlier if base is None and not staged else base
         request = Request(tests or settings.tests, affected, may_repeat=bool(hook))
-        is_attended = not (hook or as_json)
+        is_attended = not (hook or as_json or github)
         return _check(workspace, settings, revision, staged, request, said, is_attended)
 
     # Standard output holds only the document, whatever a plugin prints.
     if hook:
-        from .hosts import answer
+        from .hosts import Hook
 
         with redirect_stdout(sys.stderr):
-            reply = answer(hook, folder, load, check)
+            reply = Hook(hook, folder, base, load, check).answer()
         print(json.dumps(reply))
         return
-    with redirect_stdout(sys.stderr):
-        found = check(folder or Path(), load(folder or Path()), None, "")
-    print(json.dumps(found.data()) if as_json else printable(_shown(found)))
+    workspace = (folder or Path()).expanduser()
+    if github:
+        from .github import commands_off, publish
+
+        with commands_off():
+            found = check(workspace, load(workspace), None, "")
+            print(printable(_shown(found)))
+        publish(found, _shown(found), workspace)
+    else:
+        with redirect_stdout(sys.stderr):
+            found = check(workspace, load(workspace), None, "")
+        print(json.dumps(found.data()) if as_json else printable(_shown(found)))
     if found.is_allowed and not as_json:
         print("These doubts are allowed, so the exit code is 0.", file=sys.stderr)
     raise typer.Exit(exit_code(found.outcome, found.is_allowed))

@@ -1,4 +1,4 @@
-"""The stop hooks of other coding agents: JSON in, JSON out, and exit code 0.
+"""The hooks of other coding agents: JSON in, JSON out, and exit code 0.
 
 Exit code 2 would send most of them back to work, and without a bound. So an error of ours is a
 message to the user, and lets the agent stop.
@@ -7,27 +7,36 @@ message to the user, and lets the agent stop.
 import hashlib
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from tar_toolkit.files import replace_file
-from tar_toolkit.git import git
-from tarloop import Settings, TarloopError, ToolError, UsageError, printable
+from tar_toolkit.git import commit_named
+from tar_toolkit.worktrees import same_place, workspace_around
+from tarloop import Settings, TarloopError, UsageError, printable
 
-from .judging.judgement import Judgement
 from .settings import VerifySettings
+from .turns import Turn
 
-Check = Callable[[Path, Settings, str | None, str], Judgement]
-"""Takes the workspace, its settings, a commit to use in place of HEAD, and the agent's answer."""
+if TYPE_CHECKING:
+    from .judging.judgement import Judgement
+
 _REMEMBERED = 50
+_PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt")
+_COMMITS_UNSEEN = (
+    "Nothing differs from HEAD. What the agent committed was not judged, as no hook noted the "
+    "start of its turn. `tarloop init` adds that hook."
+)
 
 
-class _Stop(BaseModel):
+class _Event(BaseModel):
     """What we read of the hosts' inputs. The fields of the second group are Cursor's."""
 
+    hook_event_name: str = ""
     session_id: str = ""
     cwd: Path | None = None
     last_assistant_message: str | None = None
@@ -40,54 +49,94 @@ class _Stop(BaseModel):
 
 
 class _Session(BaseModel):
-    format: int = 1
+    format: int = 2
+    home: Path | None = None
+    """The workspace at the first prompt. None if the host has no hook for prompts."""
+    turn: Turn | None = None
+    """It lasts until the agent may stop, also through an interruption and the next prompt."""
     in_a_row: int = 0
     said: list[str] = []
-    head: str | None = None
-    """The commit that the work was judged by when the agent was sent back, until it may stop."""
 
 
-def answer(
-    host: str, folder: Path | None, load: Callable[[Path], Settings], check: Check
-) -> dict[str, Any]:
-    """Read a host's stop event from standard input, check the work, and return the reply."""
-    try:
-        stop = _read()
-        if stop.status != "completed":  # The user stopped it, or it broke down.
-            return {}
-        workspace = folder or stop.cwd or next(iter(stop.workspace_roots), Path())
-        settings = load(workspace)
-        name = ascii((stop.session_id or stop.conversation_id, workspace.resolve()))
+@dataclass(frozen=True)
+class Hook:
+    """`tarloop verify --hook`, which a host calls at each prompt and each stop."""
+
+    host: str
+    folder: Path | None
+    base: str | None
+    load: Callable[[Path], Settings]
+    check: Callable[[Path, Settings, str | None, str], Judgement]
+    """Takes the workspace, its settings, a commit to use in place of HEAD, and the answer."""
+
+    def answer(self) -> dict[str, Any]:
+        """Read the host's event from standard input, act on it, and return the reply."""
+        try:
+            event = _read()
+            return self._answer(event) if event.status == "completed" else {}  # Or it was aborted.
+        except (TarloopError, OSError) as error:
+            return self._note(f"unverified: {error}")
+
+    def _answer(self, event: _Event) -> dict[str, Any]:
+        cwd = event.cwd or next(iter(event.workspace_roots), Path())
+        home = self.folder.expanduser().resolve() if self.folder else workspace_around(cwd)
+        name = ascii((event.session_id or event.conversation_id or home, self.folder))
         digest = hashlib.sha256(name.encode()).hexdigest()[:24]
-        session = _load(path := settings.state_dir / "hooks" / f"{digest}.json")
-        # An agent that was sent back must not pass by committing what it was sent back for.
-        earlier = session.head if _is_ancestor(workspace, session.head) else None
-        said = stop.last_assistant_message or stop.prompt_response or ""
-        found = check(workspace, settings, earlier, said)
-        session.head = earlier or _head(workspace)
-        if not _sends_back(found, settings, session, path):
-            return _note(host, f"tarloop: {found.text()}")
-    except (TarloopError, OSError) as error:
-        return _note(host, f"tarloop: unverified: {error}")
-    reason = printable(f"tarloop: {found.result().text}")
-    if host == "cursor":
-        return {"followup_message": reason}
-    return {"decision": "deny" if host == "gemini" else "block", "reason": reason}
+        session = _load(path := self.load(home).state_dir / "hooks" / f"{digest}.json")
+        if session.home and session.home.is_dir():
+            home = session.home
+        # An agent that has stepped out of the repository is still judged by its work in it.
+        workspace = same_place(home, cwd) or home
+        if event.hook_event_name in _PROMPT_EVENTS:
+            session.home, session.turn = home, session.turn or Turn.beginning(workspace)
+            reply = {}
+        else:
+            reply = self._stop(event, workspace, session)
+        replace_file(path, session.model_dump_json().encode())
+        return reply
+
+    def _stop(self, event: _Event, workspace: Path, session: _Session) -> dict[str, Any]:
+        settings = self.load(workspace)
+        earlier = session.turn.base(workspace) if session.turn else None
+        said = event.last_assistant_message or event.prompt_response or ""
+        try:
+            found = self.check(workspace, settings, earlier, said)
+        except UsageError as error:
+            if self.base is None or commit_named(workspace, self.base):
+                raise
+            # Without a terminal nobody would see a note, and the agent may be able to fetch it.
+            topics, for_user = {str(error)}, f"unverified: {error}"
+            for_agent = f"{for_user}\nYour work has not been checked. Fetch that, or tell the user."
+        else:
+            topics = found.topics if found.changed or found.failures else set()
+            for_user, for_agent = found.text(), found.result().text
+            if not (found.changed or session.home or self.base):
+                for_user += f"\n{_COMMITS_UNSEEN}"
+            if found.outcome == "verified":
+                session.said = []
+        if not _sends_back(topics, session, settings.section(VerifySettings).retries):
+            session.in_a_row, session.turn = 0, None
+            return self._note(for_user)
+        session.turn = session.turn or Turn.beginning(workspace)
+        reason = printable(f"tarloop: {for_agent}")
+        if self.host == "cursor":
+            return {"followup_message": reason}
+        return {"decision": "deny" if self.host == "gemini" else "block", "reason": reason}
+
+    def _note(self, text: str) -> dict[str, Any]:
+        text = printable(f"tarloop: {text}")
+        if self.host != "cursor":
+            return {"systemMessage": text}
+        print(text, file=sys.stderr)  # It has no field for the user.
+        return {}
 
 
-def _read() -> _Stop:
+def _read() -> _Event:
     try:
         text = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig")
-        return _Stop.model_validate(json.loads(text.strip() or "{}"))
+        return _Event.model_validate(json.loads(text.strip() or "{}"))
     except ValueError:
         raise UsageError("The input is not the JSON object that a stop hook is given.") from None
-
-
-def _note(host: str, text: str) -> dict[str, Any]:
-    if host != "cursor":
-        return {"systemMessage": printable(text)}
-    print(printable(text), file=sys.stderr)  # It has no field for the user.
-    return {}
 
 
 def _load(path: Path) -> _Session:
@@ -97,38 +146,11 @@ def _load(path: Path) -> _Session:
         return _Session()
 
 
-def _head(workspace: Path) -> str | None:
-    try:
-        return git(workspace, "rev-parse", "--verify", "HEAD").decode().strip()
-    except ToolError:
-        return None
-
-
-def _is_ancestor(workspace: Path, commit: str | None) -> bool:
-    if commit is None:
-        return False
-    try:
-        git(workspace, "merge-base", "--is-ancestor", commit, "HEAD")
-    except ToolError:
-        return False
-    return True
-
-
-def _sends_back(found: Judgement, settings: Settings, session: _Session, path: Path) -> bool:
+def _sends_back(topics: Collection[str], session: _Session, retries: int) -> bool:
     """We keep our own count, since the hosts say at most whether there was a retry before."""
-    topics = {hashlib.sha256(ascii(one).encode()).hexdigest()[:16] for one in found.topics}
-    again = (
-        bool(found.changed or found.failures)
-        and not topics.issubset(session.said)
-        and session.in_a_row < settings.section(VerifySettings).retries
-    )
-    if again:
-        session.in_a_row += 1
-        session.said = [*session.said[-_REMEMBERED:], *sorted(topics)]
-    elif found.outcome == "verified" or not session.said:
-        path.unlink(missing_ok=True)
+    digests = {hashlib.sha256(ascii(one).encode()).hexdigest()[:16] for one in topics}
+    if digests.issubset(session.said) or session.in_a_row >= retries:
         return False
-    else:
-        session.in_a_row, session.head = 0, None
-    replace_file(path, session.model_dump_json().encode())
-    return again
+    session.in_a_row += 1
+    session.said = [*session.said[-_REMEMBERED:], *sorted(digests)]
+    return True
