@@ -1,0 +1,1 @@
+"""`tarloop init`: sets a repository and its coding agents up. `setting_up` has the steps."""
