@@ -1,13 +1,16 @@
 """dr's accuracy, its confidence, and its speed beside pydoc.
 
-Accuracy: model-written questions with model-labelled answers, in dr_questions/, each asked with no
-`package` or `language` in a project of one language (dr_corpus.py), or in Flask's own source. The
-first questions were written before the ranking and split by a seeded hash: half for tuning, a
-quarter to fit the confidence, a quarter held out. The model that wrote them then wrote dr's
-vocabulary, so "late" questions were written after its first tuning. The vocabulary and the tuning
-questions have grown since, without sight of the other questions; but one model wrote them all, so
-people's own words may do worse. The target is judged on all the questions that were never used for
-tuning. The confidence's error is measured on those used neither for tuning nor to fit it.
+Accuracy: titles of questions that people asked on Stack Overflow (CC BY-SA), each given to dr with
+no `package` or `language`, in a project of one language (dr_corpus.py). Python's are from CoNaLa
+(Yin, Deng, Chen, Vasilescu and Neubig, 2018), whose annotators picked the code that answers each.
+A question counts if such code calls just one installed function, which is then the right answer.
+A seeded hash of the question's id deals half to tuning; only the other half is scored here. The
+Go and JavaScript questions are from readers' lists of much-voted ones (dr_public.py names them),
+have model-labelled answers, and were never tuned on. The model is the optional embedding model.
+
+The confidence is checked on those, and on model-written questions with model-labelled answers
+(dr_questions/) that it was not fitted on. These say nothing of accuracy, since the same model wrote
+dr's vocabulary.
 
 Speed: pydoc is `python -m pydoc NAME` in the same environment, with its bytecode compiled. Warm is
 a call to an open Toolbox. A first answer starts with an empty cache, from a new Toolbox in this
@@ -26,7 +29,8 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-from dr_corpus import Question, project, questions, toolbox
+from dr_corpus import Question, model_folder, project, questions, toolbox
+from dr_public import public_questions
 from table import Table
 
 TARGET = 0.85
@@ -40,73 +44,75 @@ class Asked(NamedTuple):
     ms: float
 
 
-async def ask_all() -> list[Asked]:
+async def ask_all(wanted: list[Question], model: Path | None = None) -> list[Asked]:
     found = []
-    for name in ("python", "typescript", "go", "project"):
-        async with toolbox(name) as box:
+    for name in dict.fromkeys(question.project for question in wanted):
+        async with toolbox(name, model=model) as box:
             await box.call("dr", {"query": "index all of it"})
-            for question in (each for each in questions() if each.project == name):
+            for question in (each for each in wanted if each.project == name):
                 start = time.perf_counter()
                 result = await box.call("dr", {"query": question.text})
                 ms = (time.perf_counter() - start) * 1000
                 assert not result.data["gaps"] or name == "project", result.text
+                assert "Ranked without" not in result.text, result.text
                 found.append(
                     Asked(question, question.place(result.data["results"]), result.confidence, ms)
                 )
     return found
 
 
-def accuracy(asked: list[Asked]) -> None:
-    answerable = [each for each in asked if each.question.accepted]
-    untuned = [each for each in answerable if each.question.part != "tuning"]
-    groups = {
-        "Never used for tuning": untuned,
-        "- written before the ranking": [e for e in untuned if e.question.part != "late"],
-        "- written after the first tuning": [e for e in untuned if e.question.part == "late"],
-        **{
-            f"- {name}": [e for e in untuned if e.question.project == name]
-            for name in ("python", "typescript", "go", "project")
-        },
-        "- naming a package or language": [e for e in untuned if e.question.names_a_package],
-        "- naming neither": [e for e in untuned if not e.question.names_a_package],
-        "Used for tuning": [each for each in answerable if each.question.part == "tuning"],
-    }
+def accuracy(plain: list[Asked], with_model: list[Asked]) -> None:
     print(
-        "| Questions | Number | Right first | Right in the top five | Target | |\n"
-        + "|---" * 6
-        + "|"
+        "| Held-out questions | Number | Right first | In the top five "
+        "| With the model: first | In the top five |\n" + "|---" * 6 + "|"
     )
-    for label, group in groups.items():
-        first, five = (mean(0 < each.place <= most for each in group) for most in (1, 5))
-        goal = (
-            f"{TARGET:.0%} | {'met' if five >= TARGET else 'missed'}" if group is untuned else "| "
+    groups = {"All": None, "Python": "python", "JavaScript": "typescript", "Go": "go"}
+    for label, name in groups.items():
+        cells = []
+        for asked in (plain, with_model):
+            places = [each.place for each in asked if name in (None, each.question.project)]
+            cells += [f"{mean(0 < place <= most for place in places):.1%}" for most in (1, 5)]
+        print(f"| {label} | {len(places)} | {' | '.join(cells)} |")
+    pairs = [(bool(a.place), bool(b.place)) for a, b in zip(plain, with_model, strict=True)]
+    five = mean(right for right, _ in pairs)
+    margin = 1.96 * (five * (1 - five) / len(pairs)) ** 0.5
+    print(
+        f"\nThe top five's {five:.1%} has a margin of {margin * 100:.0f} points at 95% confidence, "
+        f"and {'meets' if five >= TARGET else 'misses'} the target of {TARGET:.0%}. The model "
+        f"brings {pairs.count((False, True))} questions into the top five and puts "
+        f"{pairs.count((True, False))} out. A warm question takes "
+        f"{median(each.ms for each in plain):.0f} ms, or "
+        f"{median(each.ms for each in with_model):.0f} ms with the model.\n"
+    )
+
+
+def refusals(people: list[Asked], written: list[Asked]) -> None:
+    hopeless = [each for each in written if not each.question.accepted]
+    refused = [sum(each.confidence is None for each in group) for group in (hopeless, people)]
+    print(
+        f'"Nothing fits" was said of {refused[0]} of {len(hopeless)} model-written questions that '
+        f"have no answer, and of {refused[1]} of people's {len(people)}, which all have one.\n"
+    )
+
+
+def calibration(groups: dict[str, list[Asked]]) -> None:
+    print(
+        "| Questions | Answered | Mean confidence | Right first | Expected calibration error "
+        "| Brier score | That of the best constant |\n" + "|---" * 7 + "|"
+    )
+    for label, asked in groups.items():
+        pairs = [(e.confidence, e.place == 1) for e in asked if e.confidence is not None]
+        error = sum(
+            abs(sum(said - right for said, right in pairs if min(int(said * 5), 4) == step))
+            for step in range(5)
+        ) / len(pairs)
+        claimed, base = (mean(values) for values in zip(*pairs, strict=True))
+        brier = mean((said - right) ** 2 for said, right in pairs)
+        print(
+            f"| {label} | {len(pairs)} | {claimed:.2f} | {base:.2f} | {error:.3f} | {brier:.3f} "
+            f"| {base * (1 - base):.3f} |"
         )
-        print(f"| {label} | {len(group)} | {first:.1%} | {five:.1%} | {goal} |")
-    hopeless = [e for e in asked if not e.question.accepted and e.question.part != "tuning"]
-    refused = [sum(each.confidence is None for each in group) for group in (hopeless, untuned)]
-    print(
-        f'\n"Nothing fits" was said of {refused[0]} of {len(hopeless)} questions that have no '
-        f"answer, and of {refused[1]} of {len(untuned)} that have one.\n"
-    )
-
-
-def calibration(asked: list[Asked]) -> None:
-    unseen = [each for each in asked if each.question.part in ("held-out", "late")]
-    pairs = [(each.confidence, each.place == 1) for each in unseen if each.confidence is not None]
-    print("| Confidence | Answers | Mean confidence | Right first |\n|---|---|---|---|")
-    error = 0.0
-    for step in range(5):
-        if group := [pair for pair in pairs if min(int(pair[0] * 5), 4) == step]:
-            said, was = (mean(values) for values in zip(*group, strict=True))
-            error += abs(said - was) * len(group) / len(pairs)
-            span = f"{step / 5:.1f} to {step / 5 + 0.2:.1f}"
-            print(f"| {span} | {len(group)} | {said:.2f} | {was:.2f} |")
-    base = mean(right for _, right in pairs)
-    print(
-        f"\nExpected calibration error {error:.3f}. Brier score "
-        f"{mean((said - right) ** 2 for said, right in pairs):.3f}, where the best constant gives "
-        f"{base * (1 - base):.3f}.\n"
-    )
+    print()
 
 
 def command_ms(*argv: str | Path, **variables: str) -> float:
@@ -151,7 +157,7 @@ async def speed(asked: list[Asked]) -> None:
     ]
     python = project("python") / ".venv/bin/python"
     theirs, ours = [], []
-    for each in pythons[::8]:
+    for each in pythons[::3]:
         try:
             theirs.append(command_ms(python, "-m", "pydoc", each.question.accepted[0], PAGER="cat"))
             ours.append(each.ms)
@@ -172,10 +178,15 @@ async def speed(asked: list[Asked]) -> None:
 
 
 async def main() -> None:
-    asked = await ask_all()
-    accuracy(asked)
-    calibration(asked)
-    await speed(asked)
+    held_out = [each for each in public_questions() if each.part == "held-out"]
+    plain, with_model = await ask_all(held_out), await ask_all(held_out, model_folder())
+    written = await ask_all([each for each in questions() if each.part in ("held-out", "late")])
+    accuracy(plain, with_model)
+    refusals(plain, written)
+    calibration(
+        {"People's": plain, "People's, with the model": with_model, "Model-written": written}
+    )
+    await speed(written)
 
 
 if __name__ == "__main__":

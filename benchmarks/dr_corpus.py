@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpus import CACHE, building, make_environment, python_source
+from huggingface_hub import hf_hub_download
 
+from tar_tool_dr.embedding import FILES
 from tarloop import Toolbox
 
 QUESTIONS = Path(__file__).with_name("dr_questions")
@@ -51,22 +53,19 @@ GO = {  # Each module with its version, and the package that holds it in Debian 
     "gopkg.in/yaml.v3": ("v3.0.1", "golang-gopkg-yaml.v3-dev=3.0.1-3"),
 }
 MODULES = CACHE / "dr-go-modules"
-_NAMES = {*PYTHON, *NODE, "yaml", "testify", "cobra", "mux", "python", "typescript", "golang"}
 
 
 class Question(NamedTuple):
     project: str
     text: str
     accepted: tuple[str, ...]
+    """Each matches the end of an answer's name or, after a `=`, the whole of it."""
     part: str
     """tuning, calibration, held-out or late. A file whose name ends with one is not split."""
 
-    @property
-    def names_a_package(self) -> bool:
-        return not _NAMES.isdisjoint(self.text.split())
-
     def accepts(self, names: list[str]) -> bool:
-        patterns = [start + name for name in self.accepted for start in ("", "*[./]")]
+        patterns = [name.removeprefix("=") for name in self.accepted]
+        patterns += [f"*[./]{name}" for name in self.accepted]
         return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
     def place(self, results: list[dict[str, Any]]) -> int:
@@ -79,7 +78,7 @@ class Question(NamedTuple):
 
 
 def questions() -> list[Question]:
-    """Each file is shuffled by a seeded hash. Half goes to tuning, a quarter to each other part."""
+    """The model-written ones. A hash deals half to tuning, and a quarter to each other part."""
     found = []
     for file in sorted(QUESTIONS.glob("*.txt")):
         lines = [line for line in file.read_text().splitlines() if not line.startswith("#")]
@@ -102,8 +101,17 @@ def project(name: str) -> Path:
     return CACHE / f"dr-{name}"
 
 
-def toolbox(name: str, cache: Path = CACHE / "dr-indexes") -> Toolbox:
-    settings: dict[str, Any] = {"toolchains": {"modcache": MODULES}, "dr": {"wait_s": 500}}
+def model_folder() -> Path:
+    """Where the embedding model that dr's manual names has been downloaded to."""
+    with building("dr-model") as folder:
+        for file in FILES if folder else ():
+            hf_hub_download("Xenova/all-MiniLM-L6-v2", file, local_dir=folder)
+    return CACHE / "dr-model"
+
+
+def toolbox(name: str, cache: Path = CACHE / "dr-indexes", model: Path | None = None) -> Toolbox:
+    own = {"wait_s": 500, "embedding_model": model}
+    settings: dict[str, Any] = {"toolchains": {"modcache": MODULES}, "dr": own}
     return Toolbox(project(name), tools=["dr"], cache_dir=cache, **settings)
 
 

@@ -1,8 +1,9 @@
 """Fits dr's weights.json. Run it after a change to the ranking, the vocabulary or the readers.
 
-The ranking is fitted on the tuning questions alone, as a softmax over each question's candidates,
-drawn towards the starting weights below. The confidence is then fitted on the calibration
-questions, as a logistic regression. The other questions are never asked here.
+The ranking is fitted on the tuning questions, people's and the model-written, as a softmax over
+each question's candidates, drawn towards the starting weights below: once with the embedding model
+and once without. The confidence is then fitted, as a logistic regression, on people's tuning
+questions and the model-written calibration questions. The other questions are never asked here.
 """
 
 import asyncio
@@ -11,11 +12,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from dr_corpus import Question, questions, toolbox
+from dr_corpus import Question, model_folder, questions, toolbox
+from dr_public import public_questions
 
-from tar_tool_dr import ranking
+from tar_tool_dr import embedding, ranking
 from tar_tool_dr.asking import Inquiry
 from tar_tool_dr.catalogue import Catalogue
+from tar_tool_dr.readers import language_in
 from tar_tool_dr.shortcuts import mentioned
 from tar_tool_dr.surveys import Surveys
 from tar_toolkit.workspace import Workspace
@@ -73,8 +76,10 @@ def fit(choices: list[Choice], start: Features, pull: float, steps: int = 400) -
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
-async def candidates(asked: list[Question]) -> dict[Question, list[tuple[ranking.Candidate, bool]]]:
-    found: dict[Question, list[tuple[ranking.Candidate, bool]]] = {}
+async def candidates(asked: list[Question]) -> list[Choice]:
+    """With all their features, the embedding model's too."""
+    found: list[Choice] = []
+    model = embedding.load(model_folder())
     for name in dict.fromkeys(question.project for question in asked):
         async with toolbox(name) as box:
             tree = box.context.service(Workspace).scan()
@@ -83,14 +88,15 @@ async def candidates(asked: list[Question]) -> dict[Question, list[tuple[ranking
             catalogue = Catalogue(await inquiry.everything())
             assert not inquiry.gaps, inquiry.gaps
             for question in (each for each in asked if each.project == name):
-                named = mentioned(question.text, survey.sources)
-                found[question] = []
-                for each in ranking.Search(question.text, catalogue, named).ranked():
+                _, text = language_in(question.text)
+                ranked = ranking.Search(text, catalogue, mentioned(text, survey.sources)).ranked()
+                found.append([])
+                for each in ranking.by_meaning(text, ranked, model):
                     entry = each.index.entry(each.at)
                     names = (
                         [entry.path] if entry.kind == "section" else [entry.name, *entry.aliases]
                     )
-                    found[question].append((each, question.accepts(names)))
+                    found[-1].append((each.features, question.accepts(names)))
     return found
 
 
@@ -109,10 +115,16 @@ async def first_answers(asked: list[Question]) -> list[Choice]:
 
 async def main() -> None:
     weights = ranking.weights()
-    tuning = await candidates([each for each in questions() if each.part == "tuning"])
-    choices: list[Choice] = [[(c.features, right) for c, right in each] for each in tuning.values()]
-    weights["ranking"] = fit(choices, RANKING, pull=0.5)
-    calibration = await first_answers([each for each in questions() if each.part == "calibration"])
+    people = [each for each in public_questions() if each.part == "tuning"]
+    choices = await candidates(people + [each for each in questions() if each.part == "tuning"])
+    weights["ranking_by_meaning"] = fit(choices, RANKING, pull=0.5)
+    by_words: list[Choice] = [
+        [({k: v for k, v in features.items() if k != "meaning"}, right) for features, right in each]
+        for each in choices
+    ]
+    weights["ranking"] = fit(by_words, RANKING, pull=0.5)
+    written = [each for each in questions() if each.part == "calibration"]
+    calibration = await first_answers(people + written)
     weights["confidence"] = fit(calibration, CONFIDENCE, pull=0.2)
     Path(ranking.__file__).with_name("weights.json").write_text(
         json.dumps(weights, indent=1) + "\n"

@@ -47,12 +47,14 @@ _OWNERS = {  # The classes that a method may belong to, by what the question or 
     r"pandas|data ?frame|\bdf|\bpd\.": (
         "pandas.DataFrame",
         "pandas.Series",
-        "pandas.Series.str",
+        "pandas.core.strings.accessor.StringMethods",
         "pandas.api.typing.DataFrameGroupBy",
     ),
     r"numpy|\bnp\.": ("numpy.ndarray", "numpy"),
     r"django|matplotlib|plot|selenium|soup|sqlalchemy|flask|tkinter|qt": (),
-    "": ("str", "bytes", "list", "dict", "set", "datetime.datetime", "datetime.date"),
+    r"\bdate|time": ("datetime.datetime", "datetime.date", "str", "list"),
+    r"byte|decode": ("bytes", "str"),
+    "": ("str", "list", "dict", "set"),
 }
 _INSTALLED = """
 import json, pkgutil, sys
@@ -106,7 +108,9 @@ def _python() -> list[Question]:
         subprocess.check_output([python, "-c", _INSTALLED], input=names.encode())
     )
     return [
-        Question("python", titles[number], tuple(sorted(accepted)), _part(number))
+        Question(
+            "python", titles[number], tuple(f"={name}" for name in sorted(accepted)), _part(number)
+        )
         for number in sorted(answers)
         if (accepted := answers[number].intersection(installed))
     ]
@@ -128,6 +132,8 @@ def _meanings(title: str, code: str) -> list[str]:
     if len(called) != 1:
         return []
     first, dot, rest = called.pop().partition(".")
+    if "._" in f".{rest}":  # As in `x.__str__()`, which says nothing of what x is.
+        return []
     if not dot:
         return [first] if hasattr(builtins, first) else []
     first = _PACKAGES.get(first, first)

@@ -9,7 +9,7 @@ from tar_toolkit.docs import DocEntry, DocSource, Survey, leaf
 from tar_toolkit.workspace import Tree, Workspace
 from tarloop import CannotCheck, Context, ToolError, in_thread
 
-from . import names, ranking
+from . import embedding, names, ranking
 from .catalogue import Catalogue, Shelf
 from .index import Index
 from .library import Library, Moment
@@ -213,10 +213,10 @@ class Inquiry:
 
     async def by_words(self, question: str, chosen: Shelf | None) -> Answer:
         if chosen is not None:
-            return self.search(question, chosen, [])
+            return await self.search(question, chosen, [])
         named = mentioned(question, self.survey.sources + self.survey.on_request)
         if named and any(source not in named for source in self.waiting()):
-            answer = self.search(question, await self.open(named), named)
+            answer = await self.search(question, await self.open(named), named)
             if (answer.confidence or 0) >= _ENOUGH:
                 answer.notes.append(
                     "The rest is not indexed yet: to search it too, name no package."
@@ -225,7 +225,7 @@ class Inquiry:
         shelf = await self.everything() + await self.open(
             [s for s in named if s not in self.survey.sources]
         )
-        answer = self.search(question, shelf, named)
+        answer = await self.search(question, shelf, named)
         if not answer.hits:
             answer.notes += self.unsearched()
         return answer
@@ -235,7 +235,7 @@ class Inquiry:
         left = len(self.survey.on_request)
         return [f"{left} indirect dependencies are searched only by `package`."] if left else []
 
-    def search(self, question: str, shelf: Shelf, named: list[DocSource]) -> Answer:
+    async def search(self, question: str, shelf: Shelf, named: list[DocSource]) -> Answer:
         keep = self.inside if self.prefix else None
         search = ranking.Search(question, self.library.catalogue(shelf), named, keep)
         ranked = search.ranked()
@@ -243,6 +243,12 @@ class Inquiry:
         answer = Answer(notes=[f"Nothing searched mentions: {', '.join(unknown)}."] * bool(unknown))
         if not ranked:
             return answer
+        if folder := self.sites.settings.embedding_model:
+            try:
+                model = await in_thread(lambda: embedding.load(folder))
+                ranked = await in_thread(lambda: ranking.by_meaning(question, ranked, model))
+            except embedding.ModelError as error:
+                answer.notes.append(f"Ranked without `dr.embedding_model`: {error}")
         answer.evidence = ranking.evidence(search, ranked)
         # A word that stands nowhere is often the name of something that is not installed.
         covered = max(each.features["anywhere"] for each in ranked[:5])

@@ -1,13 +1,14 @@
 """Finds the entries that a question is about, and puts the likeliest first.
 
 The postings give a few candidates. Each is then described by the features below, whose weights in
-weights.json are fitted by benchmarks/dr_fit.py.
+weights.json are fitted by benchmarks/dr_fit.py. An embedding model, if the user has set one, adds a
+feature to the same candidates, so it needs no index.
 """
 
 import json
 import math
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import islice, repeat
 from operator import mul
@@ -16,11 +17,13 @@ from pathlib import Path
 from tar_toolkit.docs import DocEntry, DocSource, leaf
 
 from .catalogue import Catalogue
+from .embedding import Model
 from .index import BODY, Index, Terms
 from .question import Concept, Question
+from .summaries import summary
 from .words import SAME, STOP, split
 
-CANDIDATES = 50
+CANDIDATES = 150
 _PLACES = (1.0, 0.75, 0.6, 0.4)
 _COMMON = 0.015  # A term in more of the entries than this finds none by its body text alone.
 _WEAK = 0.3  # Where many entries match, those below this share of the best are passed over.
@@ -133,6 +136,17 @@ class Search:
             "pairs_in_body": sum(map(text.__contains__, question.pairs))
             / (len(question.pairs) or 1),
         }
+
+
+def by_meaning(question: str, ranked: list[Candidate], model: Model) -> list[Candidate]:
+    """The same candidates in a new order, which also counts how near each is in meaning."""
+    entries = (each.index.entry(each.at) for each in ranked)
+    texts = [f"{entry.name}: {summary(entry.doc)}" for entry in entries]
+    found = []
+    for each, similarity in zip(ranked, model.similarities(question, texts), strict=True):
+        features = each.features | {"meaning": 4 * similarity}  # As wide a range as the others'.
+        found.append(replace(each, features=features, score=weigh(features, "ranking_by_meaning")))
+    return sorted(found, key=lambda candidate: -candidate.score)
 
 
 @lru_cache(maxsize=10_000)

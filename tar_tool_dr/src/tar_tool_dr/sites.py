@@ -5,6 +5,7 @@ import re
 import time
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urljoin, urlsplit
 
@@ -34,6 +35,13 @@ def _address(url: str) -> str:
     return url
 
 
+def _absolute(folder: Path) -> Path:
+    """A relative one could lead into whichever repository is the current folder."""
+    if not (folder := folder.expanduser()).is_absolute():
+        raise ValueError("give the folder's whole path")
+    return folder
+
+
 def _split(value: object) -> object:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
@@ -50,6 +58,8 @@ class DocsSettings(Section):
     """How long a fetched site is used before it is fetched again."""
     wait_s: PositiveFloat = 45
     """How long a call waits for indexes before it answers from those that are ready."""
+    embedding_model: Annotated[Path, AfterValidator(_absolute)] | None = None
+    """The folder of an embedding model that helps to rank the answers to a question."""
 
 
 class Sites:
