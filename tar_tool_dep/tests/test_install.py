@@ -86,6 +86,8 @@ async def test_a_fresh_clone_gets_its_environment(project, shop, install, backen
         assert name in shown
     assert "flask" not in shown and not (project.root / "stray.py").exists()
     assert run(project, project.root / ".venv/bin/shop") == "3.1.6 False"
+    listed = run(project, own_program("uv"), "pip", "freeze", "-q", "--no-cache", "-p", ".venv")
+    assert f"-e {project.root.as_uri()}" in listed.splitlines()
     assert await install() == (ANY, "")
 
 

@@ -11,6 +11,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from tar_toolkit.packages import Installation
 from tar_toolkit.sandbox import Layer, Sandbox
@@ -45,6 +46,8 @@ class Builder:
         self._manager = resolver.manager
         self._sandbox = resolver.manager.ctx.service(Sandbox)
         self._copies: set[Path] = set()
+        self._sources: dict[str, Path] = {}
+        """The folder that each wheel was built from, by the wheel's name."""
 
     async def environment(self, name: str, prompt: str) -> Path:
         """An empty virtual environment in the scratch folder, which works wherever it is moved."""
@@ -126,6 +129,7 @@ class Builder:
         wheel = next(out.glob("*.whl"), None)
         if not wheel or wheel.is_symlink() or not _WHEEL.fullmatch(wheel.name):
             raise CannotCheck("Its build made no wheel.")
+        self._sources[wheel.name] = folder
         return wheel
 
     async def _fetch_tools(self, tools: Path, requires: list[str]) -> None:
@@ -150,7 +154,12 @@ class Builder:
                 self._installation.replacements[root / path] = kept
 
     def point_at_workspace(self, site: Path) -> None:
-        """A build that ran in a copy of the workspace has recorded the copy's path."""
+        """Record the workspace as the source, in place of a wheel's path or a copy's."""
+        for origin in site.glob("*.dist-info/direct_url.json"):
+            wheel = unquote(json.loads(origin.read_bytes())["url"].rpartition("/")[2])
+            if folder := self._sources.get(wheel):  # As PEP 660 asks of an editable install.
+                told = {"url": folder.as_uri(), "dir_info": {"editable": True}}
+                origin.write_text(json.dumps(told))
         root = os.fsencode(self._manager.files.root)
         for copy in map(os.fsencode, self._copies):
             for file in (*site.glob("*.pth"), *site.glob("_*.py")):
