@@ -36,6 +36,14 @@ def test_an_agent_that_leaves_its_subfolder_and_the_repository_is_still_judged(c
     assert "test_double" in hook(tarloop, "Stop", calc.root.parent)["reason"]
 
 
+def test_an_agent_whose_tests_cannot_run_is_told_so_once(project, tarloop):
+    project.write({"package.json": '{"scripts": {"test": "vitest"}}', "a.test.js": ""}).commit()
+    project.write({"a.js": "export const a = 1;\n"})
+    first, second = (hook(tarloop, "Stop", project.root) for _ in range(2))
+    assert first["decision"] == "block" and "Install or fetch what is missing" in first["reason"]
+    assert list(second) == ["systemMessage"] and "not-run" in second["systemMessage"]
+
+
 def test_the_workspace_around_a_folder_and_in_another_worktree(calc, tmp_path):
     calc.write({"shop/tarloop.toml": "", "shop/src/a.py": ""}).commit()
     calc.git("worktree", "add", ".trees/one")

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 
 _REMEMBERED = 50
 _PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt")
+_NOT_CHECKED = (
+    "Your work has not been fully checked. Install or fetch what is missing, or tell the user. "
+    "tarloop's settings and its sandbox are the user's to change."
+)
 _COMMITS_UNSEEN = (
     "Nothing differs from HEAD. What the agent committed was not judged, as no hook noted the "
     "start of its turn. `tarloop init` adds that hook."
@@ -89,7 +93,7 @@ class Hook:
         workspace = same_place(home, cwd) or home
         if event.hook_event_name in _PROMPT_EVENTS:
             session.home, session.turn = home, session.turn or Turn.beginning(workspace)
-            reply = {}
+            reply = {"continue": True} if self.host == "cursor" else {}
         else:
             reply = self._stop(event, workspace, session)
         replace_file(path, session.model_dump_json().encode())
@@ -106,10 +110,14 @@ class Hook:
                 raise
             # Without a terminal nobody would see a note, and the agent may be able to fetch it.
             topics, for_user = {str(error)}, f"unverified: {error}"
-            for_agent = f"{for_user}\nYour work has not been checked. Fetch that, or tell the user."
+            for_agent = f"{for_user}\n{_NOT_CHECKED}"
         else:
             topics = found.topics if found.changed or found.failures else set()
             for_user, for_agent = found.text(), found.result().text
+            # A new worktree has no packages yet, and its agent can install them.
+            is_unchecked = any(one.kind == "not-run" and not one.is_firm for one in found.blocking)
+            if found.changed and is_unchecked and not (topics or found.failures):
+                topics, for_agent = {"not-run"}, f"{for_agent}\n{_NOT_CHECKED}"
             if not (found.changed or session.home or self.base):
                 for_user += f"\n{_COMMITS_UNSEEN}"
             if found.outcome == "verified":
