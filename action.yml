@@ -42,8 +42,10 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       # A project with nothing that tarloop can install may still have tests. The verdict will tell.
       run: |
-        echo "::stop-commands::$(openssl rand -hex 16)"
+        token=$(openssl rand -hex 16)
+        echo "::stop-commands::$token"
         "$RUNNER_TEMP/tarloop/bin/tarloop" call dep '{"action": "install"}' || true
+        echo "::$token::"
     - name: Verify
       shell: bash
       working-directory: ${{ inputs.working-directory }}

@@ -81,6 +81,7 @@ def test_it_keeps_what_the_files_hold_and_can_be_repeated(repo, tarloop):
         ".mcp.json": '{\n\t"mcpServers": {\n\t\t"a": {"env": {"KEY": "hush"}}\n\t}\n}',
         ".codex/config.toml": '# Ours\r\nmodel = "x"  # the best',
         ".gemini/settings.json": '\ufeff{\r\n    "theme": "é" // dark\r\n}\r\n',
+        ".cursor/hooks.json": '{"hooks": {"stop": [{"command": "./notify.sh"}]}}',
         "opencode.jsonc": '// Top\n{\n  "mcp": {\n    /* none */\n  },\n}\n',
         ".pre-commit-config.yaml": "repos:\n-   repo: meta # A\n    hooks: []\n\n# B\nci: {}\n",
     }
@@ -101,6 +102,9 @@ def test_it_keeps_what_the_files_hold_and_can_be_repeated(repo, tarloop):
             assert [group["hooks"][0]["command"] for group in hooks[event]] == [own]
     assert "settings.local" not in repo.git("status", "--porcelain", "-uall").stdout
     assert tomllib.loads(repo.read(".codex/config.toml"))["mcp_servers"]["tarloop"]["args"]
+    cursor = json.loads(repo.read(".cursor/hooks.json"))
+    assert cursor["version"] == 1
+    assert cursor["hooks"]["stop"][1:] == cursor["hooks"]["beforeSubmitPrompt"] != []
     (hook,) = yaml.safe_load(repo.read(".pre-commit-config.yaml"))["repos"][1]["hooks"]
     assert hook["entry"].startswith("tarloop verify --staged --affected --allow untested")
     assert repo.read(".pre-commit-config.yaml").endswith("\n\n# B\nci: {}\n")
@@ -151,6 +155,13 @@ def test_a_grant_is_named_and_never_made(repo, tarloop, tmp_path, monkeypatch):
     assert not config.exists() and not gate.exists() and "sandbox" not in repo.read("tarloop.toml")
     config.write_text(said.partition(f"add this to {config}:")[2].partition("\n- ")[0])
     assert "2 passed" in tarloop("init", "--yes", "--host=codex").stdout and gate.exists()
+
+
+def test_it_says_that_tests_which_fail_already_guard_nothing(repo, tarloop):
+    repo.write({f"test_{n}.py": f"def test_it():\n    assert {n} == 0\n" for n in range(1, 5)})
+    said = tarloop("init", "--yes", "--host=opencode").stdout
+    assert "trial: fail: 4 failed" in said and "\n  `tarloop call tr` shows the rest.\n" in said
+    assert "they guard nothing" in said and (repo.root / ".git/hooks/pre-commit").exists()
 
 
 def test_a_project_in_a_subfolder_and_a_hook_of_huskys(repo, tarloop):

@@ -16,7 +16,8 @@ def init(
         typer.Option(
             "--host",
             metavar="HOST",
-            help="claude-code, codex, gemini or opencode. May be repeated. [default: those in use]",
+            help="claude-code, codex, cursor, gemini or opencode. May be repeated. "
+            "[default: those in use]",
         ),
     ] = None,
     yes: Annotated[

@@ -18,8 +18,8 @@ _SETTINGS = """\
 # tarloop's settings for this project. They count from the commit after the one that changes them.
 
 [verify]
-# Doubts that `tarloop verify` and `tarloop run` report, but that do not fail the exit code.
-allow = ["untested"]
+# Doubts that `tarloop verify` and `tarloop run` only report. The gates name their own.
+# allow = ["untested"]
 # Checks besides those that `tarloop init` shows.
 # checks = ["make lint"]
 

@@ -105,6 +105,23 @@ def _gemini(repository: Repository, arguments: list[str]) -> Iterator[Edit]:
     yield Edit(path, "the tools and hooks, for Gemini CLI", settings)
 
 
+def _cursor(repository: Repository, arguments: list[str]) -> Iterator[Edit]:
+    def hooks(text: str) -> str:  # Its lists hold hooks, and not groups of them.
+        text = jsonc.set_default(text, ("version",), 1)
+        hook = {"command": f"tarloop verify --hook cursor {AT_A_STOP}", "timeout": _STOP_SECONDS}
+        for event in ("stop", "beforeSubmitPrompt"):
+            if "verify --hook" not in json.dumps(jsonc.get(text, ("hooks", event))):
+                text = jsonc.append(text, ("hooks", event), hook)
+        return text
+
+    folder = repository.workspace / ".cursor"
+    words = [*arguments, "-C", "${workspaceFolder}"]
+    server = {"type": "stdio", "command": "tarloop", "args": words}
+    with_server = partial(jsonc.set_default, path=("mcpServers", "tarloop"), value=server)
+    yield Edit(folder / "mcp.json", "the tools, for Cursor", with_server)
+    yield Edit(folder / "hooks.json", "Cursor's hooks", hooks)
+
+
 def _opencode(repository: Repository, arguments: list[str]) -> Iterator[Edit]:
     commented = repository.workspace / "opencode.jsonc"
     server = {"type": "local", "command": ["tarloop", *arguments]}
@@ -159,6 +176,13 @@ HOSTS: Sequence[Host] = (
         _codex,
         "Codex: trust the project, and then both hooks in /hooks. Until you do, it skips them, "
         "and `codex exec` says nothing of that.",
+    ),
+    Host(
+        "cursor",
+        "cursor",
+        (".cursor", ".cursorrules"),
+        _cursor,
+        "Cursor: trust the workspace, and turn the server `tarloop` on in its settings.",
     ),
     Host(
         "gemini",

@@ -19,6 +19,7 @@ from .survey import TRIAL_SECONDS, Survey, survey
 from .workflow import VARIABLE, published_action, workflow
 
 Outcome = Literal["written", "in place", "declined", "not asked", "refused"]
+_INSTALL = """tarloop call dep '{"action": "install"}'"""
 
 
 def set_up(workspace: Path, host_names: Sequence[str], yes: bool, skip_tests: bool) -> int:
@@ -97,9 +98,15 @@ def _next_steps(
             "Get the tests to run, and then run `tarloop init` again. Until then there is no "
             "pre-commit hook on offer, since it would refuse your commits."
         )
+    if found.tests_fail:
+        yield (
+            "Some tests fail already. The gates let those pass, so they guard nothing. If packages "
+            f"are missing, this installs them: {_INSTALL}"
+        )
     program = shutil.which("tarloop")
     if not program or Path(program).is_relative_to(repository.top):
-        yield f"Agents and git look for `tarloop` on PATH. It is in {Path(sys.argv[0]).parent}."
+        folder = Path(sys.argv[0]).absolute().parent
+        yield f"Put `tarloop` on the PATH that agents and git have. It is in {folder}."
     if shared := [
         p for p in written if repository.git_folder not in p.parents and not repository.ignores(p)
     ]:

@@ -18,6 +18,7 @@ from tar_toolkit.workspace import Workspace
 from tarloop import Context, Settings, Toolbox, clip
 
 TRIAL_SECONDS = 120
+_TRIAL_LINES = 6
 _FOR_AGENTS = ("cc", "tr", "sa", "dr", "dep", "cs", "verify")
 """Coding agents have their own tools for files and the shell."""
 
@@ -32,6 +33,7 @@ class Survey:
     """Lines of TOML for the user's `sandbox` table."""
     tests_can_run: bool = True
     """False if a trial showed that they cannot."""
+    tests_fail: bool = False
 
 
 class _Texts(Mapping[str, str]):
@@ -82,8 +84,11 @@ async def _try_tests(ctx: Context, found: Survey) -> None:
         done = count(len(report.outcomes), "test")
         found.lines.append(f"trial: stopped after {TRIAL_SECONDS} s and {done}")
     else:
-        text = clip(result.text, 1500, "`tarloop call tr` shows all").replace("\n", "\n  ")
-        found.lines.append(f"trial: {text}")
+        lines = [clip(line, 500) for line in result.text.splitlines()]
+        if len(lines) > _TRIAL_LINES:
+            lines[_TRIAL_LINES:] = ["`tarloop call tr` shows the rest."]
+        found.lines.append("trial: " + "\n  ".join(lines))
+        found.tests_fail = result.status == "fail"
         found.tests_can_run = result.status in ("pass", "fail")
     found.grants = _merged([*report.grants, *report.sandbox_skips.values()], ctx.settings)
 
