@@ -11,7 +11,7 @@ import pytest
 pytestmark = pytest.mark.needs("git")
 
 BEND = {"tests/test_calc.py": ("== 3", "== -1")}
-MANUAL = (Path(__file__).parents[3] / "docs/verify.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/ci.md").read_text()
 
 
 def clone(calc, folder, *options):
@@ -61,7 +61,7 @@ def test_a_partial_clone_is_told_how_to_fetch_the_base(calc, tarloop, tmp_path, 
 @pytest.mark.parametrize("options", [["--depth=1"], []])
 def test_the_manuals_lines_for_ci_catch_a_bent_test(calc, tarloop, tmp_path, options):
     folder = clone(calc, tmp_path / "clone", *options)
-    script = re.findall(r"## In CI.*?```sh\n(.*?)```", MANUAL, re.S)[0]
+    script = re.findall(r"## Any other CI.*?```sh\n(.*?)```", MANUAL, re.S)[0]
     env = os.environ | {"PATH": f"{Path(tarloop.path).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["sh", "-ec", script], cwd=folder, env=env, capture_output=True)
     assert done.returncode == 3, done.stderr
