@@ -27,7 +27,7 @@ MAY_NAME_LANGUAGES = {
         "tarloop/sources.py tar_verify/judging/bench.py tar_changes/caches/eviction.py "
         "tar_eval/running/cluster.py tar_models/local/ tar_report/__init__.py "
         "tar_tool_dr/store.py tar_toolkit/toolchains/base.py tar_models/clouds/cloud.py "
-        "tar_init/gates.py"
+        "tar_toolkit/worktrees.py"
     ),
     "worked examples for the model": (
         "tar_tool_cc/__init__.py tar_tool_tr/__init__.py tar_tool_dr/plugin.py "

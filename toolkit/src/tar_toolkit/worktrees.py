@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from tarloop import ToolError
-from tarloop.sources import workspace_values
+from tarloop import CannotCheck, ToolError
 
 from .git import git
+from .toolchains.toml import read_toml
 
-__all__ = ["common_git_folder", "same_place", "workspace_around"]
+__all__ = ["common_git_folder", "has_settings", "same_place", "workspace_around"]
 
 
 def workspace_around(folder: Path) -> Path:
@@ -21,7 +21,16 @@ def workspace_around(folder: Path) -> Path:
     if top is None or Path.home().is_relative_to(top):
         return folder
     below = (step for step in (folder, *folder.parents) if step != top and step.is_relative_to(top))
-    return next(filter(_has_settings, below), top)
+    return next(filter(has_settings, below), top)
+
+
+def has_settings(folder: Path) -> bool:
+    """Return whether a folder has a `tarloop.toml`, or a `[tool.tarloop]` that can be read."""
+    try:
+        tools = read_toml(folder / "pyproject.toml").get("tool")
+    except CannotCheck:
+        tools = None
+    return (folder / "tarloop.toml").exists() or (isinstance(tools, dict) and "tarloop" in tools)
 
 
 def same_place(workspace: Path, folder: Path) -> Path | None:
@@ -51,7 +60,3 @@ def common_git_folder(folder: Path) -> Path | None:
 
 def _top(folder: Path) -> Path | None:
     return next((step for step in (folder, *folder.parents) if os.path.exists(step / ".git")), None)
-
-
-def _has_settings(folder: Path) -> bool:
-    return (folder / "tarloop.toml").exists() or bool(workspace_values(folder))

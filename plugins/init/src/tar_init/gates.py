@@ -3,8 +3,9 @@
 import re
 import shlex
 
-import tomli
 import yaml
+
+from tar_toolkit.worktrees import has_settings
 
 from .edits import Edit, with_lines
 from .repository import Repository
@@ -34,12 +35,7 @@ def settings(repository: Repository) -> Edit:
     """Return the edit that gives a project settings, unless it has any."""
 
     def apply(text: str) -> str:
-        manifest = Edit(repository.workspace / "pyproject.toml", "", str)
-        try:
-            has_table = "tarloop" in tomli.loads(manifest.read()).get("tool", {})
-        except OSError, ValueError, TypeError:
-            has_table = False
-        return text if text or has_table else _SETTINGS
+        return text if has_settings(repository.workspace) else _SETTINGS
 
     return Edit(repository.workspace / "tarloop.toml", "the project's settings", apply)
 
