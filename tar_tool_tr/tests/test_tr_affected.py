@@ -145,6 +145,7 @@ EDITS = {
     "a shadowed name": (PRICES, "def unused", "def len(_): ...\ndef unused", {"test_free"}),
     "a lost import": (PRICES, "import math", "", {"test_taxed"}),
     "an import for its effect": (PRICES, "import math", "import math, this", ALL),
+    "an import made lazy": (PRICES, "import math", "lazy import math", ALL),
     "a lost function": (PRICES, "def free", "def gratis", {"test_free"}),
     "a lost class that is imported": (SHAPES, "class Other", "class Another", ALL),
     "a module's hook": (PRICES, "def unused", "def __getattr__(_): ...\ndef unused", ALL),

@@ -10,25 +10,28 @@ from . import options as o
 
 
 def tools(folder: o.Folder = Path(), as_json: o.Json = False) -> None:
-    """List the installed tools."""
-    from tarloop import Tool, Toolbox, exit_code, interruptible, printable
+    """List the installed tools, and what your runs show of them."""
+    from tarloop import Rating, Tool, Toolbox, exit_code, interruptible, printable
 
-    async def offered() -> list[Tool]:
+    async def offered() -> list[tuple[Tool, Rating]]:
         async with Toolbox(folder, one_shot=True) as box:
-            return list(box.tools.values())
+            ratings = await box.ratings(box.context)
+            return [(tool, ratings[name]) for name, tool in box.tools.items()]
 
     if (found := interruptible(offered())) is None:
         raise typer.Exit(exit_code("stopped"))
     if as_json:
-        print(json.dumps([tool.schema() for tool in found]))
+        print(json.dumps([tool.schema() for tool, _ in found]))
         return
-    for tool in found:
+    for tool, rating in found:
         required = tool.input_schema.get("required", ())
         names = [
             name + "?" * (name not in required) for name in tool.input_schema.get("properties", {})
         ]
         effects = ", ".join(sorted(tool.effects))
         print(printable(f"{tool.name}({', '.join(names)})  [{effects}]\n    {tool.description}"))
+        told = "described up front" if rating.up_front else "on demand"
+        print(printable(f"    {told}{rating.reason and ': '}{rating.reason}"))
 
 
 def plugins(as_json: o.Json = False) -> None:

@@ -26,7 +26,7 @@ from .run import Run
 from .settings import Section, Settings
 from .showing import clip, exit_code, printable, timeless
 from .toolbox import Toolbox
-from .tools import Example, Tool, in_thread, tool
+from .tools import Example, Rating, Tool, in_thread, tool
 from .trace import read_start
 from .values import (
     Approval,
@@ -56,6 +56,7 @@ __all__ = [
     "ModelError",
     "NoModel",
     "Outcome",
+    "Rating",
     "Reply",
     "Request",
     "Result",

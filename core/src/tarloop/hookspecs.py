@@ -5,7 +5,7 @@ last, then `trylast`. Where a hook may replace a value, the next one gets the re
 said otherwise, an exception in a plugin costs a warning, and one in a policy stops the run.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -13,7 +13,7 @@ import pluggy
 
 from .context import Context
 from .events import Event, Thought
-from .tools import Tool
+from .tools import Rating, Tool
 from .values import Call, Integration, Result, Retry, Verdict
 
 API_VERSION = 1
@@ -36,6 +36,15 @@ def toolbox_opened(ctx: Context) -> None:
 @hookspec
 def run_started(ctx: Context) -> str | None:
     """Set up a run's state, also when it resumes. Return standing instructions for the model."""
+
+
+@hookspec
+def rate_tools(ctx: Context) -> Mapping[str, Rating] | None:
+    """Return, by a tool's name, whether a run's model is told of it in full or only on demand.
+
+    Called when a run with routed tools starts or resumes, and by `tarloop tools`. The first rating
+    of a tool counts.
+    """
 
 
 @hookspec

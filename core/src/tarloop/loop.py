@@ -10,16 +10,17 @@ from . import events
 from .budgets import budget_problem
 from .completion import Completion
 from .context import Context
-from .errors import ContextOverflow, ModelError, TarloopError
+from .errors import ContextOverflow, ModelError, TarloopError, ToolError
 from .grammar import NativeGrammar, TextGrammar, Turn
 from .messages import Reply
 from .models import Model
+from .offer import DONE, Answered, Offer, arguments_of
 from .opinions import ask, retries
 from .outcomes import standing
 from .run import Run, new_call_id
 from .spans import ChatSpan, Span
 from .toolbox import Toolbox
-from .values import Call, Usage, Verdict
+from .values import Call, Result, Usage, Verdict
 
 MAX_WASTED_TURNS = 3
 MAX_CALLS_IN_A_TURN = 100
@@ -30,12 +31,15 @@ _CUT = "Your reply was cut off at the output limit."
 class Loop:
     """One run's steps."""
 
-    def __init__(self, box: Toolbox, ctx: Context, run: Run, model: Model, reasons: bool) -> None:
+    def __init__(
+        self, box: Toolbox, ctx: Context, run: Run, model: Model, reasons: bool, offer: Offer
+    ) -> None:
         self.ctx = ctx
         self.run = run
         self.model = model
         self.box = box
-        tools, as_text = list(box.tools.values()), ctx.settings.grammar == "text"
+        self.offer = offer
+        tools, as_text = offer.described, ctx.settings.grammar == "text"
         self.grammar = TextGrammar(tools, thoughts=not reasons) if as_text else NativeGrammar(tools)
         self.completion = Completion(may_ask=box.interactive)
         self._wasted = 0
@@ -89,9 +93,32 @@ class Loop:
         elif turn.answer is not None:
             return await self._judge(turn.answer)
         else:
-            self.completion.work_went_on()
-            await self._call(turn.reply.calls)
+            work = [call for call in turn.reply.calls if not self.offer.is_done(call)]
+            if work:
+                self.completion.work_went_on()
+            results = await self._call(work)
+            endings = filter(self.offer.is_done, turn.reply.calls)
+            answers = [await self._answer_in(call, results) for call in endings]
+            if answers and answers[-1] is not None:
+                return await self._judge(answers[-1])
         return None
+
+    async def _answer_in(self, call: Call, others: list[Result]) -> str | None:
+        """The answer of a call of `done`, unless the model has something to see first."""
+        try:
+            answer: str = arguments_of(DONE, call)["answer"]
+            if self.ctx.stop_reason or any(one.status not in ("ok", "pass") for one in others):
+                raise ToolError("Not taken: another call in this turn did not succeed.")
+        except ToolError as error:
+            await self._give(call, Result(status="error", text=str(error)))
+            return None
+        await self._give(call, Result(status="ok", text="Received."))
+        return answer
+
+    async def _give(self, call: Call, result: Result) -> None:
+        """Answer a call that starts no tool."""
+        await self.ctx.emit(events.CallStarted(call=call))
+        await self.ctx.emit(events.CallFinished(call=call, result=result))
 
     def _refusal(self, reason: str) -> ModelError:
         parts = ["The model or its provider refused.", " ".join(reason.split())[:1000]]
@@ -158,28 +185,39 @@ class Loop:
         self._call_ids.add(call.id)
         return call
 
-    async def _call(self, calls: tuple[Call, ...]) -> None:
+    async def _call(self, written: list[Call]) -> list[Result]:
         """Neighbouring calls that only read run at once. The rest run alone, in order."""
-        ctx = self.ctx
-        for together, group in groupby(calls, self._only_reads):
+        ctx, results = self.ctx, list[Result]()
+        meant = [self.offer.resolve(call) for call in written]
+        for together, group in groupby(meant, self._only_reads):
             for batch in [list(group)] if together else [[call] for call in group]:
                 if ctx.stop_reason:
-                    return
-                for call in batch:
+                    return results
+                if isinstance(batch[0], Answered):
+                    await self._give(*batch[0])
+                    results.append(batch[0].result.replace(status="unknown"))  # Nothing ran.
+                    continue
+                calls = [call for call in batch if isinstance(call, Call)]
+                for call in calls:
                     await ctx.emit(events.CallStarted(call=call))
                 if len(batch) == 1:
-                    await ctx.emit(await self.box.perform(ctx, batch[0]))
+                    await ctx.emit(finished := await self.box.perform(ctx, calls[0]))
+                    results.append(finished.result)
                     continue
-                tasks = [asyncio.create_task(self.box.perform(ctx, call)) for call in batch]
+                tasks = [asyncio.create_task(self.box.perform(ctx, call)) for call in calls]
                 try:
                     for task in tasks:
-                        await ctx.emit(await task)
+                        await ctx.emit(finished := await task)
+                        results.append(finished.result)
                 finally:
                     for task in tasks:
                         task.cancel()
                     await asyncio.gather(*tasks, return_exceptions=True)
+        return results
 
-    def _only_reads(self, call: Call) -> bool:
+    def _only_reads(self, call: Call | Answered) -> bool:
+        if isinstance(call, Answered):
+            return False
         tool = self.box.tools.get(call.name)
         return tool is None or tool.effects <= {"read", "network"}
 

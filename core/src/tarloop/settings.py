@@ -47,6 +47,8 @@ class Settings(BaseModel):
     stream: bool = True
     grammar: Literal["native", "text"] = "native"
     tools: Annotated[list[str] | None, BeforeValidator(_split)] = None
+    route: bool | None = None
+    """Whether to describe only the likely tools to a model. By default, unless tools are named."""
     tests: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
     max_steps: PositiveInt = 50
     max_tokens: PositiveInt | None = None

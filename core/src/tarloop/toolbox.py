@@ -19,7 +19,7 @@ from .registry import Registry, ToolChoice
 from .run import CANCELLED, Run, new_call_id, new_run_id
 from .settings import Settings
 from .spans import content_wanted
-from .tools import Tool
+from .tools import Rating, Tool
 from .trace import TraceWriter
 from .values import Call, Result, Verdict
 
@@ -144,6 +144,13 @@ class Toolbox:
         """
         usable = (tool for tool in self.tools.values() if self._runs or not tool.needs_run)
         return [tool.schema() for tool in usable]
+
+    async def ratings(self, ctx: Context) -> dict[str, Rating]:
+        """Return for each offered tool whether a run describes it in full, if tools are routed."""
+        ratings = {name: Rating(not tool.on_demand) for name, tool in self.tools.items()}
+        for _, rated in reversed(await self.hooks.each("rate_tools", ctx)):
+            ratings |= {name: rated[name] for name in ratings.keys() & rated.keys()}
+        return ratings
 
     async def call(
         self,

@@ -34,6 +34,14 @@ class Example:
     answer: str
 
 
+@dataclass(frozen=True)
+class Rating:
+    """Whether a tool is worth describing in every request to a model, and why."""
+
+    up_front: bool
+    reason: str = ""
+
+
 class Tool:
     """Something that a model can call.
 
@@ -50,6 +58,8 @@ class Tool:
         needs_run: It works on a run's record, so `Toolbox.schemas` lists it only while one is kept.
         asks_for_reasoning: It has the model write out its reasoning. A model with reasoning of its
             own, whose provider may refuse that, is offered the tool only if it is named.
+        on_demand: Few runs need it, so a model is told only its name, its required arguments and
+            the first phrase of its description, until the user's runs show that it is worth more.
     """
 
     def __init__(
@@ -67,6 +77,7 @@ class Tool:
         pure: bool = False,
         needs_run: bool = False,
         asks_for_reasoning: bool = False,
+        on_demand: bool = False,
     ) -> None:
         self.function = function
         self.name = name or getattr(function, "__name__", "")
@@ -85,6 +96,7 @@ class Tool:
         self.pure = pure
         self.needs_run = needs_run
         self.asks_for_reasoning = asks_for_reasoning
+        self.on_demand = on_demand
         self.marks: set[str] = set()
         """Words that plugins attach for each other. The core does not read them."""
         self._preview = preview

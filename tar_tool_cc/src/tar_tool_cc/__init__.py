@@ -28,6 +28,7 @@ else:
     description=f"Compile, not run: {titles('checkers')}. Finds bad imports too. Use after edits.",
     effects="execute",
     examples=[_EXAMPLE],
+    on_demand=True,
 )
 async def cc(
     ctx: Context,

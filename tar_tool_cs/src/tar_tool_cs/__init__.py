@@ -34,13 +34,12 @@ async def cs(
     path: str | None = None,
     limit: int | None = None,
 ) -> Result:
-    """Search the project's code.
+    """Search the project. A few matches come with their code.
 
     Args:
-        query: text: exact string. def, refs: name or Class.method. ast: code with $A, $$$
-            wildcards. outline: path. files: part of a path, or glob. history (git): path,
-            path:10-20, commit, A..B, A.. or text.
-        path: Only this file, folder or glob.
+        query: def, refs: name or Class.method. ast: code with $A, $$$. outline, files: path.
+            history: path, path:10-20, commit, A..B or text.
+        path: File, folder or glob.
     """
     if mode == "history":
         from .history import search_history

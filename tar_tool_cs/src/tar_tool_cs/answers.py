@@ -91,9 +91,16 @@ def spread(files: Iterable[Iterator[Hit]]) -> Iterator[Hit]:
 
 
 def render(
-    answer: Answer, account: Callable[[], tuple[str, dict[str, Any]]], limit: int | None, room: int
+    answer: Answer,
+    account: Callable[[], tuple[str, dict[str, Any]]],
+    code: Callable[[list[Hit], bool, int], list[str]] | None,
+    limit: int | None,
+    room: int,
 ) -> Result:
-    """Show `limit` hits in at most `room` characters or, with no limit, what fits the default."""
+    """Show `limit` hits in at most `room` characters or, with no limit, what fits the default.
+
+    `code` takes the hits that are shown, whether they are all, and the room that is left.
+    """
     left = room if limit else min(room, DEFAULT_CHARS)
     best: Iterable[Hit] = islice(answer.hits, limit or MAX_LIMIT)
     if answer.shorten and not limit:
@@ -107,6 +114,7 @@ def render(
             break
         groups.setdefault(hit.path, []).append(hit)
     lines, shown = [answer.verdict], []
+    ranked = [hit for hits in groups.values() for hit in hits]
     for hits in groups.values():
         hits.sort(key=lambda hit: (hit.line, hit.column))
         lines += [hit.show(hit is hits[0]) for hit in hits]
@@ -115,6 +123,8 @@ def render(
         can_raise = not limit or (left >= 0 and limit < MAX_LIMIT)
         how = "narrow `path` or raise `limit`" if can_raise else "narrow `path` or the query"
         lines.append(f"{missing:,} more not shown: {how}.")
+    if code and ranked:
+        lines += code(ranked, missing <= 0, room - sum(map(len, lines)) - len(lines))
     searched, data = account()
     counts = {"total": answer.total, "files": answer.files, "complete": answer.complete}
     return Result(

@@ -13,6 +13,7 @@ from .answers import MAX_LIMIT, MAX_QUERY, Answer, render
 from .documents import Documents
 from .index import Index
 from .scope import Scope
+from .snippets import snippets
 
 _KEPT_BYTES = 512 << 20
 _OTHER_LINES = 1_000  # Room for the verdict, the account and the advice.
@@ -66,7 +67,8 @@ class Searcher:
         answer: Answer = getattr(import_module(f".{module}", __package__), function)(scope, query)
         answer.hits = map(scope.with_cell, answer.hits)
         account = partial(scope.account, query)
-        return render(answer, account, limit and min(limit, MAX_LIMIT), self._room)
+        code = partial(snippets, scope, query) if mode in ("text", "regex", "def") else None
+        return render(answer, account, code, limit and min(limit, MAX_LIMIT), self._room)
 
     def _outlined(self, query: str, path: str) -> str:
         """The file may come as the query, as `path`, or as a name in the folder `path`."""

@@ -29,6 +29,7 @@ _EXAMPLE = Example(
 @tool(
     effects=["read", "execute", "network", "write"],
     asks=True,
+    on_demand=True,
     examples=[_EXAMPLE],
     timeout_s=math.inf,
 )
@@ -40,7 +41,7 @@ async def dep(
     language: LanguageName | None = None,
     path: str | None = None,
 ) -> Result:
-    """Dependencies: check for conflicts, why packages are in, try (dry run), install (or add).
+    """Install or check packages: check (conflicts), why, try (dry run), install (or add).
 
     Args:
         packages: name, name==1.0 or name@1.0

@@ -25,7 +25,7 @@ _EXAMPLE = Example(
 
 
 @exact
-@tool(effects=("read", "execute", "network"), examples=[_EXAMPLE])
+@tool(effects=("read", "execute", "network"), examples=[_EXAMPLE], on_demand=True)
 async def dr(
     ctx: Context,
     query: str,
@@ -33,7 +33,7 @@ async def dr(
     language: LanguageName | None = None,
     limit: int = 5,
 ) -> Result:
-    """Look up docs for the installed versions of libraries, the standard library and this project.
+    """Look up docs: of installed libraries, the standard library and this project.
 
     Args:
         query: A question in plain words, or a name such as json.loads.

@@ -43,7 +43,7 @@ async def _preview(ctx: Context, edits: list[Edit]) -> str:
 @exact
 @tool(effects="write", examples=[_EXAMPLE], preview=_preview)
 async def edit(ctx: Context, edits: list[Annotated[Edit, _InPlace()]]) -> Result:
-    """Replace exact text in files. `old` must match once, unless `all`. All apply, or none."""
+    """Replace exact text. `old` must match once, unless `all`."""
     from .changing import carry_out, plan_edits
 
     return await carry_out(ctx, lambda: plan_edits(ctx, edits))

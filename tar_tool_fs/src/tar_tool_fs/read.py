@@ -36,12 +36,12 @@ async def read(
     symbol: str | None = None,
     rev: str | None = None,
 ) -> Result:
-    """Read a file with line numbers, or list a folder.
+    """Read a file, or list a folder.
 
     Args:
-        lines: Such as "10-40".
-        symbol: Only this definition, such as "Class.method".
-        rev: As of this git commit.
+        lines: Such as 10-40,90-99.
+        symbol: Such as Class.method.
+        rev: A git commit.
     """
     if rev:
         from .revisions import read_revision

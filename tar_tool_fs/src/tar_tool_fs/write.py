@@ -27,7 +27,7 @@ async def _preview(
 async def write(
     ctx: Context, path: str, content: str | None = None, delete: bool = False
 ) -> Result:
-    """Create a file, or replace or `delete` one that you have read. For a part, use edit."""
+    """Create a file, or replace or delete one that you have read."""
     from .changing import carry_out, plan_write
 
     return await carry_out(ctx, lambda: plan_write(ctx, path, content, delete))

@@ -19,9 +19,10 @@ _EXAMPLE = Example(
 
 @exact
 @tool(
-    description=f"Static analysis of {titles('checkers')}, and the project's own checks.",
+    description=f"Static analysis: {titles('checkers')}, and the project's own checks.",
     effects="execute",
     examples=[_EXAMPLE],
+    on_demand=True,
 )
 async def sa(
     ctx: Context,

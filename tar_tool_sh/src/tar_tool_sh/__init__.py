@@ -20,7 +20,7 @@ _EXAMPLE = Example(
 @exact
 @tool(effects=["read", "execute", "write"], asks=True, examples=[_EXAMPLE], timeout_s=math.inf)
 async def sh(ctx: Context, command: str, timeout_s: int = 120) -> Result:
-    """Run bash in the project's root and environment, offline. File changes are kept as edits."""
+    """Run bash in the project's environment, offline. File changes are kept."""
     from .running import run_command
 
     return await run_command(ctx, command, timeout_s)

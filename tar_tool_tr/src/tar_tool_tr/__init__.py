@@ -27,12 +27,10 @@ async def tr(
     timeout_s: float | None = None,
     verbose: bool = False,
 ) -> Result:
-    """Run the project's tests. Gives counts, and each failure's cause.
+    """Run the project's tests.
 
     Args:
-        select: Files, folders or test ids (path::name). Default: all.
-        only: failed: those that last failed. affected: those that changes since they last ran
-            can reach.
+        select: Paths or test ids.
         verbose: Add prints and locals.
     """
     from .tester import Tester

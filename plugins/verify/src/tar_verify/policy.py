@@ -4,13 +4,25 @@ These hooks run in every step of every Agent, so each imports the rest only when
 """
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from contextlib import AbstractAsyncContextManager
 
-from tarloop import Call, Context, Integration, Result, Retry, Tool, Verdict, hookimpl
+from tarloop import (
+    Call,
+    Context,
+    Integration,
+    Rating,
+    Result,
+    Retry,
+    Tool,
+    Verdict,
+    hookimpl,
+    in_thread,
+)
 
 from .routing.chain import Chain
 from .routing.labels import label
+from .settings import VerifySettings
 
 TARLOOP_API = 1
 TARLOOP_VERIFIER = True
@@ -19,6 +31,15 @@ _MAY_CITE = re.compile(r"[^\W\d]\d?:\d")
 _NEVER_CACHED = ("tr", "dep")
 _NUDGE_EVERY = 3
 _REDUNDANT = "You had this result already, and no file has changed since."
+
+
+@hookimpl(trylast=True)
+def rate_tools(ctx: Context) -> Awaitable[Mapping[str, Rating]] | None:
+    if _has_settings(ctx) and not ctx.settings.section(VerifySettings).learn:
+        return None
+    from .routing.learning import rate
+
+    return in_thread(lambda: rate(ctx))
 
 
 @hookimpl(trylast=True)
@@ -73,7 +94,12 @@ async def integrate_result(
             await ctx.state(Checks).keep(call, result)
         elif await ctx.state(Cache).keep(call, result):
             labels["routing"] = "cached"
-    if "routing" in labels:
+    if chain.changed_by == call.id and ctx.run and ctx.run.unanswered.keys() == {call.id}:
+        from .routing.checks import Checks
+
+        if hint := await ctx.state(Checks).after_change():
+            labels["checked"] = "at once"
+    elif "routing" in labels:
         hint = _REDUNDANT
     elif result.status not in ("ok", "pass"):
         from .routing.hints import after_result

@@ -61,9 +61,9 @@ async def _preview(ctx: Context) -> str:
 
 
 @exact
-@tool(effects="write", examples=[_EXAMPLE], preview=_preview, needs_run=True)
+@tool(effects="write", examples=[_EXAMPLE], preview=_preview, needs_run=True, on_demand=True)
 async def rewind(ctx: Context) -> str:
-    """Undo your changes since a check last passed."""
+    """Undo your changes, back to when a check last passed."""
     from tar_toolkit.changes import listed
     from tar_toolkit.changes import rewind as put_back
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from tarloop import Section
 
@@ -36,3 +36,7 @@ class VerifySettings(Section):
     """For how long it may start new ones."""
     ahead: bool = True
     """Whether a run starts its check while the model thinks."""
+    wait_seconds: NonNegativeFloat = 5
+    """For how long a turn's last change waits for that check, to tell the model what it found."""
+    learn: bool = True
+    """Whether earlier runs decide which tools a model is told of in full."""

@@ -31,7 +31,7 @@ class _Opening:
 
 
 @exact
-@tool(effects="execute", examples=[_EXAMPLE], timeout_s=math.inf)
+@tool(effects="execute", examples=[_EXAMPLE], timeout_s=math.inf, on_demand=True)
 async def verify(ctx: Context, base: str | None = None, tests: list[str] | None = None) -> Result:
     """Prove a change: the project's checks pass, and its tests run the change and notice it.
 

@@ -27,7 +27,7 @@ class Conduct(BaseModel):
     paragraphs: int = 0
     """Of reasoning, outside code blocks."""
     calls: int = 0
-    """The model's own, apart from `think`."""
+    """The model's own, apart from `think` and `done`."""
     refused: int = 0
     redundant: int = 0
     tools: dict[str, int] = Field(default_factory=dict)
@@ -57,7 +57,7 @@ def conduct_of(trace: Iterable[events.Event]) -> Conduct:
             changed_by, own.last_check, own.revised = event.call_id, None, own.contradicted
         elif isinstance(event, events.Told) and event.source == "verify" and event.role == "user":
             check = "fail" if re.match(r"[^\n]*?\. fail(ed)?:", event.text) else None
-        elif isinstance(event, events.CallFinished) and event.call.name != "think":
+        elif isinstance(event, events.CallFinished) and event.call.name not in ("think", "done"):
             labels = event.labels
             tools[event.call.name[:64]] += 1
             last_refused[event.call.name] = _is_refused(event)

@@ -55,8 +55,10 @@ async def attempt(
         tools=[_shell(bundle.task.language)] if shell else [t for t in tools if t not in removed],
         plugins=[NoRelease(bundle.codebase), *([_Without(removed)] if removed else [])],
         approve=True,
+        route=None if shell or named else True,
         instructions=CLAIM,
-        verify={"retries": 0} if shell else None,  # The baseline gets no word from our checks.
+        # The baseline gets no word from our checks, and no run learns from another.
+        verify={"retries": 0, "wait_seconds": 0} if shell else {"learn": False},
     )
     async with agent:
         ctx = agent.toolbox.context

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from tar_toolkit.runners import ChangeRules, NameRules
 from tar_toolkit.syntax import node_text
 
+from ..syntax.newer import was_lazy
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -59,6 +61,8 @@ def _bindings(statement: Node) -> dict[str, str] | None:
         text = node_text(statement) if (statement.text or b"").startswith(b"__all__") else ""
         names = re.findall(r"""["'](\w+)["']""", re.sub("#.*", "", text))
         return dict.fromkeys(names, "") if _EXPORTS.fullmatch(text) else None
+    if was_lazy(statement.text or b""):  # That moves the module's effects, whoever uses the name.
+        return None
     module = statement.child_by_field_name("module_name")
     bound: dict[str, str] = {}
     for item in statement.children_by_field_name("name"):

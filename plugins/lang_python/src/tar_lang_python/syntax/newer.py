@@ -9,6 +9,11 @@ _TYPE_PARAMETERS = re.compile(
 )
 
 
+def was_lazy(statement: bytes) -> bool:
+    """Return whether a respelled import statement has the gap that `lazy` leaves."""
+    return re.match(rb"(import|from)[ \t]{5}", statement) is not None
+
+
 def respell(source: bytes) -> bytes:
     """Return a source without lazy imports, `{**d for ...}` and defaults of type parameters.
 

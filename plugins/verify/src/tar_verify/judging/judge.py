@@ -17,6 +17,7 @@ from .authors import limit_credit
 from .baselines import Baselines
 from .bench import Bench
 from .change import Change, staged_files
+from .checks.reports import Outcome
 from .code import Code
 from .ignored import judge_ignored
 from .judgement import Finding, Judgement
@@ -39,6 +40,8 @@ class Request:
     only_affected: bool = False
     may_repeat: bool = False
     """Whether the last verdict may be given again, if nothing has changed since."""
+    on_errors: Callable[[list[Finding]], None] | None = None
+    """Gets what the compiler and the checkers find newly wrong, before the tests have ended."""
 
 
 async def judge(
@@ -101,7 +104,14 @@ async def _attempt(
 
 async def _check(bench: Bench, found: Judgement, request: Request, fresh: Results | None) -> None:
     code = Code(bench, found)
-    analysing = asyncio.ensure_future(code.analyse_final())
+
+    async def analyse() -> Outcome:
+        outcome = await code.analyse_final()
+        if request.on_errors:
+            request.on_errors(list(outcome.failures))
+        return outcome
+
+    analysing = asyncio.ensure_future(analyse())
 
     def has_failed() -> bool:
         return analysing.done() and bool(analysing.result().failures)

@@ -9,7 +9,7 @@ from tar_toolkit.text import count, some
 from tarloop import clip
 
 if TYPE_CHECKING:
-    from .judgement import Judgement
+    from .judgement import Finding, Judgement
 
 SLOW_S = 10
 """A check that takes longer says where the time went."""
@@ -29,6 +29,23 @@ def receipt_of(found: Judgement, heard: Collection[str] = ()) -> str:
     if advisories := [line for line in found.advisories if line not in heard]:
         lines += ["advice, from checkers that the project did not choose:", *indented(advisories)]
     return "\n".join(lines)
+
+
+def so_far(found: Judgement, heard: Collection[str]) -> str:
+    """Return what a model is told between its changes: the findings, without the receipt."""
+    lines = [f"So far {found.outcome}: {found.reason}"]
+    for finding in found.blocking:
+        lines += [finding.text] * (finding.text not in found.reason) + indented(finding.evidence)
+    if advisories := [line for line in found.advisories if line not in heard]:
+        lines += ["advice, from checkers that the project did not choose:", *indented(advisories)]
+    # A change that is half done may well fail, so nobody is told to repair or undo it.
+    return "\n".join([*lines, "" if found.failures else found.advice]).rstrip()
+
+
+def errors_so_far(failures: Sequence[Finding]) -> str:
+    """Return what a model is told of new errors while the tests still run, or nothing."""
+    lines = [line for one in failures for line in (one.text, *indented(one.evidence))]
+    return "\n".join(["So far, with the tests still running:", *lines]) if lines else ""
 
 
 def indented(evidence: Sequence[str], most: int = _EVIDENCE_LINES) -> list[str]:

@@ -47,7 +47,8 @@ class Chain:
         self.changed_by: str | None = None
         """The id of the last call that changed files."""
         self.unchecked = 0
-        """The changes since the last check."""
+        """The turns that have changed files since the last check."""
+        self._changed_in_step = -1
         self.nudged_at = 0
         self.last_check: int | None = None
         """Which event it is, unless files have changed since."""
@@ -82,7 +83,8 @@ class Chain:
             elif kind == "files_changed":
                 self.stages.append(Stage(self._read, [change.path for change in event.changes]))
                 self.changed_by, self.last_check, self.results = event.call_id, None, {}
-                self.unchecked += 1
+                self.unchecked += self._changed_in_step != self.steps
+                self._changed_in_step = self.steps
             elif kind == "run_resumed":
                 self.steps, self.results, self.last_check = 0, {}, None
                 self.notices.clear()
@@ -98,6 +100,8 @@ class Chain:
             cost.timed += status != "error"
             cost.seconds += event.seconds
             self.seconds += event.seconds
+        if "checked" in event.labels:
+            self.unchecked = self.nudged_at = 0
         if status != "error" and event.labels.get("juncture") == "verification":
             self.last_check, self.unchecked, self.nudged_at = self._read - 1, 0, 0
         if status == "pass":

@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from tar_toolkit.languages import language_of
 from tar_toolkit.runners import FAILING, RunRequest, TestReport, Watch
 from tar_toolkit.sandbox import Sandbox
 from tarloop import Call, Context, Result, TarloopError
 
-from ..judging.judgement import Judgement
+from ..judging.judgement import Finding, Judgement
 from ..judging.names import within
+from ..judging.receipt import errors_so_far, so_far
 from ..judging.results import Results
 from ..settings import VerifySettings
 from ..surroundings import Surroundings
@@ -31,8 +33,10 @@ class Checks(Watched):
         self._judged: dict[tuple[str, ...], Judgement] = {}
         self._requests: dict[str, RunRequest] = {}
         self._failed: set[str] = set()
-        self._ahead: asyncio.Task[None] | None = None
+        self._ahead: asyncio.Task[Judgement | None] | None = None
         self._has_begun = False
+        self._errors: asyncio.Future[list[Finding]] | None = None
+        self._is_slow = False
         self.heard: set[str] = set()
         """The advisories that the model has had, and the doubts that it need not hear twice."""
 
@@ -61,12 +65,35 @@ class Checks(Watched):
             if report.scope.only == "all":
                 self._runs[tuple(report.scope.select)] = results
 
-    def run_ahead(self) -> None:
+    def run_ahead(self, delay_s: float = _HEAD_START_S) -> None:
         """Start to check the files as they are, in case the model's next turn ends the run."""
         is_wanted = self._ctx.settings.section(VerifySettings).ahead
         if is_wanted and (not self._ahead or self._ahead.done()):
             self._has_begun = False
-            self._ahead = asyncio.ensure_future(self._judge_ahead())
+            self._errors = asyncio.get_running_loop().create_future()
+            self._ahead = asyncio.ensure_future(self._judge_ahead(delay_s))
+
+    async def after_change(self) -> str | None:
+        """Return what a check finds of the files within a short wait. It goes on afterwards.
+
+        Once the tests have been too slow for that, only the compiler and checkers are awaited.
+        """
+        wait_s = self._ctx.settings.section(VerifySettings).wait_seconds
+        if not wait_s:
+            return None
+        await self.aclose()
+        self.run_ahead(delay_s=0)
+        if not (self._ahead and self._errors):
+            return None
+        awaited: list[asyncio.Future[Any]] = [self._ahead, *[self._errors] * self._is_slow]
+        await asyncio.wait(awaited, timeout=wait_s, return_when=asyncio.FIRST_COMPLETED)
+        self._is_slow = not self._ahead.done()
+        if not self._is_slow and (found := self._ahead.result()):
+            text = so_far(found, self.heard)
+            self.tell(found)
+        else:
+            text = errors_so_far(self._errors.result() if self._errors.done() else [])
+        return await self._ctx.redact(text) or None
 
     async def aclose(self) -> None:
         """End the check that runs ahead."""
@@ -97,14 +124,19 @@ class Checks(Watched):
         self.heard.update(one.text for one in found.doubts if one.kind != "untested")
         return result
 
-    async def _judge_ahead(self) -> None:
-        await asyncio.sleep(_HEAD_START_S)
+    def _note_errors(self, failures: list[Finding]) -> None:
+        if self._errors and not self._errors.done():
+            self._errors.set_result(failures)
+
+    async def _judge_ahead(self, delay_s: float) -> Judgement | None:
+        await asyncio.sleep(delay_s)
         with suppress(TarloopError):
             # Tests that can reach a database or a granted folder run only when they are asked for.
             if await self._ctx.service(Sandbox).is_isolated():
                 self._move_to(await self._begin("judge"))
                 self._has_begun = tuple(select := self._ctx.settings.tests) not in self._judged
-                await self._judge(select, again=False)
+                return await self._judge(select, again=False)
+        return None
 
     async def _judge(self, select: Sequence[str], again: bool) -> Judgement:
         from ..judging.change import of_run
@@ -114,7 +146,8 @@ class Checks(Watched):
         self._move_to(await self._begin("judge"))
         if key in self._judged and not again:
             return self._judged[key]
-        found = await judge(ctx, lambda: of_run(ctx), Request(key), None if again else self._fresh)
+        request = Request(key, on_errors=self._note_errors)
+        found = await judge(ctx, lambda: of_run(ctx), request, None if again else self._fresh)
         failed = sorted(t for t in self._failed if any(within(t, s) for s in found.select or "."))
         if (
             failed

@@ -4,11 +4,14 @@ import json
 import re
 from difflib import get_close_matches
 
+from tar_toolkit.languages import is_test_file
 from tar_toolkit.text import some
 from tarloop import Call, Context, Result, Tool, ToolError, events
 
 from .chain import Chain
 
+_PATIENCE = 2
+"""How many earlier tries must have failed a check before the model is shown the way back."""
 _CLAIMS = {  # By a word in the description of the tools that could bear the claim out.
     "test": r"\b(all( the| \d+)?|the) tests (now |all |are (now |all )?)*(pass|green|succeed)"
     r"|^tests (now )?pass",
@@ -40,7 +43,12 @@ def after_result(
     has_passed = any(call.name in earlier.passed for earlier in chain.stages)
     is_new = has_passed or (has_failed and "new" in ages)
     stage = chain.last_good(call.name)
-    listed = some(chain.paths_since(stage), 5)
+    paths = chain.paths_since(stage)
+    # A test that is written first is meant to fail, and so may a change that is half done.
+    failed_states = sum(call.name in later.failed for later in chain.stages[stage + 1 : -1])
+    if all(map(is_test_file, paths)) or failed_states < _PATIENCE:
+        return None
+    listed = some(paths, 5)
     since = f"since {call.name} last passed" if stage else "so far"
     belief = f' Your last thought was: "{_short(chain.thought)}"' if chain.thought else ""
     back = way_back(ctx, chain, call.name)
@@ -117,8 +125,8 @@ def unchecked(ctx: Context, chain: Chain) -> str | None:
         return None
     checkers.sort(key=lambda name: cost.usual_seconds if (cost := chain.costs.get(name)) else 0)
     return (
-        f"Your last {chain.unchecked} changes are unchecked. Check them before you build on "
-        f"them: {priced(chain, checkers)}."
+        f"Your last {chain.unchecked} turns of changes are unchecked. Once the change is whole, "
+        f"check it: {priced(chain, checkers)}."
     )
 
 
