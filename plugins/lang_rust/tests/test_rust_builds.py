@@ -36,9 +36,8 @@ async def run(box, select=(), **request):
 
 def built(box, pattern):
     cache = box.context.service(Sandbox).cache
-    return {
-        path: path.stat().st_mtime_ns for path in cache.glob(f"cargo-test-*/debug/deps/{pattern}")
-    }
+    outputs = cache.glob(f"cargo-test-*/debug/build/*/*/out/{pattern}")
+    return {path: path.stat().st_mtime_ns for path in outputs}
 
 
 TELLS = '#[test]\nfn tells() { panic!("value {}, data {}.", shop::value(), include_str!("d")) }\n'

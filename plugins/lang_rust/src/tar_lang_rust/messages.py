@@ -70,6 +70,10 @@ def has_built(output: str) -> bool:
     return any(entry["success"] for entry in _messages(output, "build-finished"))
 
 
+_BUILT_IN = ("", "deps/", "build/*/*/out/", "../build/*/*/out/")
+"""Where an output really is, from the folder of Cargo's link to it. From Rust 1.100, in `build`."""
+
+
 class Artifact(NamedTuple):
     """Something that Cargo built from sources in a folder, and not from a registry's."""
 
@@ -98,8 +102,8 @@ class Artifact(NamedTuple):
             stem = stem.removeprefix("lib")
         if re.search(r"-[0-9a-f]{16}$", stem):
             return [folder / f"{stem}.d"]
-        pattern = f"{stem.replace('-', '_')}*.d"
-        records = [*folder.glob(pattern), *folder.glob(f"deps/{pattern}")]
+        pattern = f"{stem.replace('-', '?')}*.d"
+        records = (one for place in _BUILT_IN for one in folder.glob(place + pattern))
         return [one for one in records if self._is_described_by(one)]
 
     def _is_described_by(self, record: Path) -> bool:
