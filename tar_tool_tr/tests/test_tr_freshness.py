@@ -70,7 +70,8 @@ async def test_tests_see_the_process_that_plain_pytest_gives(project, box):
         def test_a():
             assert sys.path[0] == os.getcwd() and sys.argv[0].endswith("pytest/__main__.py")
             assert type(builtins.__import__) is type(len) and threading.active_count() == 1
-            assert signal.alarm(0) == 0 and "PYTHONPATH" not in os.environ
+            assert signal.alarm(0) == 0
+            assert os.pathsep not in os.environ["PYTHONPATH"]  # Only the recorder's own folder.
             with pytest.raises(ChildProcessError):
                 os.wait()
         """})  # fmt: skip

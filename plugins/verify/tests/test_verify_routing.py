@@ -84,7 +84,7 @@ async def test_labels(play):
 def test_show_gives_the_labels(tarloop, chat_server):
     server = chat_server(("cs", {"query": "x"}), "Nothing.")
     tarloop("run", "Find x.", *server.flags)
-    assert "retrieval · augmentation" in tarloop("show", "last").stdout
+    assert "retrieval · augmentation" in tarloop("show", "last", "--full").stdout
 
 
 async def test_a_correction_names_what_it_contradicts_and_rewind_goes_back(play, project):
