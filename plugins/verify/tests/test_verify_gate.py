@@ -248,3 +248,16 @@ def test_a_plain_answer_loads_none_of_the_judge(workspace):
     done = subprocess.run([sys.executable, "-c", script], cwd=workspace, capture_output=True)
     light = [f"tar_verify.{m}" for m in ("policy", "routing", "routing.chain", "routing.labels")]
     assert done.stdout.decode().split() == ["answered", *light], done.stderr
+
+
+@pytest.mark.parametrize(("imported", "fixture"), [("absent", ""), ("os", "absent")])
+def test_a_break_does_not_pass_behind_tests_that_cannot_start(calc, tarloop, imported, fixture):
+    test = f"import {imported}, rates\ndef test_half({fixture}): assert rates.half(4) == 2\n"
+    rates = "def half(a):\n    return a // 2\n"
+    calc.write({"rates.py": rates, "tests/test_rates.py": test}).commit()
+    gate = ["verify", "--allow=untested", "--allow=still-failing"]
+    calc.write({"calc.py": ("a - b", "a + b")})
+    assert tarloop(*gate).returncode == 0
+    calc.write({"rates.py": ("// 2", "// 3")})
+    done = tarloop(*gate)
+    assert done.returncode == 3 and "cannot start may cover rates.py" in done.stdout

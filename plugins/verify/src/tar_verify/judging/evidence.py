@@ -12,6 +12,7 @@ from ..pieces.model import Piece, quoted
 from .change import Change
 from .coverage import Coverage
 from .judgement import Finding, Judgement, Mark
+from .results import Results
 from .trials import Standing, Trials
 
 Checked = Callable[[Sequence[str]], Awaitable[set[str]]]
@@ -69,6 +70,16 @@ class Evidence:
         self._never_run({p: lines for p, lines in missed.items() if lines and p.path not in read})
         self._unnoticed([piece for piece in survivors if piece.path not in read], standings)
         self._untried(standings, trials)
+
+    def judge_unstarted(self, final: Results) -> None:
+        """Code that never ran is not merely untested while some tests cannot even start."""
+        found = self._found
+        unstarted = [test for test in final.having("error") if test in found.still_failing]
+        unrun = [path for path, marks in found.lines.items() if "never_run" in marks.values()]
+        if unstarted and (unrun := [path for path in unrun if language_of(path)]):
+            text = f"Tests that cannot start may cover {some(unrun, 3)}: {some(unstarted, 3)}."
+            ways = "Give them what they lack. If that is a package, `dep install` can add it."
+            found.doubts.append(Finding(text, [ways], kind="not-run"))
 
     def _mark(self, piece: Piece, lines: Iterable[int], mark: Mark) -> None:
         """Of two pieces on one line, the one with less evidence marks it."""

@@ -305,6 +305,7 @@ class Testing:
             ]
         evidence = Evidence(self._change, found, compared.chooser.coverage)
         await evidence.judge(compared.product, compared.others, standings, trials, checked)
+        evidence.judge_unstarted(compared.chooser.final)
         if compared.chooser.final.sandbox_skips:  # The tests may be there, and only need a grant.
             found.doubts = [
                 replace(d, advice="") if d.kind == "untested" else d for d in found.doubts
