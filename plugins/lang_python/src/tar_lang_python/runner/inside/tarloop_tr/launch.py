@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -29,9 +30,20 @@ def main(import_from_cwd: bool) -> None:
         sys.path.insert(0, os.getcwd())
     if runner == "pytest" and importlib.util.find_spec("_pytest"):
         sys.argv[1:] = arguments
+        _import_pytest()
         runpy.run_module("pytest", run_name="__main__", alter_sys=True)
     else:
         from . import for_unittest
 
         del sys.argv[1:]
         sys.exit(for_unittest.main())
+
+
+def _import_pytest() -> None:
+    """pytest's own objects last as long as the process, so the collector need not visit them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    __import__("pytest")
+    gc.freeze()
+    if was_enabled:
+        gc.enable()
