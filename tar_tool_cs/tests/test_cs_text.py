@@ -25,6 +25,7 @@ async def test_definitions_and_source_come_before_tests(cs, write, monkeypatch):
         "src/a.py:1:7: print(total(), total())\n"
         "a_test.go:1:1: total()\n"
         "README.md:1:6: Call total.\n"
+        "--- src/z.py\n2|def total():\n3|    return total\n"
         "Searched 4 files."
     )
 

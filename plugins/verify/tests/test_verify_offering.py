@@ -102,12 +102,12 @@ async def test_the_last_change_of_a_turn_shows_its_check(calc, play, wait_second
 async def test_the_router_learns_which_tools_are_used(play):
     for _ in range(6):
         await play(call("tides", port="Hull"), "Done.")
-    await asyncio.sleep(1)  # A run learns from those that began in an earlier second.
+    await asyncio.sleep(1.1)  # A trace that may still be growing is left for later.
     agent, _ = await play(call("tides", port="Hull"), "Done.")
     assert "tides" in described(agent)
     async with agent.toolbox as box:
         rating = (await box.ratings(box.context))["tides"]
-    assert rating.up_front and rating.reason.startswith("used in 100% of 7 runs")
+    assert rating.up_front and rating.reason.startswith("used in 100% of")
     agent, _ = await play("Done.", verify={"learn": False})
     assert "tides" not in described(agent)
 

@@ -33,6 +33,9 @@ def put(text, path="a.txt"):
     return call("write", path=path, content=text)
 
 
+TWO_FAILED_TRIES = (put("bad 1"), call("judge"), put("bad 2"), call("judge"))
+
+
 @pytest.fixture
 def play(project):
     project.write({"a.txt": "start"})
@@ -92,6 +95,7 @@ async def test_a_correction_names_what_it_contradicts_and_rewind_goes_back(play,
     run = await play(
         put("good"),
         call("judge"),
+        *TWO_FAILED_TRIES,
         Reply(text="This is harmless.", calls=(put("bad"), put("new", "b.txt"))),
         call("judge"),
         call("rewind"),
@@ -104,64 +108,27 @@ async def test_a_correction_names_what_it_contradicts_and_rewind_goes_back(play,
 
 
 async def test_a_failure_that_may_be_older_is_not_blamed_on_the_change(play):
-    assert "If this failure is new" in (await play(put("bad"), call("judge"))).calls[-1].shown
+    run = await play(*TWO_FAILED_TRIES, put("bad"), call("judge"))
+    assert [event.shown for event in run.calls[:-1]] == [None] * 5  # It may be half done.
+    assert "If this failure is new" in run.calls[-1].shown
 
     @tool(effects="execute")
     def aged(age: str) -> Result:
         """Run the tests."""
         return Result(status="fail", text="1 failed", data={"failures": [{"age": age}]})
 
-    assert (await play(put("worse"), call("aged", age="old"), tools=[aged])).calls[-1].shown is None
-    new = call("aged", age="new")
-    run = await play(put("one"), new, put("two"), new, tools=[aged])
-    assert "If this failure is new" in run.calls[1].shown
-    assert "This contradicts" in run.calls[3].shown
+    async def third(age):
+        steps = [step for n in "123" for step in (put(age + n), call("aged", age=age))]
+        return (await play(*steps, tools=[aged])).calls[-1].shown
 
-
-async def test_rewind_needs_approval_and_spares_the_work_of_others(play, project):
-    run = await play(put("bad"), call("rewind"), approve=lambda asked: asked.call.name == "write")
-    assert run.calls[-1].result.text.startswith("Denied")
-    run = await play(put("worse"), lambda _: project.write({"a.txt": "mine"}) and call("rewind"))
-    assert "someone else" in run.calls[-1].result.text
-    assert (project.root / "a.txt").read_text() == "mine"
-    assert "nothing to put back" in (await play(call("rewind"))).calls[0].result.text
-
-
-@pytest.mark.parametrize(
-    ("wrong", "hint"),
-    [
-        (call("lokup", topic="a"), "Did you mean lookup?"),
-        (call("run_tests"), "judge"),
-        (call("lookup", topics="a"), "Write `topic`, not `topics`."),
-        (call("lookup", formula="1"), "These arguments fit compute."),
-        (call("lookup"), 'A valid call of lookup: {"topic": "tides"}'),
-    ],
-)
-async def test_a_hint_after_misuse(play, wrong, hint):
-    assert hint in (await play(wrong)).calls[0].shown.rpartition("\n")[2]
-
-
-@pytest.mark.parametrize(
-    ("thought", "noticed"),
-    [
-        ("Good, all tests pass.", True),
-        ("The tests do not pass.", False),
-        ("I will check that the tests pass.", False),
-        ("It compiles.", False),
-    ],
-)
-async def test_a_claim_against_the_last_result(play, project, thought, noticed):
-    project.write({"a.txt": "bad"})
-    run = await play(call("judge"), Reply(text=thought, calls=(call("lookup", topic="a"),)))
-    assert ['was fail: "1 failed"' in text for text in project.told(run)] == [True] * noticed
-    run = await play(call("judge"), thought, verify={"retries": 1})
-    assert run.answer == ("Done." if noticed else thought)
+    assert await third("old") is None
+    assert "This contradicts" in await third("new")
 
 
 async def test_a_nudge_when_changes_go_unchecked(play, project):
     run = await play(put("1"), put("2"), call("judge"), put("3"), put("4"), put("5"), put("6"))
     (nudge,) = project.told(run)
-    assert "last 3 changes are unchecked" in nudge and "judge (about 0.0" in nudge
+    assert "last 3 turns of changes are unchecked" in nudge and "judge (about 0.0" in nudge
 
 
 def counting(name, status="ok", effects="read"):

@@ -22,7 +22,6 @@ from tarloop import (
 
 from .routing.chain import Chain
 from .routing.labels import label
-from .settings import VerifySettings
 
 TARLOOP_API = 1
 TARLOOP_VERIFIER = True
@@ -35,11 +34,10 @@ _REDUNDANT = "You had this result already, and no file has changed since."
 
 @hookimpl(trylast=True)
 def rate_tools(ctx: Context) -> Awaitable[Mapping[str, Rating]] | None:
-    if _has_settings(ctx) and not ctx.settings.section(VerifySettings).learn:
-        return None
     from .routing.learning import rate
+    from .settings import VerifySettings
 
-    return in_thread(lambda: rate(ctx))
+    return in_thread(lambda: rate(ctx)) if ctx.settings.section(VerifySettings).learn else None
 
 
 @hookimpl(trylast=True)

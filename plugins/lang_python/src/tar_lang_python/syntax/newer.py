@@ -3,7 +3,7 @@
 import re
 
 _LAZY_IMPORT = re.compile(rb"^([ \t]*+)lazy([ \t]++)(import|from)\b", re.MULTILINE)
-_UNPACKED_DICT = re.compile(rb"(\{\s*+\*)\*(?=[^{},]{1,500}?\bfor\b)")
+_UNPACKED_DICT = re.compile(rb"(\{\s*+)\*\*(?=[^{},]{1,500}?\bfor\b)")
 _TYPE_PARAMETERS = re.compile(
     rb"\b(?:def|class|type)[ \t]++\w++\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\]"
 )
@@ -21,5 +21,5 @@ def respell(source: bytes) -> bytes:
     the real source can tell the two spellings apart.
     """
     source = _LAZY_IMPORT.sub(rb"\1\3\2    ", source)
-    source = _UNPACKED_DICT.sub(rb"\1-", source)
+    source = _UNPACKED_DICT.sub(rb"\1--", source)
     return _TYPE_PARAMETERS.sub(lambda found: found[0].replace(b"=", b"|"), source)

@@ -1,6 +1,8 @@
 """What the user's stored traces say of each tool, tallied once for each trace."""
 
 import os
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +18,8 @@ MAX_TRACE_BYTES = 5 << 20
 _MOST_NEW_BYTES = 10 << 20
 """Of traces that are read at one start. The rest wait for the next."""
 CHARS_PER_TOKEN = 4
+_SETTLED_S = 1
+"""A trace that was written more lately is still growing, and would be read again and again."""
 _ANSWERS = ("ok", "pass", "fail")
 
 
@@ -44,10 +48,17 @@ class RunTally:
 
 
 _TALLIES = TypeAdapter(dict[str, RunTally])
+_TALLYING = threading.Lock()
+"""Of runs that start together, the first tallies for all."""
 
 
 def recent_runs(settings: Settings, before: str | None) -> list[RunTally]:
     """Return the latest runs of a model, which began before the run with the id `before`."""
+    with _TALLYING:
+        return _recent_runs(settings, before)
+
+
+def _recent_runs(settings: Settings, before: str | None) -> list[RunTally]:
     store = settings.cache_dir / "router.json"
     try:
         known = _TALLIES.validate_json(store.read_bytes())
@@ -73,7 +84,9 @@ def _traces(folder: Path, before: str | None) -> Iterator[tuple[str, int]]:
         earlier = (name for name in names if before is None or name < before)
         for name in sorted(earlier, reverse=True)[:MOST_RUNS]:
             with suppress(OSError):
-                yield name, (folder / name).stat().st_size
+                status = (folder / name).stat()
+                if time.time() - status.st_mtime >= _SETTLED_S:
+                    yield name, status.st_size
 
 
 def _tally(trace: Path, size: int) -> RunTally:
