@@ -1,5 +1,6 @@
 """What all tests share. None sees the settings, keys or stored runs of whoever runs them."""
 
+import gc
 import os
 import shutil
 import signal
@@ -22,6 +23,10 @@ def pytest_configure(config):
     # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "needs(*programs): skipped without them, except in CI")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection would visit every test and all that the tests import.
 
 
 def pytest_runtest_setup(item):
@@ -52,6 +57,8 @@ def _own_folders(tmp_path_factory):
         patch.setenv("TARLOOP_CONFIG", str(home / "config.toml"))
         patch.setenv("TARLOOP_STATE_DIR", str(home / "state"))
         patch.setenv("TARLOOP_CACHE_DIR", str(home / "cache"))
+        # Whether a check ends within the wait depends on the machine's speed. Its own tests set it.
+        patch.setenv("TARLOOP_VERIFY__WAIT_SECONDS", "0")
         yield
 
 

@@ -22,7 +22,7 @@ def assert_flat(*load):
     assert last["their_megabytes"] <= early["their_megabytes"] * 1.25
 
 
-def test_ten_thousand_calls_to_one_toolbox(workspace):
+def test_thousands_of_calls_to_one_toolbox(workspace):
     make_shop(workspace)
     assert_flat("calls", workspace)
 

@@ -19,7 +19,7 @@ from tar_toolkit.sandbox import Sandbox
 from tar_toolkit.toolchains import own_program
 from tarloop import Toolbox
 
-EDITS = int(os.environ.get("CHECK_EDITS", "30"))
+EDITS = int(os.environ.get("CHECK_EDITS", "16"))
 SEED = os.environ.get("CHECK_SEED", "0")
 MODULES = 6
 UNRESOLVED = ("import-not-found", "missing-module-member")

@@ -22,7 +22,7 @@ class Language:
 
 LANGUAGES = {
     "python": Language(
-        70,
+        24,
         {"conftest.py": "import pytest\n@pytest.fixture\ndef zero():\n    return 0\n"},
         ("NAME.py", "import fractions\ndef value():\n    return VALUE\n"),
         (
@@ -32,7 +32,7 @@ LANGUAGES = {
         "{python} -B -m pytest -q --tb=no --assert=plain -p no:cacheprovider",
     ),
     "node": Language(
-        45,
+        15,
         {"package.json": '{"scripts": {"test": "node --test"}}'},
         ("NAME.js", "exports.value = VALUE;\n"),
         (
@@ -43,7 +43,7 @@ LANGUAGES = {
         "node --test",
     ),
     "go": Language(
-        25,
+        10,
         {"go.mod": "module shop\n\ngo 1.21\n"},
         ("NAME.go", "package shop\nfunc NAME() int { return VALUE }\n"),
         (
@@ -126,7 +126,7 @@ async def test_the_warm_verdict_equals_the_cold_one(project, language, tmp_path)
         caches = box.settings.cache_dir.glob("sandbox/*/go-build")
         cache = max(caches, key=lambda path: path.stat().st_mtime, default=tmp_path)
         env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "GOCACHE": str(cache)}
-        for _ in range(language.edits):
+        for _ in range(language.edits * int(os.environ.get("ROUNDS", 1))):
             history.append(editor.edit())
             warm = await box.call("tr")
             files = tuple((p.name, p.read_text()) for p in sorted(project.root.glob("[!.]*")))

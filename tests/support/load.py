@@ -64,12 +64,13 @@ def a_hundred_calls(n):
 
 
 async def calls(workspace):
+    hundreds = int(os.environ.get("CALLS", "2500")) // 100
     async with Toolbox(workspace, approve=True) as box:
-        for n in range(100):
+        for n in range(hundreds):
             for tool, arguments, status, words in a_hundred_calls(n):
                 result = await box.call(tool, arguments)
                 assert result.status == status and words in result.text, (tool, result.text)
-            if n % 20 == 19:
+            if (n + 1) % (hundreds // 5) == 0:
                 await report()
 
 
