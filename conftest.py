@@ -70,6 +70,12 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
+def default_settings(monkeypatch):
+    """For tests that depend on there being no setting at all."""
+    monkeypatch.delenv("TARLOOP_VERIFY__WAIT_SECONDS")
+
+
+@pytest.fixture
 def all_files_seen(monkeypatch):
     """For tests of other things than `write`: a scripted model need not read a file first."""
     monkeypatch.setattr("tar_tool_fs.changing.refuse_unseen_write", lambda *_: None)

@@ -72,6 +72,7 @@ def test_a_plugin_that_is_no_policy_cannot_claim_to_be_the_verifier(workspace):
     assert agent.run_sync("Well?").outcome == "answered"
 
 
+@pytest.mark.usefixtures("default_settings")
 def test_a_credential_is_no_setting_and_a_misspelt_budget_is_refused(workspace, monkeypatch):
     monkeypatch.setenv("TARLOOP_HOUSE_TOKEN", "dummy")
     monkeypatch.setenv("TARLOOP_HOUSE__API_KEY", "dummy")

@@ -141,6 +141,7 @@ def statuses(results):
 
 @pytest.mark.needs("node")
 @pytest.mark.parametrize("options", [[], ["--rescore"]])
+@pytest.mark.usefixtures("default_settings")
 def test_eval_results_are_kept_and_no_model_is_asked_again(home, chat_server, options):
     server, results = chat_server(400), home / "results"
     (results / "report.html").unlink()

@@ -371,6 +371,7 @@ async def test_what_a_hosts_function_changes_is_still_listed(workspace, watch):
         undone(run)
 
 
+@pytest.mark.usefixtures("default_settings")
 def test_an_agent_loads_none_of_this_before_it_is_needed(workspace):
     script = (
         "import sys; from tarloop import Agent; from tarloop.testing import ScriptedModel;"

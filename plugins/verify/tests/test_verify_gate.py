@@ -237,8 +237,8 @@ async def test_any_mix_of_citations_is_sent_back_exactly_if_one_is_false(calc):
         assert (run.steps == 2) == any(line > lengths[path] for path, line in places), answer
 
 
-def test_a_plain_answer_loads_none_of_the_judge(workspace, monkeypatch):
-    monkeypatch.delenv("TARLOOP_VERIFY__WAIT_SECONDS")
+@pytest.mark.usefixtures("default_settings")
+def test_a_plain_answer_loads_none_of_the_judge(workspace):
     script = """if True:
         import sys
         from tarloop import Agent
