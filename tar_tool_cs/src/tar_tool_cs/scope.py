@@ -113,11 +113,12 @@ class Scope:
             if not needle or contains(content, needle):
                 yield document, content
 
-    def among(self, paths: set[str]) -> Iterator[tuple[Document, bytes]]:
-        """Yield those of these files that can be read, each with its content."""
+    def aside(self, paths: set[str]) -> Scope:
+        """Return a scope of only these files. What it misses stays out of this one's account."""
         narrower = copy(self)
         narrower.documents = [each for each in self.documents if each.path in paths]
-        return narrower.containing(b"")
+        narrower._left_out, narrower._partly_read = {}, set()
+        return narrower
 
     def can_parse(self, document: Document, content: bytes) -> bool:
         if len(content) > MAX_MARKS and len(content.translate(None, _NOT_MARKS)) > MAX_MARKS:
@@ -144,14 +145,8 @@ class Scope:
             document.parsed = {**(document.parsed or {}), kind: value}
         return value
 
-    def definitions(
-        self, document: Document, content: bytes, quietly: bool = False
-    ) -> list[Definition]:
-        """Return what a source defines. `quietly` keeps what is missed out of the account."""
-        if quietly:
-            aside = copy(self)
-            aside._left_out, aside._partly_read = {}, set()
-            return aside.definitions(document, content)
+    def definitions(self, document: Document, content: bytes) -> list[Definition]:
+        """Return what a source defines."""
         if not self.can_parse(document, content):
             return []
         is_whole, rows = self.parsed(document, content, "definitions", _definitions)

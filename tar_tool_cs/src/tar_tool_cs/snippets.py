@@ -1,7 +1,7 @@
 """The code around a search's best matches, which spares the reader a call of `read`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tar_toolkit.syntax import Definition
 from tarloop import printable
@@ -33,17 +33,17 @@ def snippets(scope: Scope, query: str, hits: Sequence[Hit], is_all: bool, room: 
     """
     best = [hit for hit in hits if hit.line and tier(hit.path) == tier(hits[0].path)]
     are_few = len(best) <= _MOST_PLACES and (is_all or len(best) < len(hits))
-    paths = {hit.path for hit in (best if are_few else best[:1])}
-    files = {one.path: (one, content) for one, content in scope.among(paths)}
+    scope = scope.aside({hit.path for hit in (best if are_few else best[:1])})
+    files = {one.path: (one, content) for one, content in scope.containing(b"")}
     words, named, around = set(re.findall(r"[\w$]+", query)), [], []
     for hit in (hit for hit in best if hit.path in files):
         document, content = files[hit.path]
-        known = scope.definitions(document, content, quietly=True) if document.syntax else []
+        known = scope.definitions(document, content) if document.syntax else []
         if own := [one for one in known if one.line == hit.line and one.name in words]:
             named.append((hit.path, own[0].start_line, own[0].end_line))
         elif are_few:
             around.append(_around(hit, known))
-    spans = list(_joined(named[:_MOST_PLACES] or around))
+    spans = _joined(named[:_MOST_PLACES] or around)
     share = min(room, MAX_CHARS) // max(1, len(spans))
     return [line for span in spans for line in _numbered(span, files[span[0]][1], share)]
 
@@ -57,16 +57,15 @@ def _around(hit: Hit, known: list[Definition]) -> Span:
     return hit.path, max(1, hit.line - _CONTEXT_LINES), hit.line + _CONTEXT_LINES
 
 
-def _joined(spans: list[Span]) -> Iterator[Span]:
+def _joined(spans: list[Span]) -> list[Span]:
     """Spans that touch become one."""
-    current: Span | None = None
+    joined: list[Span] = []
     for path, first, last in sorted(spans):
-        if current and current[0] == path and first <= current[2] + 1:
-            current = path, current[1], max(last, current[2])
-        else:
-            yield from filter(None, [current])
-            current = path, first, last
-    yield from filter(None, [current])
+        if joined and joined[-1][0] == path and first <= joined[-1][2] + 1:
+            _, first, earlier_last = joined.pop()
+            last = max(last, earlier_last)
+        joined.append((path, first, last))
+    return joined
 
 
 def _numbered(span: Span, content: bytes, room: int) -> list[str]:
