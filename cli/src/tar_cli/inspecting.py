@@ -13,17 +13,19 @@ def tools(folder: o.Folder = Path(), as_json: o.Json = False) -> None:
     """List the installed tools, and what your runs show of them."""
     from tarloop import Rating, Tool, Toolbox, exit_code, interruptible, printable
 
-    async def offered() -> list[tuple[Tool, Rating]]:
+    async def offered() -> tuple[list[Tool], dict[str, Rating]]:
         async with Toolbox(folder, one_shot=True) as box:
-            ratings = await box.ratings(box.context)
-            return [(tool, ratings[name]) for name, tool in box.tools.items()]
+            # Rating reads the stored runs, and the JSON holds only schemas.
+            return list(box.tools.values()), {} if as_json else await box.ratings(box.context)
 
     if (found := interruptible(offered())) is None:
         raise typer.Exit(exit_code("stopped"))
+    installed, ratings = found
     if as_json:
-        print(json.dumps([tool.schema() for tool, _ in found]))
+        print(json.dumps([tool.schema() for tool in installed]))
         return
-    for tool, rating in found:
+    for tool in installed:
+        rating = ratings[tool.name]
         required = tool.input_schema.get("required", ())
         names = [
             name + "?" * (name not in required) for name in tool.input_schema.get("properties", {})
