@@ -7,18 +7,7 @@ import re
 from collections.abc import Awaitable, Mapping
 from contextlib import AbstractAsyncContextManager
 
-from tarloop import (
-    Call,
-    Context,
-    Integration,
-    Rating,
-    Result,
-    Retry,
-    Tool,
-    Verdict,
-    hookimpl,
-    in_thread,
-)
+from tarloop import Call, Context, Integration, Rating, Result, Retry, Tool, Verdict, hookimpl
 
 from .routing.chain import Chain
 from .routing.labels import label
@@ -37,7 +26,7 @@ def rate_tools(ctx: Context) -> Awaitable[Mapping[str, Rating]] | None:
     from .routing.learning import rate
     from .settings import VerifySettings
 
-    return in_thread(lambda: rate(ctx)) if ctx.settings.section(VerifySettings).learn else None
+    return rate(ctx) if ctx.settings.section(VerifySettings).learn else None
 
 
 @hookimpl(trylast=True)

@@ -5,8 +5,10 @@ needs the tool. So a tool is described if `use * worth * tokens of a turn` is mo
 `tokens of its description * turns of a run`.
 """
 
+import asyncio
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from tarloop import Context, Rating, Tool
 
@@ -19,10 +21,16 @@ _WEIGHT_OF_OTHERS = 0.5
 """Of a run in another workspace, and again of one with another model."""
 _USUAL_TURN_TOKENS = 4_000
 """For runs whose provider did not count."""
+_WORKER = ThreadPoolExecutor(max_workers=1)
+"""Runs that start together take turns in one thread, so the first tallies for all."""
 
 
-def rate(ctx: Context) -> Mapping[str, Rating]:
+async def rate(ctx: Context) -> Mapping[str, Rating]:
     """Return a rating of each tool that an earlier run could call."""
+    return await asyncio.wrap_future(_WORKER.submit(_ratings, ctx))
+
+
+def _ratings(ctx: Context) -> Mapping[str, Rating]:
     model = ctx.run.started.model if ctx.run else ctx.settings.model
     workspace = str(ctx.workspace)
     weighted = [

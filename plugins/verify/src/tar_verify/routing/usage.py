@@ -1,16 +1,16 @@
 """What the user's stored traces say of each tool, tallied once for each trace."""
 
 import os
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tar_toolkit.files import replace_file
+from tar_toolkit.files import read_cache, write_cache
 from tarloop import Run, Settings, TarloopError, events
 
 MOST_RUNS = 200
@@ -48,22 +48,12 @@ class RunTally:
 
 
 _TALLIES = TypeAdapter(dict[str, RunTally])
-_TALLYING = threading.Lock()
-"""Of runs that start together, the first tallies for all."""
 
 
 def recent_runs(settings: Settings, before: str | None) -> list[RunTally]:
     """Return the latest runs of a model, which began before the run with the id `before`."""
-    with _TALLYING:
-        return _recent_runs(settings, before)
-
-
-def _recent_runs(settings: Settings, before: str | None) -> list[RunTally]:
-    store = settings.cache_dir / "router.json"
-    try:
-        known = _TALLIES.validate_json(store.read_bytes())
-    except OSError, ValidationError:
-        known = {}
+    store = settings.cache_dir / "router"
+    known = _stored_tallies(read_cache(store))
     tallies, room = {}, _MOST_NEW_BYTES
     for name, size in _traces(settings.runs_dir, before):
         if name in known and known[name].size == size:
@@ -71,10 +61,17 @@ def _recent_runs(settings: Settings, before: str | None) -> list[RunTally]:
         elif size <= min(room, MAX_TRACE_BYTES):
             tallies[name], room = _tally(settings.runs_dir / name, size), room - size
     if any(known.get(name) is not tally for name, tally in tallies.items()):
-        with suppress(OSError):
-            store.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(store, _TALLIES.dump_json(tallies))
+        write_cache(store, _TALLIES.dump_json(tallies))
     return [tally for tally in tallies.values() if tally.turns]
+
+
+@lru_cache(maxsize=1)
+def _stored_tallies(stored: bytes) -> Mapping[str, RunTally]:
+    """Runs that start together share one copy."""
+    try:
+        return _TALLIES.validate_json(stored)
+    except ValidationError:
+        return {}
 
 
 def _traces(folder: Path, before: str | None) -> Iterator[tuple[str, int]]:
